@@ -1,0 +1,88 @@
+"""The `spallwatch` command. Only the command that runs is imported, so the agent stays small."""
+
+import logging
+import sys
+from collections.abc import Callable
+from importlib import import_module, metadata
+from typing import Annotated
+
+import typer
+
+from edge.errors import InputError, SpallwatchError
+
+EDGE_COMMANDS = {
+    "init": "Draft a machine file, manifest and config from a folder of recordings.",
+    "inspect": "Show a recording's channels, rate, length and levels.",
+    "diagnose": "Judge recordings with a model.",
+    "check": "Test each link from the config to the broker.",
+    "run": "Monitor a machine and publish its health.",
+    "record": "Save labelled recordings for training.",
+    "reset": "Start afresh after a bearing change.",
+    "watch": "Show every agent on a broker, live.",
+}
+TRAINER_COMMANDS = {
+    "demo": "Run the whole chain on a simulated motor.",
+    "simulate": "Write recordings of a simulated test rig.",
+    "dataset": "Make manifests for a public data set.",
+    "train": "Make a model file from recordings.",
+    "evaluate": "Score the training method on recordings that it has not seen.",
+}
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for package in ("edge", "firmware_interface", "trainer"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        _dispatch(sys.argv[1] if len(sys.argv) > 1 else "")
+    except SpallwatchError as error:
+        print(f"spallwatch: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"spallwatch: {place}{error.strerror or error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _dispatch(chosen: str) -> None:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    try:
+        for name, summary in (EDGE_COMMANDS | TRAINER_COMMANDS).items():
+            app.command(name, short_help=summary)(_load(name) if name == chosen else lambda: None)
+        app(prog_name="spallwatch")
+    except ModuleNotFoundError as error:
+        if chosen not in TRAINER_COMMANDS:
+            raise
+        raise InputError(
+            f"`{chosen}` needs the trainer extra ({error.name} is not installed). "
+            "In the Spallwatch folder, run: pip install '.[trainer]'"
+        ) from error
+
+
+def _load(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = (
+        metadata.entry_points(group="spallwatch.commands")[name].load()
+        if name in TRAINER_COMMANDS
+        else getattr(import_module(f"edge.commands.{name}"), name)
+    )
+    return command
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(metadata.version("spallwatch"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A bearing monitor for electric motors."""

@@ -1,0 +1,30 @@
+"""The agent's config file."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from edge.diagnosis.speed import SpeedConfig
+from edge.publish.config import MqttConfig
+from edge.settings import FilePath, Settings
+from edge.sources.config import SourceConfig
+
+
+class AgentConfig(Settings):
+    id: str = Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=100)
+    model: FilePath | None = None
+    machine: FilePath | None = None
+    baseline: Literal["local", "model"] = "local"
+    state_dir: FilePath = Path("/var/lib/spallwatch")
+    speed: SpeedConfig | None = None
+    source: SourceConfig
+    mqtt: MqttConfig = MqttConfig()
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.model is None and self.machine is None:
+            raise ValueError("give `model`, `machine` or both")
+        if self.baseline == "model" and self.model is None:
+            raise ValueError("`baseline: model` needs `model`")
+        return self

@@ -1,0 +1,1 @@
+"""From a Window to the bearing's health."""

@@ -1,0 +1,14 @@
+"""What the trained networks make of one window."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Opinion:
+    novelty: float  # above 1, the model has not seen the like
+    fault: str | None  # "none" for healthy; None without a classifier
+    confidence: float | None
+    grades: dict[str, float]  # for each graded fault, its grade if that is the fault
+
+    def severity_of(self, fault: str | None) -> float | None:
+        return 0.0 if fault == "none" else self.grades.get(fault or "")

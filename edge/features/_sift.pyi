@@ -1,0 +1,3 @@
+from edge.window import FloatArray
+
+def sift(samples: FloatArray, sifts: int, /) -> int: ...

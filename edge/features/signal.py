@@ -1,0 +1,101 @@
+"""A signal made ready for features, and the spectra that all domains share."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from edge.machine import Machine
+from edge.window import FloatArray, Trace, Window
+
+BAND_FRACTION = 0.4  # of the machine file's rate; above it, recorders' filters differ
+FLAT_FRACTION = 0.38
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Peak amplitudes of evenly spaced lines from 0 Hz."""
+
+    amplitudes: FloatArray
+    step_hz: float
+
+    @property
+    def frequencies_hz(self) -> FloatArray:
+        return np.arange(len(self.amplitudes), dtype=np.float64) * self.step_hz
+
+    def near(self, centre_hz: float, within_hz: float) -> FloatArray:
+        """The lines within reach of a frequency, and at least the nearest, if it is in range."""
+        first = round((centre_hz - within_hz) / self.step_hz)
+        last = round((centre_hz + within_hz) / self.step_hz)
+        return self.amplitudes[max(first, 0) : last + 1]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Samples with no mean and nothing above BAND_FRACTION of their rate."""
+
+    samples: FloatArray
+    rate_hz: float
+
+    @property
+    def top_hz(self) -> float:
+        return BAND_FRACTION * self.rate_hz
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return amplitude_spectrum(self.samples, self.rate_hz, BAND_FRACTION)
+
+    def envelope(self, low_hz: float, high_hz: float) -> Trace:
+        """The amplitude of one band over time, at the lowest rate that holds its square."""
+        step_hz = self.rate_hz / len(self.samples)
+        band = self._transform[round(low_hz / step_hz) : round(high_hz / step_hz)]
+        length = fft.next_fast_len(2 * len(band))
+        analytic = fft.ifft(band, length, norm="forward")
+        return Trace(2 * np.abs(analytic) / len(self.samples), length * step_hz)
+
+    @cached_property
+    def _transform(self) -> NDArray[np.complex128]:
+        return np.asarray(fft.rfft(self.samples))
+
+
+def amplitude_spectrum(samples: FloatArray, rate_hz: float, top_fraction: float = 0.5) -> Spectrum:
+    """Hann-windowed, so that a sine of amplitude A on a line reads A."""
+    count = len(samples)
+    lines = fft.rfft(samples * _hann(count))[: int(top_fraction * count) + 1]
+    return Spectrum(np.abs(lines) * (4 / count), rate_hz / count)
+
+
+def condition(trace: Trace, rate_hz: float) -> Signal:
+    """Remove the mean, resample and band-limit.
+
+    A cosine transform does all three at once, and treats the edges as reflected.
+    """
+    duration_s = len(trace.samples) / trace.rate_hz
+    count = round(duration_s * rate_hz)
+    # Taking off the first sample makes a constant exactly zero, not rounding noise.
+    terms = fft.dct(trace.samples - trace.samples[0], norm="forward")[:count]
+    kept = terms * _band_gains(count)[: len(terms)]
+    return Signal(fft.idct(kept, n=count, norm="forward"), count / duration_s)
+
+
+def condition_window(window: Window, machine: Machine) -> dict[str, Signal]:
+    return {
+        spec.name: condition(window.traces[spec.name], spec.sample_rate_hz)
+        for spec in machine.signals
+    }
+
+
+@lru_cache(maxsize=32)
+def _hann(count: int) -> FloatArray:
+    return np.hanning(count + 1)[:-1].astype(np.float64)
+
+
+@lru_cache(maxsize=32)
+def _band_gains(count: int) -> FloatArray:
+    fraction_of_rate = np.arange(count) / (2 * count)
+    into_edge = np.clip((fraction_of_rate - FLAT_FRACTION) / (BAND_FRACTION - FLAT_FRACTION), 0, 1)
+    gains: FloatArray = (1 + np.cos(np.pi * into_edge)) / 2
+    gains[0] = 0
+    return gains

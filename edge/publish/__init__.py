@@ -1,0 +1,1 @@
+"""From the bearing's health to the broker."""

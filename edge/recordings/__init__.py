@@ -1,0 +1,1 @@
+"""Recorded files and the manifests that list them."""

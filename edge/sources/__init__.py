@@ -1,0 +1,1 @@
+"""The ADC and replay: each yields Windows."""

@@ -1,0 +1,1 @@
+"""The ADS7841 on Linux spidev, and its emulator. Knows nothing of bearings."""

@@ -1,0 +1,30 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings."""
+    folder = os.environ.get("SPALLWATCH_DATA")
+    if not folder:
+        pytest.skip("needs real recordings: set SPALLWATCH_DATA to their folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def spallwatch():
+    """Runs the command as a user would, and returns the finished process."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "edge", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    return run
