@@ -1,0 +1,11 @@
+"""One line of `spallwatch check`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    step: str
+    passed: bool
+    detail: str
+    fix: str = ""
