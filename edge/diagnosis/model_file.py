@@ -1,0 +1,176 @@
+"""The model file: one zip of a JSON description and TFLite graphs."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from edge.atomic import write_atomically
+from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.graph import Graph
+from edge.diagnosis.networks import Networks, NetworksDescription
+from edge.diagnosis.opinion import Opinion
+from edge.errors import InputError
+from edge.features.domains import feature_vector
+from edge.features.signal import Signal
+from edge.machine import Machine
+from edge.settings import Settings
+
+FORMAT_VERSION = 1
+DESCRIPTION = "model.json"
+MAX_BYTES = 64 * 2**20
+TRUSTED_MACRO_F1 = 0.9
+TRUSTED_HEALTHY_RECALL = 0.98
+
+
+class Validation(Settings):
+    """How the classifier's method scored on windows that were kept from it."""
+
+    split: Literal["bearing", "time"]
+    windows: int
+    accuracy: float
+    macro_f1: float
+    healthy_recall: float
+
+    @property
+    def passed_on_unseen_bearings(self) -> bool:
+        return (
+            self.split == "bearing"
+            and self.macro_f1 >= TRUSTED_MACRO_F1
+            and self.healthy_recall >= TRUSTED_HEALTHY_RECALL
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    machine: Machine
+    baseline: Baseline
+    networks: Networks | None = None
+    validation: Validation | None = None
+    sha256: str = ""  # of the file that it was loaded from
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.networks.description.classes if self.networks else ()
+
+    @property
+    def tested_on_unseen_bearings(self) -> bool:
+        """A test that the classifier failed earns it no trust."""
+        return self.validation is not None and self.validation.passed_on_unseen_bearings
+
+    def check_fits(self, machine: Machine) -> None:
+        if (machine.signals, machine.window_s) != (self.machine.signals, self.machine.window_s):
+            raise InputError(
+                f"the model was trained on {_layout(self.machine)}, but machine {machine.name} "
+                f"has {_layout(machine)}. Make the machine file agree, or train again with it."
+            )
+
+    def opinion(self, signals: dict[str, Signal], rpm: float, machine: Machine) -> Opinion | None:
+        if self.networks is None:
+            return None
+        domains = self.networks.description.domains
+        return self.networks.opinion(feature_vector(signals, rpm, machine, domains))
+
+
+class _Version(BaseModel):
+    format_version: int
+
+
+class _Description(Settings):
+    format_version: int
+    machine: Machine
+    baseline: Baseline
+    networks: NetworksDescription | None
+    validation: Validation | None
+    checksums: dict[str, str]  # SHA-256 of each graph
+
+
+def save_model(path: Path, model: Model) -> None:
+    graphs = model.networks.graphs if model.networks else {}
+    description = _Description(
+        format_version=FORMAT_VERSION,
+        machine=model.machine,
+        baseline=model.baseline,
+        networks=model.networks.description if model.networks else None,
+        validation=model.validation,
+        checksums={name: _sha256(graph.content) for name, graph in graphs.items()},
+    )
+    members = {name: graph.content for name, graph in graphs.items()}
+    members[DESCRIPTION] = description.model_dump_json(by_alias=True).encode()
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in members.items():
+            # A bare ZipInfo has a fixed date, so one seed gives one file.
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED)
+    write_atomically(path, content.getvalue())
+
+
+def load_model(path: Path) -> Model:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the model file's path.") from error
+    try:
+        return _unpack(path, content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, (DESCRIPTION, *first["loc"])))
+        raise _damaged(path, f"{place}: {first['msg']}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, ValueError) as e:
+        raise _damaged(path, str(e)) from e
+
+
+def _unpack(path: Path, content: bytes) -> Model:
+    too_large = f"it is over the limit of {MAX_BYTES >> 20} MB"
+    if len(content) > MAX_BYTES:
+        raise ValueError(too_large)
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise ValueError(too_large)
+        if any(m.compress_type > zipfile.ZIP_DEFLATED for m in archive.infolist()):
+            raise ValueError("it is packed by an unknown method")
+        text = archive.read(DESCRIPTION)
+        version = _Version.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: model format {version} is newer than this Spallwatch reads "
+                f"({FORMAT_VERSION}). Upgrade Spallwatch here."
+            )
+        description = _Description.model_validate_json(text)
+        graphs = {}
+        for name, checksum in description.checksums.items():
+            graph = archive.read(name)
+            if _sha256(graph) != checksum:
+                raise ValueError(f"{name} fails its checksum")
+            graphs[name] = Graph(graph)
+    networks = Networks(description.networks, graphs) if description.networks else None
+    if networks:
+        networks.try_out(description.machine)
+    return Model(
+        description.machine,
+        description.baseline,
+        networks,
+        description.validation,
+        _sha256(content),
+    )
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path}: damaged, or not a model file ({cause}). Copy it again, or train it again."
+    )
+
+
+def _layout(machine: Machine) -> str:
+    signals = (f"{s.name} ({s.kind}, {s.unit}, {s.sample_rate_hz:g} Hz)" for s in machine.signals)
+    return f"{machine.window_s:g} s windows of {', '.join(signals)}"
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

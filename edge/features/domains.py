@@ -1,0 +1,113 @@
+"""One window's feature vector, in blocks: one for each kind of signal and domain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from edge.features.emd import MODES, first_modes
+from edge.features.envelope import (
+    ENVELOPE_FEATURES,
+    current_modulation,
+    envelope_features,
+    vibration_modulation,
+)
+from edge.features.signal import Signal
+from edge.features.statistics import (
+    SPECTRUM_STATISTICS,
+    TIME_STATISTICS,
+    spectrum_statistics,
+    time_statistics,
+)
+from edge.machine import Machine, SignalKind
+from edge.window import FloatArray
+
+Domain = Literal["time", "frequency", "emd", "envelope"]
+
+LINE_TOLERANCE = 0.025  # slip and a rounded speed move real lines this far from theory
+FAULT_LINES = [(fault, n) for fault in ("outer_race", "inner_race", "ball") for n in (1, 2)]
+FEATURE_NAMES: dict[Domain, tuple[str, ...]] = {
+    "time": TIME_STATISTICS,
+    "frequency": (*SPECTRUM_STATISTICS, *(f"{fault}_{n}x" for fault, n in FAULT_LINES)),
+    "emd": tuple(f"mode_{n + 1}_{name}" for n in range(MODES) for name in SPECTRUM_STATISTICS),
+    "envelope": ENVELOPE_FEATURES,
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    """The columns that one autoencoder sees: each signal's features in turn."""
+
+    kind: SignalKind
+    domain: Domain
+    start: int
+    stop: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.domain}"
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.stop)
+
+
+def feature_blocks(machine: Machine, domains: Sequence[Domain]) -> list[Block]:
+    blocks, start = [], 0
+    for kind in get_args(SignalKind):
+        for domain in domains:
+            if width := len(machine.signals_of(kind)) * len(FEATURE_NAMES[domain]):
+                blocks.append(Block(kind, domain, start, start + width))
+                start += width
+    return blocks
+
+
+def feature_vector(
+    signals: dict[str, Signal], rpm: float, machine: Machine, domains: Sequence[Domain]
+) -> FloatArray:
+    bearings = [bearing.fault_orders for bearing in machine.bearing]
+    return np.concatenate(
+        [
+            _features(signals[spec.name], block, bearings, rpm / 60)
+            for block in feature_blocks(machine, domains)
+            for spec in machine.signals_of(block.kind)
+        ]
+    )
+
+
+def _features(
+    signal: Signal, block: Block, bearings: list[dict[str, float]], shaft_hz: float
+) -> FloatArray:
+    """With several bearings, each fault line is that of the bearing where it is highest."""
+    match block.domain:
+        case "time":
+            return time_statistics(signal.samples)
+        case "frequency":
+            lines = [fault_amplitudes(signal, block.kind, orders, shaft_hz) for orders in bearings]
+            return np.concatenate([spectrum_statistics(signal.spectrum), np.max(lines, axis=0)])
+        case "emd":
+            modes = [Signal(mode, signal.rate_hz) for mode in first_modes(signal.samples)]
+            return np.concatenate([spectrum_statistics(mode.spectrum) for mode in modes])
+        case "envelope":
+            demodulate = current_modulation if block.kind == "current" else vibration_modulation
+            modulation = demodulate(signal)
+            levels = [envelope_features(modulation, orders, shaft_hz) for orders in bearings]
+            return np.asarray(np.max(levels, axis=0))
+
+
+def fault_amplitudes(
+    signal: Signal, kind: SignalKind, fault_orders: dict[str, float], shaft_hz: float
+) -> FloatArray:
+    """The spectrum's peak at each of FAULT_LINES. In current, they flank the supply line."""
+    spectrum = signal.spectrum
+    supply_hz = spectrum.amplitudes.argmax() * spectrum.step_hz if kind == "current" else 0.0
+    return np.array(
+        [
+            max(
+                spectrum.near(abs(supply_hz + side_hz), LINE_TOLERANCE * fault_hz).max(initial=0)
+                for side_hz in (-fault_hz, fault_hz)
+            )
+            for fault_hz in (n * fault_orders[fault] * shaft_hz for fault, n in FAULT_LINES)
+        ]
+    )
