@@ -1,0 +1,49 @@
+"""One phase of the stator current."""
+
+import numpy as np
+from numpy.random import Generator
+
+from edge.window import FloatArray
+from trainer.simulator.chance import scatter, specimen_stream, stream
+from trainer.simulator.impacts import STRENGTH, drop
+from trainer.simulator.motion import BELT_ORDER, CARRIER_HZ, ROTOR_BARS, Motion, tones
+from trainer.simulator.rig import Rig
+
+MAGNETISING_PEAK_A = 2.0
+TORQUE_PEAK_A = 3.7  # at rated torque; together they make 3 A RMS
+FAULT_DEPTH = 1.2e-3  # of modulation by a 1 mm hole: sidebands 64 dB under the supply line
+HARMONICS = {2: 0.003, 3: 0.006, 5: 0.02, 7: 0.012, 11: 0.005, 13: 0.003}
+
+
+def current_a(rig: Rig, motion: Motion, phase: int, rng: Generator) -> FloatArray:
+    fitting = specimen_stream(rig, "air gap")
+    shaft, supply = motion.shaft_turns, motion.supply_turns + phase / 3
+
+    # Whatever moves the rotor in the air gap, or varies the torque, modulates the current.
+    eccentricity = 0.008 * scatter(fitting, 0.3) + 0.01 * rig.imbalance + 0.015 * rig.misalignment
+    depths = [
+        (shaft, eccentricity),
+        (2 * shaft, 0.002 * scatter(fitting, 0.3) + 0.008 * rig.misalignment),
+        (BELT_ORDER * shaft, 0.006 * scatter(fitting, 0.3)),
+        (2 * (supply - shaft), 0.002),  # no rotor cage is quite even
+    ]
+    for defect in rig.defects:
+        depth = FAULT_DEPTH * STRENGTH[defect.part] * drop(defect.size_mm)
+        depth *= scatter(specimen_stream(rig, defect.part, "air gap"), 0.2)
+        depths += [(k * motion.passes[defect.part], depth / k) for k in (1, 2)]
+    modulation = 1 + tones(depths, fitting)
+
+    angle = 2 * np.pi * supply
+    magnetising = MAGNETISING_PEAK_A * scatter(rng, 0.004) * motion.flux  # the mains vary
+    working = TORQUE_PEAK_A * motion.torque * np.minimum(motion.flux * 2, 1)
+    fundamental = working * np.sin(angle) - magnetising * np.cos(angle)
+
+    # The inverter's dead time costs a fixed voltage, which matters most at low speed.
+    distortion = magnetising * (1 + 0.2 / (0.1 + motion.speed))
+    slotting = 0.004 * np.hypot(magnetising, working)
+    lines = [
+        *((k * supply, share * distortion) for k, share in HARMONICS.items()),
+        *((ROTOR_BARS * shaft + k * supply, slotting) for k in (-1, 1)),
+        *((CARRIER_HZ * motion.times_s + k * supply, 0.01 * magnetising) for k in (-2, 2)),
+    ]
+    return np.asarray(fundamental * modulation + tones(lines, stream(rig.motor, "inverter")))

@@ -1,0 +1,91 @@
+"""The blows that a damaged bearing gives its housing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from edge.window import FloatArray
+from trainer.simulator.chance import scatter, specimen_stream
+from trainer.simulator.motion import RATED_HZ, STEP_S, Motion
+from trainer.simulator.rig import Defect, Rig
+
+BLOW_G_S = 1.0e-4  # of a 1 mm outer-race hole at rated speed
+SPEED_EXPONENT = 0.8
+PITS_PER_TURN = 2.0
+STRIKE_HZ = 4000.0
+ENTRY_HZ = 500.0  # a ball rolls into a hole far more gently than it strikes the other side
+
+# The track of a 6203 from one blow to the next.
+TRACK_MM = {"outer_race": 13.8, "inner_race": 8.5, "ball": 10.6, "cage": 110.0}
+# Where both surfaces are convex, the same hole gives a deeper drop.
+STRENGTH = {"outer_race": 1.0, "inner_race": 1.3, "ball": 1.2, "cage": 0.6}
+
+
+@dataclass(frozen=True)
+class Impacts:
+    times_s: FloatArray
+    impulses_g_s: FloatArray
+    angles: FloatArray  # in radians from the direction of the belt's pull
+    corner_hz: float = STRIKE_HZ  # above it a blow has little energy
+
+
+def impacts(rig: Rig, motion: Motion, rng: Generator) -> Iterator[Impacts]:
+    for defect in rig.defects:
+        yield from _defect_impacts(rig, defect, motion, rng)
+    if rig.pitting:
+        yield _pitting_impacts(rig, motion, rng)
+
+
+def drop(size_mm: float) -> float:
+    """How hard a ball falls into a hole, against one of 1 mm.
+
+    It grows with the width at first, then more slowly as the next balls take the load.
+    """
+    return 1.125 * size_mm / (1 + size_mm / 8)
+
+
+def _defect_impacts(rig: Rig, defect: Defect, motion: Motion, rng: Generator) -> Iterator[Impacts]:
+    specimen = specimen_stream(rig, defect.part)
+    edge = scatter(specimen, 0.15)
+    place = specimen.normal(0, 0.2)  # a fitter aims an outer-race hole at the load zone
+    ball_sizes = 1 + 0.08 * specimen.standard_normal(8)
+
+    passes = motion.passes[defect.part]
+    numbers = np.arange(np.ceil(passes[0]), passes[-1]).astype(int)
+    strikes = numbers + rng.normal(0, 0.008, len(numbers))  # balls have play in their pockets
+    struck = motion.at(np.interp(strikes, passes, motion.times_s))
+    carrier_turns = {"outer_race": 0 * strikes, "inner_race": struck.shaft_turns}
+    angles = place + 2 * np.pi * carrier_turns.get(defect.part, struck.passes["cage"])
+
+    impulses = struck.speed**SPEED_EXPONENT * _ball_load(angles) * (0.9 + 0.3 * abs(struck.torque))
+    impulses *= BLOW_G_S * STRENGTH[defect.part] * edge * drop(defect.size_mm)
+    impulses *= rng.lognormal(0, 0.12, len(numbers))
+    if defect.part == "ball":
+        # Its blow on the inner race must cross the ball, and its spin axis drifts off the track.
+        on_track = 0.65 + 0.35 * np.sin(struck.shaft_turns * 0.3)
+        impulses *= np.where(numbers % 2, 0.6, 1) * on_track
+    else:
+        impulses *= ball_sizes[numbers % len(ball_sizes)]
+    yield Impacts(struck.times_s, impulses, angles)
+
+    # The ball is unloaded at the leading edge, half the hole's width before it strikes.
+    entries = strikes - min(defect.size_mm / 2 / TRACK_MM[defect.part], 0.5)
+    yield Impacts(np.interp(entries, passes, motion.times_s), -0.7 * impulses, angles, ENTRY_HZ)
+
+
+def _pitting_impacts(rig: Rig, motion: Motion, rng: Generator) -> Impacts:
+    hit = rng.random(len(motion.times_s)) < PITS_PER_TURN * RATED_HZ * motion.speed * STEP_S
+    count = int(hit.sum())
+    impulses = 1.5 * BLOW_G_S * rig.pitting * motion.speed[hit] ** SPEED_EXPONENT
+    return Impacts(
+        motion.times_s[hit] + rng.uniform(0, STEP_S, count),
+        impulses * rng.exponential(1, count).clip(max=4) * rng.choice([-1, 1], count),
+        rng.normal(0, 0.7, count),
+    )
+
+
+def _ball_load(angles: FloatArray) -> FloatArray:
+    """Stribeck's distribution under a radial load, over a light axial preload."""
+    return 0.25 + 0.75 * np.maximum(np.cos(angles), 0) ** 1.5

@@ -1,0 +1,65 @@
+"""What is simulated: the rig as it stands, and how it is run."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from edge.bearings import Bearing
+from edge.machine import Machine, SignalSpec
+
+Part = Literal["outer_race", "inner_race", "ball", "cage"]
+
+
+class Technology(StrEnum):
+    METALLIC = "metallic"
+    HYBRID = "hybrid"  # ceramic balls in steel rings
+    CERAMIC = "ceramic"
+
+
+@dataclass(frozen=True)
+class Defect:
+    """One hole or spall. Its place and its edges belong to the specimen, so it can grow."""
+
+    part: Part
+    size_mm: float
+
+
+@dataclass(frozen=True)
+class Rig:
+    """The hardware. For the four amounts of wear, 0 is none and 1 is marked; more is allowed."""
+
+    specimen: int = 0  # which physical bearing, with the mounting that it got
+    technology: Technology = Technology.METALLIC
+    defects: tuple[Defect, ...] = ()
+    roughness: float = 0  # worn raceways: more noise, with no impacts or lines
+    pitting: float = 0  # scattered damage: impacts at random times, so no lines
+    imbalance: float = 0
+    misalignment: float = 0
+    motor: int = 0  # which of several like machines; their resonances differ
+    level: float = 1  # scales all vibration, but not the sensor's noise
+    sensor_bandwidth_hz: float = 1450  # first order, as the papers' LIS3L02AS4
+
+
+@dataclass(frozen=True)
+class Operation:
+    """How the rig runs during one window."""
+
+    supply_hz: float = 60  # 0 is stopped
+    end_supply_hz: float | None = None  # ramp to this by the window's end
+    coasting: bool = False  # inverter off: the shaft follows the ramp, and no current flows
+    load: float = 0.3  # of rated torque, at rated speed
+    warmth: float = 1  # 0 at a cold start, 1 when warmed up
+    cavitation: float = 0  # broadband noise from outside the bearing; 1 is marked
+    fresh_grease: float = 0  # 1 just after regreasing, 0 once it has settled
+
+
+def papers_machine(vibration_hz: float = 3000, current_hz: float = 6000) -> Machine:
+    return Machine(
+        name="simulated-rig",
+        bearing=(Bearing(model="6203"),),
+        signals=(
+            SignalSpec(name="vib_x", kind="vibration", unit="g", sample_rate_hz=vibration_hz),
+            SignalSpec(name="vib_y", kind="vibration", unit="g", sample_rate_hz=vibration_hz),
+            SignalSpec(name="current", kind="current", unit="A", sample_rate_hz=current_hz),
+        ),
+    )
