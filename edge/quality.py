@@ -1,0 +1,155 @@
+"""Signal checks: what the samples say about the sensor and its wiring, whatever their source."""
+
+import numpy as np
+
+from edge.features.signal import Spectrum, amplitude_spectrum
+from edge.machine import Machine, SignalKind
+from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
+
+# A signal that spans no more steps than this is only quiet: it repeats and piles up by itself.
+FEW_CODES = 6
+
+DROP_OUT_S = 0.01
+DROP_OUT_SAMPLES = 24
+LONGEST_FLAT_TOP_S = 0.1  # half a cycle of a 5 Hz supply
+
+CLIPPED_SHARE = 0.001
+CLIPPED_SAMPLES = 5
+PILE_UP = 4  # an unclipped sine holds its top code up to 2.4 times as long as the next
+RAILED_SHARE = 0.9
+
+MAINS_HZ = (50, 60)
+MAINS_DRIFT_HZ = 0.21
+HUM_SHARE = 0.98
+HIGHEST_LEADING_HARMONIC = 7  # so that a 1 kHz test tone is not the 20th harmonic of hum
+LEAST_MAINS_CYCLES = 4  # with fewer, the harmonics run into each other
+
+
+def find_flaws(window: Window, machine: Machine) -> tuple[Flaw, ...]:
+    """The window's own flaws, then the worst that each signal's samples show."""
+    if not window.traces and any(flaw.status is DeviceStatus.FAILURE for flaw in window.flaws):
+        return window.flaws
+    flaws = list(window.flaws)
+    for spec in machine.signals:
+        if flaw := _worst_flaw(window.traces.get(spec.name), spec.kind, window.rpm):
+            flaws.append(Flaw(flaw.status, f"{spec.name} {flaw.reason}"))
+    return tuple(dict.fromkeys(flaws))
+
+
+def _worst_flaw(trace: Trace | None, kind: SignalKind, rpm: float | None) -> Flaw | None:
+    if trace is None or not len(trace.samples):
+        return _failure("has no samples")
+    samples = trace.samples
+    low, high = samples.min(), samples.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        return _failure("holds values that are not numbers: the recorder lost data")
+    if low == high:
+        return _failure("is constant: the sensor is dead, unpowered or unplugged")
+
+    at_low, at_high = _piled_up(samples, low), _piled_up(-samples, -high)
+    if max(at_low, at_high) >= RAILED_SHARE * len(samples):
+        return _failure("is stuck at the end of its range: a short, a broken wire or lost bias")
+    if frozen_s := _drop_out_s(trace, (low, high)):
+        return _failure(
+            f"drops out for {frozen_s * 1000:.0f} ms: a loose contact, or the recorder lost data"
+        )
+    if kind == "vibration" and (mains_hz := _hum_hz(trace, rpm)):
+        return _failure(
+            f"holds only {mains_hz} Hz mains hum: an open input, a broken screen or a ground loop"
+        )
+    if at_low or at_high:
+        share = (at_low + at_high) / len(samples)
+        return Flaw(
+            DeviceStatus.OUT_OF_SPECIFICATION,
+            f"clips in {share:.1%} of its samples: the gain is too high for this level",
+        )
+    return None
+
+
+def _failure(reason: str) -> Flaw:
+    return Flaw(DeviceStatus.FAILURE, reason)
+
+
+def _is_quiet(samples: FloatArray) -> bool:
+    steps = np.diff(np.unique(samples))
+    return not len(steps) or bool(steps.sum() < (FEW_CODES + 0.5) * steps.min())
+
+
+def _piled_up(samples: FloatArray, lowest: float) -> int:
+    """How many samples a limit holds at the lowest value; 0 if they are there by nature."""
+    count = int(np.count_nonzero(samples == lowest))
+    if count < max(CLIPPED_SAMPLES, CLIPPED_SHARE * len(samples)) or _is_quiet(samples):
+        return 0
+    # Rounding joins the values that only floating-point error parts, as in a computed tone.
+    levels = np.round((samples - lowest) / np.ptp(samples), 6)
+    next_counts = np.unique(levels, return_counts=True)[1][1:4]
+    return count if count > PILE_UP * next_counts.max() else 0
+
+
+def _drop_out_s(trace: Trace, extremes: tuple[float, float]) -> float:
+    """The longest run of equal samples that neither a low level nor clipping explains."""
+    samples = trace.samples
+    least = max(DROP_OUT_SAMPLES, round(DROP_OUT_S * trace.rate_hz))
+    repeats = samples[1:] == samples[:-1]
+    if np.count_nonzero(repeats) < least - 1:
+        return 0
+    starts = np.flatnonzero(np.concatenate([[True], ~repeats, [True]]))
+    lengths = np.diff(starts)
+    long_runs = np.flatnonzero(lengths >= least)
+    if not len(long_runs) or _is_quiet(samples):
+        return 0
+    for run in sorted(long_runs, key=lambda run: -lengths[run]):
+        start, length = starts[run], int(lengths[run])
+        if _is_quiet(samples[max(start - least, 0) : start + length + least]):
+            continue
+        is_one_of_many_flat_tops = (
+            samples[start] in extremes
+            and length <= LONGEST_FLAT_TOP_S * trace.rate_hz
+            and np.count_nonzero(samples == samples[start]) > 1.5 * length
+        )
+        if not is_one_of_many_flat_tops:
+            return length / trace.rate_hz
+    return 0
+
+
+def _hum_hz(trace: Trace, rpm: float | None) -> int | None:
+    """The mains frequency whose harmonics hold nearly all of the power, if there is one."""
+    samples = trace.samples - trace.samples.mean()
+    for mains_hz in MAINS_HZ:
+        cycle = max(round(trace.rate_hz / mains_hz), 1)
+        if len(samples) < LEAST_MAINS_CYCLES * cycle:
+            continue
+        # Hum repeats with each cycle, and few machines do: this spares them the transform.
+        if samples[cycle:] @ samples[:-cycle] < 0.5 * (samples @ samples):
+            continue
+        spectrum = amplitude_spectrum(samples, trace.rate_hz)
+        peak_hz = peak_frequency_hz(spectrum)
+        harmonic = round(peak_hz / mains_hz)
+        if not 1 <= harmonic <= HIGHEST_LEADING_HARMONIC:
+            continue
+        base_hz = peak_hz / harmonic
+        drift_hz = abs(base_hz - mains_hz)
+        # A two-pole motor turns just below mains frequency.
+        is_shaft = rpm is not None and abs(base_hz - rpm / 60) < drift_hz
+        if drift_hz > MAINS_DRIFT_HZ or is_shaft:
+            continue
+        if _harmonic_share(spectrum, base_hz) > HUM_SHARE:
+            return mains_hz
+    return None
+
+
+def peak_frequency_hz(spectrum: Spectrum) -> float:
+    """The strongest tone's frequency, placed between two lines by the Hann window's shape."""
+    line = int(spectrum.amplitudes[1:-1].argmax()) + 1
+    below, peak, above = spectrum.amplitudes[line - 1 : line + 2]
+    return float(line + 2 * (above - below) / (below + 2 * peak + above)) * spectrum.step_hz
+
+
+def _harmonic_share(spectrum: Spectrum, base_hz: float) -> float:
+    amplitudes = spectrum.amplitudes
+    spacing = base_hz / spectrum.step_hz
+    places = np.arange(spacing, len(amplitudes) - 1, spacing)
+    lines = np.rint(places).astype(int)
+    off_line = places - lines
+    tones = amplitudes[lines] * (1 - off_line**2) / np.sinc(off_line)
+    return float(1.5 * (tones @ tones) / (amplitudes @ amplitudes))  # Hann's noise bandwidth
