@@ -1,0 +1,144 @@
+"""From the ADC's raw bytes to a Window, with the flaws that only the ADC can show."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.errors import DeviceError, InputError
+from edge.machine import Machine, SignalSpec
+from edge.sources.config import AdcConfig
+from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
+from firmware_interface.ads7841 import CODE_SHIFT, CODES, FRAMING_MASK
+from firmware_interface.driver import PIN_THE_CLOCK, Capture, Timing
+from firmware_interface.errors import BusError, PlanError
+from firmware_interface.plan import make_plan
+
+# Fault lines are sought within about this much, so a larger error hides or moves them.
+RUINOUS_TIMING_SHARE = 0.01
+
+NEAR_RAIL_SHARE = 0.03
+BIAS_SHARE = 0.15  # of vref: the tolerances of sensor, divider and reference together
+GRAVITY = {"g": 1.0, "m/s2": 9.81, "A": 0.0}  # a MEMS sensor reads it as an offset
+
+
+class Adc:
+    """The machine's signals as wired to the ADC. Raises InputError if they cannot be sampled."""
+
+    def __init__(self, config: AdcConfig, machine: Machine) -> None:
+        names = [spec.name for spec in machine.signals]
+        if set(config.inputs) != set(names):
+            raise InputError(
+                f"source.inputs names {', '.join(config.inputs)}, but the signals of "
+                f"{machine.name} are {', '.join(names)}. Give each signal one input, by its name."
+            )
+        rates_hz = {config.inputs[s.name].adc_input: s.sample_rate_hz for s in machine.signals}
+        try:
+            self.plan = make_plan(rates_hz, machine.window_s)
+        except PlanError as error:
+            raise InputError(f"{machine.name}: {error}. Set that in the machine file.") from error
+        self.timing: Timing | None = None  # known from the first window on
+        self._config = config
+        self._machine = machine
+        self._failed_windows = 0
+
+    def window(self, outcome: Capture | BusError) -> Window:
+        if isinstance(outcome, BusError):
+            return self._failed(str(outcome), time.time_ns() // 1_000_000)
+        self.timing = outcome.timing
+        words = np.frombuffer(outcome.received, ">u2", offset=1)
+        if problem := _framing_problem(words):
+            return self._failed(problem, outcome.start_ms)
+
+        flaws = []
+        if not outcome.is_on_time:
+            problem = _timing_problem(outcome)
+            if abs(outcome.late_s) > RUINOUS_TIMING_SHARE * outcome.elapsed_s:
+                return self._failed(problem, outcome.start_ms)
+            flaws.append(Flaw(DeviceStatus.OUT_OF_SPECIFICATION, problem))
+
+        traces = {}
+        for spec in self._machine.signals:
+            wiring = self._config.inputs[spec.name]
+            rate_hz = self.plan.rate_hz(wiring.adc_input, outcome.timing.bytes_per_s)
+            codes = words[self.plan.conversions(wiring.adc_input)] >> CODE_SHIFT
+            volts = codes[: round(self.plan.window_s * rate_hz)] * (self._config.vref_volts / CODES)
+            traces[spec.name] = Trace((volts - wiring.zero_volts) / wiring.volts_per_unit, rate_hz)
+            if problem := self._bias_problem(spec, volts):
+                flaws.append(Flaw(DeviceStatus.FAILURE, problem))
+        return Window(traces, self.plan.window_s, outcome.start_ms, flaws=tuple(flaws))
+
+    def volts(self, name: str, trace: Trace) -> FloatArray:
+        """A signal as it was at the ADC's pin."""
+        wiring = self._config.inputs[name]
+        return wiring.zero_volts + wiring.volts_per_unit * trace.samples
+
+    def info(self) -> dict[str, Any]:
+        timing = self.timing
+        rates_hz = {
+            name: self.plan.rate_hz(wiring.adc_input, timing.bytes_per_s)
+            for name, wiring in self._config.inputs.items()
+            if timing
+        }
+        return {
+            "rates_hz": rates_hz,
+            "spi_clock_hz": timing and timing.clock_hz,
+            "clocks_per_byte": timing and timing.clocks_per_byte,
+            "failed_windows": self._failed_windows,
+        }
+
+    def _failed(self, problem: str, start_ms: int) -> Window:
+        self._failed_windows += 1
+        flaw = Flaw(DeviceStatus.FAILURE, problem)
+        return Window({}, self.plan.window_s, start_ms, flaws=(flaw,))
+
+    def _bias_problem(self, spec: SignalSpec, volts: FloatArray) -> str | None:
+        wiring, vref_volts = self._config.inputs[spec.name], self._config.vref_volts
+        # The median, unlike the mean, stays at the rail when half of the signal is cut off.
+        rest_volts = float(np.partition(volts, len(volts) // 2)[len(volts) // 2])
+        is_lost = not NEAR_RAIL_SHARE < rest_volts / vref_volts < 1 - NEAR_RAIL_SHARE
+        if spec.unit in GRAVITY:
+            allowed_volts = BIAS_SHARE * vref_volts + GRAVITY[spec.unit] * wiring.volts_per_unit
+            # Part of a slow cycle is an offset too.
+            is_lost |= abs(rest_volts - wiring.zero_volts) > allowed_volts + volts.std()
+        if not is_lost:
+            return None
+        return (
+            f"{spec.name} has lost its bias: channel {wiring.channel} rests at {rest_volts:.2f} V, "
+            f"and zero_volts is {wiring.zero_volts:g}. Check the sensor's supply and cable."
+        )
+
+
+@contextmanager
+def as_device_error(device: object) -> Iterator[None]:
+    """The BusError stays as `__cause__`, with its `cause` and `fix` apart."""
+    try:
+        yield
+    except BusError as error:
+        raise DeviceError(f"{device}: {error}") from error
+
+
+def _framing_problem(words: NDArray[np.uint16]) -> str | None:
+    check = "Check the ADC's supply, SHDN, chip select and the wire from DOUT to header pin 21."
+    if not words.any():
+        return f"the ADC answers only zeros: MISO is stuck low, or every input is at 0 V. {check}"
+    misframed = np.count_nonzero(words & FRAMING_MASK)
+    if not misframed:
+        return None
+    if (words == 0xFFFF).all():
+        return f"the ADC answers only ones: MISO is stuck high. {check}"
+    return (
+        f"{misframed} of the ADC's {len(words)} answers have framing errors: noise on the SPI "
+        "wires, or a loose one. Keep them short, and away from motor cables."
+    )
+
+
+def _timing_problem(capture: Capture) -> str:
+    return (
+        f"the SPI transfer ended {abs(capture.late_s) * 1000:.0f} ms "
+        f"{'late' if capture.late_s > 0 else 'early'}, so the sample rate is in doubt: "
+        f"the core clock changed, or the board is overloaded. {PIN_THE_CLOCK}"
+    )

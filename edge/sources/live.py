@@ -1,0 +1,129 @@
+"""The real ADC, sampled by a process of its own that is started again if it dies or hangs."""
+
+import logging
+import os
+import pickle
+import selectors
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+from edge.machine import Machine
+from edge.sources.adc import Adc, as_device_error
+from edge.sources.config import AdcConfig
+from edge.sources.source import STOP_POLL_S, Source
+from edge.window import Window
+from firmware_interface import sampler
+from firmware_interface.driver import Capture, check_bufsiz
+from firmware_interface.errors import BusError
+from firmware_interface.plan import Plan
+from firmware_interface.port import Port, SpidevPort
+
+log = logging.getLogger(__name__)
+
+# Silence for this long is a hang. It covers a start, a measurement of the rate, another
+# program's turn on the bus, and a transfer that runs into the kernel's time-out.
+HANG_S = 5
+HANG_WINDOWS = 4
+KILL_WAIT_S = 1
+RESTARTING = "It is being started again; if this repeats, see the log and `dmesg`."
+
+
+class LiveSource(Source):
+    is_playback = False
+
+    def __init__(
+        self, config: AdcConfig, machine: Machine, open_port: Callable[[], Port] | None = None
+    ) -> None:
+        """`open_port` is pickled, and called again in the sampling process."""
+        self.adc = Adc(config, machine)
+        self._open_port = open_port or partial(SpidevPort, config.device)
+        with as_device_error(config.device), closing(self._open_port()) as port:
+            check_bufsiz(port, self.adc.plan)
+        self._process: _SamplingProcess | None = None
+        self._dropped_windows = 0
+        self._restarts = 0
+
+    def windows(self) -> Iterator[Window]:
+        while not self._is_stopped:
+            started_s = time.monotonic()
+            try:
+                yield from self._windows_of_one_process()
+            except BusError as error:
+                log.warning("%s", error)
+                self._restarts += 1
+                yield self.adc.window(error)
+                self._sleep_until(started_s + self.adc.plan.window_s)
+
+    def info(self) -> dict[str, Any]:
+        counts = {"dropped_windows": self._dropped_windows, "restarts": self._restarts}
+        return {"type": "ads7841", **self.adc.info(), **counts}
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        if self._process:
+            self._process.close()
+
+    def _windows_of_one_process(self) -> Iterator[Window]:
+        try:
+            self._process = _SamplingProcess(self._open_port, self.adc.plan)
+        except OSError as error:
+            cause = f"the sampling process cannot start ({error.strerror})"
+            raise BusError(cause, RESTARTING) from error
+        with closing(self._process) as process:
+            expected = 0
+            while record := process.receive(lambda: self._is_stopped):
+                number, outcome = record
+                self._dropped_windows += number - expected
+                expected = number + 1
+                yield self.adc.window(outcome)
+
+
+class _SamplingProcess:
+    def __init__(self, open_port: Callable[[], Port], plan: Plan) -> None:
+        self._hang_s = HANG_S + HANG_WINDOWS * plan.window_s
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", sampler.__name__],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-Z must not stop it while it holds the bus
+        )
+        assert self._child.stdin and self._child.stdout
+        self._pipe = self._child.stdout
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._pipe, selectors.EVENT_READ)
+        with self._child.stdin as job, suppress(BrokenPipeError):  # `receive` reports a death
+            job.write(pickle.dumps((open_port, plan)))
+
+    def receive(self, is_stopped: Callable[[], bool]) -> tuple[int, Capture | BusError] | None:
+        """The next record, or None once stopped. Raises BusError if the process dies or hangs."""
+        if not (header := self._read(sampler.RECORD_LENGTH.size, is_stopped)):
+            return None
+        body = self._read(sampler.RECORD_LENGTH.unpack(header)[0], is_stopped)
+        return pickle.loads(body) if body else None
+
+    def close(self) -> None:
+        self._child.kill()
+        self._pipe.close()
+        with suppress(subprocess.TimeoutExpired):  # stuck in the kernel; reaped when it comes out
+            self._child.wait(KILL_WAIT_S)
+
+    def _read(self, count: int, is_stopped: Callable[[], bool]) -> bytes | None:
+        deadline_s = time.monotonic() + self._hang_s
+        received = b""
+        while len(received) < count:
+            if is_stopped():
+                return None
+            if self._selector.select(STOP_POLL_S):
+                if not (part := self._pipe.read(count - len(received))):
+                    raise BusError("the sampling process died", RESTARTING)
+                received += part
+            elif time.monotonic() > deadline_s:
+                raise BusError(f"the sampling process hung for {self._hang_s:g} s", RESTARTING)
+        return received

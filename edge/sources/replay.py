@@ -1,0 +1,41 @@
+"""A manifest's recordings, played as they were stored."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from edge.machine import Machine
+from edge.recordings.manifest import read_manifest
+from edge.recordings.windows import read_windows
+from edge.sources.source import Source
+from edge.window import Window
+
+
+class ReplaySource(Source):
+    """Drops nothing: it waits for whoever takes the windows."""
+
+    is_playback = True
+
+    def __init__(self, manifest: Path, pace: float, machine: Machine) -> None:
+        self._rows = read_manifest(manifest)
+        self._pace = pace
+        self._machine = machine
+        self._rates_hz: dict[str, float] = {}
+
+    def windows(self) -> Iterator[Window]:
+        due_s = time.monotonic()
+        for row in self._rows:
+            for window in read_windows(row, self._machine):
+                self._sleep_until(due_s)
+                if self._is_stopped:
+                    return
+                if row.time_ms is None:
+                    window = replace(window, start_ms=time.time_ns() // 1_000_000)
+                self._rates_hz = {name: trace.rate_hz for name, trace in window.traces.items()}
+                yield window
+                due_s = max(due_s + window.duration_s / self._pace, time.monotonic())
+
+    def info(self) -> dict[str, Any]:
+        return {"type": "replay", "rates_hz": self._rates_hz, "dropped_windows": 0}

@@ -1,0 +1,41 @@
+"""The ADS7841's wire protocol. Standard library only, as the sampling process imports it."""
+
+from dataclasses import dataclass
+
+CODES = 4096
+MAX_CLOCK_HZ = 2_000_000  # on a 3.3 V supply
+
+# The control byte: S A2 A1 A0 MODE SGL/DIF PD1 PD0.
+START = 0x80
+ADDRESS_SHIFT = 4
+EIGHT_BIT = 0x08
+SINGLE_ENDED = 0x04
+ALWAYS_ON = 0x03
+ADDRESS_OF_CHANNEL = (0b001, 0b101, 0b010, 0b110)
+
+# The two bytes after a command hold a zero, the 12 bits of the code, and three zeros.
+BYTES_PER_CONVERSION = 2
+CODE_SHIFT = 3
+FRAMING_MASK = 0x8007
+
+
+@dataclass(frozen=True)
+class Input:
+    """A channel, measured against COM or against the other of its pair (0 and 1, 2 and 3)."""
+
+    channel: int
+    differential: bool = False
+
+    @property
+    def pins(self) -> tuple[int, ...]:
+        return (self.channel, self.channel ^ 1) if self.differential else (self.channel,)
+
+    @property
+    def command(self) -> int:
+        address = ADDRESS_OF_CHANNEL[self.channel] << ADDRESS_SHIFT
+        return START | address | (0 if self.differential else SINGLE_ENDED) | ALWAYS_ON
+
+
+def command_stream(frame: tuple[Input, ...], frames: int) -> bytes:
+    """16 clocks for each conversion: a command goes out while the last result's tail comes in."""
+    return b"".join(bytes([each.command, 0]) for each in frame) * frames + b"\0"

@@ -1,0 +1,86 @@
+"""Sampling plans: the order and pace of conversions that fill one transfer for each window.
+
+The SPI clock paces the samples, so they are even only within one DMA run.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from firmware_interface.ads7841 import BYTES_PER_CONVERSION, MAX_CLOCK_HZ, Input
+from firmware_interface.errors import PlanError
+
+DMA_RUN_BYTES = 65_532  # the kernel of a Pi 3 or 4 pauses there
+MOST_CLOCKS_PER_BYTE = 10
+MAX_BYTES_PER_S = MAX_CLOCK_HZ / MOST_CLOCKS_PER_BYTE
+USUAL_BYTES_PER_S = 62_500  # 500 kHz, which every Pi's divider gives exactly
+DIVIDER_HEADROOM = 1.03  # dividers round the clock down
+SPARE_BYTES = 32  # for the closing byte and a last, whole frame
+
+
+@dataclass(frozen=True)
+class Plan:
+    frame: tuple[Input, ...]  # repeated for the whole window; each input is evenly spaced in it
+    bytes_per_s: float  # what to aim for; the driver measures what it gets
+    window_s: float
+
+    @property
+    def frame_bytes(self) -> int:
+        return BYTES_PER_CONVERSION * len(self.frame)
+
+    @property
+    def transfer_bytes(self) -> int:
+        return self.frames(self.bytes_per_s) * self.frame_bytes + 1
+
+    def frames(self, bytes_per_s: float) -> int:
+        """As many as cover the window."""
+        return math.ceil(self.window_s * bytes_per_s / self.frame_bytes)
+
+    def rate_hz(self, source: Input, bytes_per_s: float) -> float:
+        return bytes_per_s * self.frame.count(source) / self.frame_bytes
+
+    def conversions(self, source: Input) -> slice:
+        """Which of a transfer's conversions are this input's."""
+        return slice(self.frame.index(source), None, len(self.frame) // self.frame.count(source))
+
+
+def make_plan(rates_hz: Mapping[Input, float], window_s: float) -> Plan:
+    """Sample each input at its rate or faster; what is spare keeps aliases out of the band."""
+    most_bytes_per_s = min((DMA_RUN_BYTES - SPARE_BYTES) / window_s, MAX_BYTES_PER_S)
+    needs = {frame: _bytes_per_s(frame, rates_hz) for frame in _frames(rates_hz)}
+    for frame, needed in needs.items():
+        if needed <= most_bytes_per_s:
+            wanted = max(needed * DIVIDER_HEADROOM, USUAL_BYTES_PER_S)
+            return Plan(frame, min(wanted, most_bytes_per_s), window_s)
+
+    frame = min(needs, key=needs.__getitem__)
+    fullest = Plan(frame, most_bytes_per_s, window_s)
+    nearest_hz = [
+        min(rate_hz, fullest.rate_hz(source, most_bytes_per_s) // 10 * 10)
+        for source, rate_hz in rates_hz.items()
+    ]
+    ways = [f"sample_rate_hz {_listed(nearest_hz)}"]
+    if needs[frame] <= MAX_BYTES_PER_S:
+        longest_s = math.floor(100 * (DMA_RUN_BYTES - SPARE_BYTES) / needs[frame]) / 100
+        ways.insert(0, f"window_s {longest_s:g}")
+    raise PlanError(
+        f"the ADC cannot sample evenly at {_listed(list(rates_hz.values()))} Hz for "
+        f"{window_s:g} s. The nearest that it can: {', or '.join(ways)}"
+    )
+
+
+def _frames(rates_hz: Mapping[Input, float]) -> Iterator[tuple[Input, ...]]:
+    """All inputs in turn; then frames in which ever more of the slowest share one place."""
+    yield tuple(rates_hz)
+    by_rate = sorted(rates_hz, key=rates_hz.__getitem__, reverse=True)
+    for fast in range(len(by_rate) - 2, 0, -1):
+        yield tuple(each for slow in by_rate[fast:] for each in (*by_rate[:fast], slow))
+
+
+def _bytes_per_s(frame: tuple[Input, ...], rates_hz: Mapping[Input, float]) -> float:
+    frames_per_s = max(rate_hz / frame.count(source) for source, rate_hz in rates_hz.items())
+    return frames_per_s * len(frame) * BYTES_PER_CONVERSION
+
+
+def _listed(rates_hz: list[float]) -> str:
+    return " / ".join(f"{rate_hz:g}" for rate_hz in rates_hz)
