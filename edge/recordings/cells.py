@@ -1,0 +1,67 @@
+"""A manifest's cells, as people type them and spreadsheets rewrite them."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+HEALTHY = "healthy"
+
+_SPELLINGS = {
+    HEALTHY: ("healthy", "normal", "good", "ok", "baseline", "none", "no", "undamaged"),
+    "outer_race": ("outerrace", "outer", "outerring", "outerraceway", "or", "bpfo"),
+    "inner_race": ("innerrace", "inner", "innerring", "innerraceway", "ir", "bpfi"),
+    "ball": ("ball", "balls", "roller", "rollingelement", "bsf"),
+    "cage": ("cage", "retainer", "ftf"),
+}
+_CONDITIONS = {word: name for name, words in _SPELLINGS.items() for word in words}
+_UNLABELLED = ("unknown", "unlabelled", "unlabeled", "tbd")
+_NO_VALUE = ("", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null")
+
+
+def is_empty(cell: str) -> bool:
+    return cell.casefold() in _NO_VALUE
+
+
+def condition_name(cell: str) -> str | None:
+    """Our name for a usual spelling, and any other name as it was typed.
+
+    Messages keep "none" for a healthy bearing and "unknown" for damage to an unclear part, so
+    neither may become a class of the user's own.
+    """
+    letters = re.sub(r"[\s_-]", "", cell.casefold())
+    if is_empty(cell.strip()) or letters in _UNLABELLED:
+        return None
+    part = re.sub(r"(fault|defect|damage|bearing)$", "", letters)
+    return None if letters == "no" else _CONDITIONS.get(part, cell.strip())
+
+
+def parse_number(cell: str, *, separator: str | None, may_be_thousands: bool) -> float:
+    text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", cell).replace("−", "-")
+    if may_be_thousands and re.fullmatch(r"[1-9]\d?[.,]\d{3}", text):
+        if "," in text and separator == ",":
+            return float(text.replace(",", ""))
+        if "," in text or separator == ";":
+            raise ValueError("may hold a decimal mark or a thousands mark. Write it without one")
+    if re.fullmatch(r"\d{1,3}((,\d{3})+\.|(\.\d{3})+,)\d+", text):
+        text = re.sub(r"[.,](?=.*[.,])", "", text)
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError("is not a number. Write digits alone, with no unit")
+    return number
+
+
+def parse_time_ms(cell: str) -> int:
+    """A time with no zone is UTC."""
+    text = re.sub(r"^(\d\d)\.(\d\d)\.(\d{4}),?", r"\3-\2-\1", cell.upper().removesuffix(" UTC"))
+    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
+    try:
+        time = datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", text))
+    except ValueError:
+        raise ValueError(
+            "is not an ISO 8601 time, and day and month are never guessed. "
+            "Write it like 2026-03-04T07:43:00Z"
+        ) from None
+    return round(1000 * time.replace(tzinfo=time.tzinfo or UTC).timestamp())

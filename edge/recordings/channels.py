@@ -1,0 +1,152 @@
+"""Which of a file's channels feed a machine's signals, at what rate and in what unit."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from edge.errors import InputError
+from edge.machine import Machine, SignalSpec
+from edge.recordings.manifest import Row
+from edge.recordings.recording import Channel
+from edge.recordings.units import conversion
+
+log = logging.getLogger(__name__)
+
+SAME_RATE = 1e-3
+SLOWEST_SHARE = 0.98  # of the machine file's rate: a true rate may fall a little under its name
+MAX_RATE_HZ = 1e8
+
+
+@dataclass(frozen=True)
+class Feed:
+    signal: str
+    index: int
+    channel: str
+    rate_hz: float
+    scale: float
+
+
+def find_feeds(row: Row, channels: Sequence[Channel], machine: Machine) -> list[Feed]:
+    chosen = _choose(row, channels, machine)
+    rates_hz = _rates_hz(row, [channels[index] for index in chosen])
+    feeds = []
+    for signal, index, rate_hz in zip(machine.signals, chosen, rates_hz, strict=True):
+        channel = channels[index]
+        check_rate(row, rate_hz, signal)
+        scale = conversion(channel.unit, signal)
+        if scale is None:
+            raise InputError(
+                f"{row.label}: channel {channel.name!r} is in {channel.unit}, which cannot be "
+                f"turned into {signal.kind} in {signal.unit} for signal {signal.name!r}. Pick "
+                "another with the manifest's `channels`, or, for an uncalibrated sensor, write "
+                "`unit: raw` in the machine file."
+            )
+        feeds.append(Feed(signal.name, index, channel.name, rate_hz, scale))
+    return feeds
+
+
+def check_rate(row: Row, rate_hz: float, signal: SignalSpec) -> None:
+    if rate_hz < SLOWEST_SHARE * signal.sample_rate_hz:
+        raise InputError(
+            f"{row.label}: its rate of {rate_hz:g} Hz is too slow for signal {signal.name!r}, "
+            f"which the machine file sets at {signal.sample_rate_hz:g} Hz. Record faster, or lower "
+            "that setting. If the rate is wrong, give the right one as `sample_rate_hz`."
+        )
+    if rate_hz > MAX_RATE_HZ:
+        raise InputError(
+            f"{row.label}: a rate of {rate_hz:g} Hz cannot be right. "
+            "Give the right one as `sample_rate_hz`."
+        )
+
+
+def _choose(row: Row, channels: Sequence[Channel], machine: Machine) -> list[int]:
+    names = [channel.name for channel in channels]
+    wanted = [signal.name for signal in machine.signals]
+    if row.channels:
+        chosen = [index for pick in row.channels for index in _matches(row, pick, names)]
+        if len(chosen) != len(wanted) or len(set(chosen)) != len(chosen):
+            raise InputError(
+                f"{row.label}: `channels` picks {_listed(names, chosen)}, but the machine has "
+                f"{_counted(wanted)}. Pick a different channel for each signal, in order."
+            )
+        return chosen
+    by_name = [[n for n, name in enumerate(names) if _is_called(name, w)] for w in wanted]
+    if all(len(found) == 1 for found in by_name):
+        return [found[0] for found in by_name]
+    if len(names) != len(wanted):
+        raise InputError(
+            f"{row.label}: the file has {len(names)} channel{'s' * (len(names) > 1)} "
+            f"({_listed(names, range(len(names)))}), but the machine has {_counted(wanted)}. "
+            + (
+                "Pick them in a manifest's `channels` column, by name or number, joined by |."
+                if len(names) > len(wanted)
+                else "Use a machine file with the signals that were recorded."
+            )
+        )
+    for position, found in enumerate(by_name):
+        if found and position not in found:
+            raise InputError(
+                f"{row.label}: {wanted[position]!r} is channel {found[0] + 1} of the file but "
+                f"signal {position + 1} of the machine. Give the order in a manifest's `channels`."
+            )
+    return list(range(len(names)))
+
+
+def _is_called(name: str, wanted: str) -> bool:
+    """Letter case aside, and with or without a unit in brackets."""
+    bare = re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", name)
+    return wanted.casefold() in (name.casefold(), bare.casefold())
+
+
+def _matches(row: Row, pick: str, names: list[str]) -> list[int]:
+    if pick.isdecimal() and len(pick) < 6 and 1 <= int(pick) <= len(names):
+        return [int(pick) - 1]
+    found = [n for n, name in enumerate(names) if name == pick] or [
+        n
+        for n, name in enumerate(names)
+        # Only * is special, and a matrix's name stands for all its columns.
+        if _is_called(name, pick)
+        or name.rpartition("[")[0] == pick
+        or fnmatchcase(name.casefold(), re.sub(r"[\[?]", r"[\g<0>]", pick.casefold()))
+    ]
+    if not found:
+        raise InputError(
+            f"{row.label}: no channel matches {pick!r}. The file has "
+            f"{_listed(names, range(len(names)))}. Correct `channels`."
+        )
+    return found
+
+
+def _rates_hz(row: Row, channels: Sequence[Channel]) -> list[float]:
+    stated = [channel.rate_hz for channel in channels if channel.rate_hz]
+    given = row.sample_rate_hz
+    if given is None:
+        if len(stated) < len(channels):
+            raise InputError(
+                f"{row.label}: the file gives no sample rate that can be relied on. Give it in "
+                "the manifest's `sample_rate_hz` column, or with --sample-rate."
+            )
+        return stated
+    if stated and max(stated) > (1 + SAME_RATE) * min(stated):
+        raise InputError(
+            f"{row.label}: its channels have different rates ({min(stated):g} to {max(stated):g} "
+            "Hz), so one `sample_rate_hz` cannot fit them all. Leave it empty."
+        )
+    if stated and abs(stated[0] - given) > SAME_RATE * given:
+        log.warning("%s: %s", row.label, overruled_rate(stated[0], given))
+    return [given] * len(channels)
+
+
+def overruled_rate(stated_hz: float, given_hz: float) -> str:
+    return f"the file's own rate is {stated_hz:g} Hz, but your {given_hz:g} Hz is used"
+
+
+def _listed(names: list[str], indices: Sequence[int]) -> str:
+    shown = ", ".join(f"{index + 1} {names[index]!r}" for index in indices[:12])
+    return shown + (f" and {len(indices) - 12} more" if len(indices) > 12 else "")
+
+
+def _counted(signals: list[str]) -> str:
+    return f"{len(signals)} signal{'s' * (len(signals) > 1)} ({', '.join(signals)})"

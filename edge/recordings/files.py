@@ -1,0 +1,66 @@
+"""Opens a recording of any format, going by its content and not by its name."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from edge.errors import InputError
+from edge.recordings.mat import open_hdf5, open_mat
+from edge.recordings.npy import open_npy, open_npz
+from edge.recordings.npz import DESCRIPTION, open_own
+from edge.recordings.recording import Piece, Recording, first_bytes, reading
+from edge.recordings.text import open_text
+from edge.recordings.wav import open_wav
+
+_READERS = (
+    (rb"(RIFF|RIFX|RF64)....WAVE", open_wav),
+    (rb"\x93NUMPY", open_npy),
+    (rb"MATLAB 7\.3|\x89HDF", open_hdf5),
+    (rb"MATLAB 5\.0", open_mat),
+)
+
+
+def open_recording(path: Path) -> Recording:
+    with reading(path):
+        recording = _open(path)
+
+    def read(chosen: Sequence[int]) -> Iterator[Piece]:
+        with reading(path):
+            pieces = recording.read(chosen)
+        while True:
+            with reading(path):
+                piece = next(pieces, None)
+            if piece is None:
+                return
+            yield piece
+
+    return replace(recording, read=read)
+
+
+def _open(path: Path) -> Recording:
+    start = first_bytes(path, 512)
+    if not start:
+        raise InputError(f"{path}: the file is empty. Copy or export it again.")
+    for signature, reader in _READERS:
+        if re.match(signature, start, re.DOTALL):
+            return reader(path)
+    if start.startswith(b"PK"):
+        return _open_archive(path)
+    if path.suffix.lower() == ".mat" and b"\0" in start:
+        return open_mat(path)  # version 4 has no signature
+    return open_text(path)
+
+
+def _open_archive(path: Path) -> Recording:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+    if DESCRIPTION in members:
+        return open_own(path)
+    if not any(name.endswith(".npy") for name in members):
+        raise InputError(
+            f"{path}: it is a workbook or an archive, not a recording. "
+            "Unpack it, or save the sheet of samples as CSV."
+        )
+    return open_npz(path, members)

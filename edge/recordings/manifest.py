@@ -1,0 +1,241 @@
+"""Manifests: tables that list recordings and what is known of each."""
+
+import csv
+import io
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+from edge.atomic import write_atomically
+from edge.errors import InputError
+from edge.recordings.cells import condition_name, is_empty, parse_number, parse_time_ms
+from edge.recordings.recording import first_bytes, reading
+from edge.recordings.sheet import Sheet, cell_text, guarded, read_sheet, text_start, unguarded
+
+log = logging.getLogger(__name__)
+
+COLUMNS = (
+    *("file", "condition", "severity", "bearing", "rpm"),
+    *("sample_rate_hz", "channels", "start_s", "end_s", "time"),
+)
+_OTHER_SPELLINGS = {
+    **dict.fromkeys(("filename", "file_name", "path", "file_path"), "file"),
+    **dict.fromkeys(("sample_rate", "sampling_rate", "sampling_rate_hz", "fs"), "sample_rate_hz"),
+    "channel": "channels",
+    "speed_rpm": "rpm",
+}
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Row:
+    file: str  # as the manifest spells it
+    path: Path
+    place: str  # for messages: "all.csv, row 3"
+    condition: str | None = None
+    severity: float | None = None
+    bearing: str | None = None
+    rpm: float | None = None
+    sample_rate_hz: float | None = None
+    channels: tuple[str, ...] | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    time_ms: int | None = None
+    columns: dict[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def label(self) -> str:
+        """Its place and its file, for messages."""
+        return self.place if self.file in self.place else f"{self.place} ({self.file})"
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a file lists recordings rather than being one."""
+    with reading(path):
+        start = first_bytes(path, 2**16)
+    if start.startswith(b"PK"):
+        return path.suffix.lower() in (".xlsx", ".xlsm")
+    sheet = text_start(start.decode("utf-8-sig", "replace"), _header_score)
+    if sheet is None:
+        return False
+    # A recording may have a title row that starts with "File", but numbers follow it.
+    below = [row for row in sheet.rows[sheet.header + 1 :] if any(row)]
+    numeric = [row for row in below if re.fullmatch(r"[-+\d\s.,;:/|eETZ]*", "".join(row))]
+    return _header_score(sheet.rows[sheet.header]) > 10 or 2 * len(numeric) <= len(below)
+
+
+def read_manifest(path: Path) -> list[Row]:
+    sheet = _read(path)
+    names = _column_names(path, sheet)
+    for missing in set(COLUMNS) - set(names):
+        for name in get_close_matches(missing, set(names) - set(COLUMNS), cutoff=0.8):
+            log.warning("%s: column `%s` is not read. Did you mean `%s`?", path, name, missing)
+    rows = [_row(path, place, cells, sheet.separator) for place, cells in _cells(path, sheet)]
+    if not rows:
+        raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
+    _check_paths_differ(rows)
+    return rows
+
+
+def append_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Makes or extends a manifest. Its rows, its order of columns and its separator are kept."""
+    is_new = not path.exists() or not path.stat().st_size
+    sheet = Sheet([["file"]], 0, ",") if is_new else _read(path)
+    if sheet.separator is None:
+        raise InputError(f"{path}: rows cannot be added to a workbook. Save it as CSV UTF-8.")
+    table, names = sheet.rows, _column_names(path, sheet)
+    added = [name for name in dict.fromkeys(n for row in rows for n in row) if name not in names]
+    if added:
+        width = max(map(len, table[sheet.header :]))
+        for cells in filter(None, table[sheet.header :]):
+            cells += [""] * (width - len(cells))
+            cells += map(guarded, added) if cells is table[sheet.header] else [""] * len(added)
+        names += [""] * (width - len(names)) + added
+    table += [[_written(row.get(name), sheet.separator) for name in names] for row in rows]
+    text = io.StringIO()
+    csv.writer(text, delimiter=sheet.separator).writerows(table)
+    # Excel reads UTF-8 only after a byte-order mark.
+    content = text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+    write_atomically(path.resolve(), content)
+
+
+def _written(value: object, separator: str) -> str:
+    if isinstance(value, float):  # spreadsheets that part cells with ; use decimal commas
+        return cell_text(value).replace(".", "," if separator == ";" else ".")
+    return cell_text(value) if isinstance(value, int) else guarded(cell_text(value).strip())
+
+
+def _read(path: Path) -> Sheet:
+    sheet = read_sheet(path, _header_score)
+    if sheet is None or "file" not in _column_names(path, sheet):
+        raise InputError(
+            f"{path}: it has no `file` column, so it is no manifest. "
+            "Head the column of recordings' paths `file`."
+        )
+    return sheet
+
+
+def _words(cell: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", cell.casefold()))
+
+
+def _header_score(cells: list[str]) -> int:
+    known = {_OTHER_SPELLINGS.get(name, name) for name in map(_words, cells)} & set(COLUMNS)
+    if "file" in known:
+        return 9 + len(known)
+    return len(known) if "condition" in known and len(known) > 1 else 0
+
+
+def _column_names(path: Path, sheet: Sheet) -> list[str]:
+    header = sheet.rows[sheet.header]
+    words = [_words(cell) for cell in header]
+    names: list[str] = []
+    for cell, word in zip(header, words, strict=True):
+        usual = _OTHER_SPELLINGS.get(word)
+        name = usual if usual and usual not in words + names else word
+        name = name if name in COLUMNS else unguarded(cell).lower()
+        if name and name in names:
+            raise InputError(
+                f"{path}, row {sheet.header + 1}: two columns are called `{name}`. Rename one."
+            )
+        names.append(name)
+    return names
+
+
+def _cells(path: Path, sheet: Sheet) -> Iterator[tuple[str, dict[str, str]]]:
+    names, header = _column_names(path, sheet), sheet.rows[sheet.header]
+    for number, row in enumerate(sheet.rows[sheet.header + 1 :], sheet.header + 2):
+        place, cells = f"{path}, row {number}", [unguarded(cell) for cell in row]
+        is_comment = "".join(cells[:1]).startswith("# ")
+        if not any(cells) or row == header or is_comment:
+            continue
+        if sheet.separator and any(cells[len(names) :]):
+            raise InputError(
+                f"{place}: it has more cells than the header. Name every column, and put quotes "
+                f"around a cell that holds {sheet.separator!r}."
+            )
+        cells += [""] * (len(names) - len(cells))
+        yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+
+
+def _row(manifest: Path, place: str, cells: dict[str, str], separator: str | None) -> Row:
+    def parsed(name: str, parse: Callable[[str], T]) -> T | None:
+        cell = cells.get(name, "")
+        try:
+            return None if is_empty(cell) else parse(cell)
+        except ValueError as error:
+            raise InputError(f"{place}: `{name}` {cell!r} {error}.") from error
+
+    def number(cell: str, *, may_be_zero: bool = True, is_large: bool = False) -> float:
+        value = parse_number(cell, separator=separator, may_be_thousands=is_large)
+        if value < 0 or (value == 0 and not may_be_zero):
+            least = "0 or more" if may_be_zero else "above 0"
+            raise ValueError(f"must be {least}. Correct it, or leave it empty")
+        return value
+
+    if not cells["file"] or "\0" in cells["file"]:
+        raise InputError(f"{place}: `file` holds no path. Name a recording, or delete the row.")
+    row = Row(
+        file=cells["file"],
+        path=_locate(manifest.parent, cells["file"]),
+        place=place,
+        condition=parsed("condition", condition_name),
+        severity=parsed("severity", number),
+        bearing=cells.get("bearing") or None,
+        rpm=parsed("rpm", partial(number, is_large=True)),
+        sample_rate_hz=parsed("sample_rate_hz", partial(number, may_be_zero=False, is_large=True)),
+        channels=parsed("channels", lambda cell: tuple(map(str.strip, cell.split("|")))),
+        start_s=parsed("start_s", number),
+        end_s=parsed("end_s", partial(number, may_be_zero=False)),
+        time_ms=parsed("time", parse_time_ms),
+        columns=cells,
+    )
+    if row.end_s is not None and row.end_s <= (row.start_s or 0):
+        raise InputError(f"{place}: `end_s` must come after `start_s`. Correct one of them.")
+    return row
+
+
+def _locate(folder: Path, file: str) -> Path:
+    """Finds a path as Windows would: with either slash, and in any letter case."""
+    typed = folder / os.path.expanduser(file)  # noqa: PTH111 (Path's raises on "~$x")
+    if os.path.lexists(typed):
+        return typed
+    windows = PureWindowsPath(file.strip('"'))
+    # A drive letter means that the folder was copied from elsewhere, so only the end can match.
+    starts = range(1, len(windows.parts)) if windows.drive else [0]
+    for start in starts:
+        path = folder
+        for part in windows.parts[start:]:
+            path = _in_any_case(path, part.replace("\\", "/"))
+        if os.path.lexists(path):
+            return path
+    return typed if windows.drive else folder / windows.as_posix()
+
+
+def _in_any_case(folder: Path, name: str) -> Path:
+    if not os.path.lexists(folder / name):
+        with suppress(OSError):
+            alike = [each for each in folder.iterdir() if each.name.casefold() == name.casefold()]
+            if len(alike) == 1:
+                return alike[0]
+    return folder / name
+
+
+def _check_paths_differ(rows: list[Row]) -> None:
+    first_at: dict[Path, Row] = {}
+    for row in rows:
+        if PureWindowsPath(row.file).drive:
+            first = first_at.setdefault(row.path, row)
+            if PureWindowsPath(first.file) != PureWindowsPath(row.file):
+                raise InputError(
+                    f"{row.place}: {row.file} and {first.file} both lead to {row.path} here. "
+                    "Write their paths relative to the manifest."
+                )

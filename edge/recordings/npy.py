@@ -1,0 +1,117 @@
+"""NumPy's NPY and NPZ files. Headers are parsed and samples streamed, so nothing is unpickled."""
+
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from edge.errors import InputError
+from edge.recordings.arrays import REAL_KINDS, Series, array_recording, column_names
+from edge.recordings.recording import MAX_CHANNELS, Channel, Recording
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+_READ_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """An array that lies in a file, row after row."""
+
+    open: Opener
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def parts(
+        self, size: int, *, column: int = 0, width: int = 1, first: int = 0, length: int
+    ) -> Iterator[NDArray[Any]]:
+        row_bytes = width * self.dtype.itemsize
+        rows_at_once = max(_READ_BYTES // row_bytes, 1)
+        with self.open() as file:
+            file.seek(self.offset + first * row_bytes)
+            for start in range(0, length, size):
+                part = np.empty(min(size, length - start), self.dtype)
+                for row in range(0, len(part), rows_at_once):
+                    count = min(rows_at_once, len(part) - row)
+                    rows = np.frombuffer(file.read(count * row_bytes), self.dtype, count * width)
+                    part[row : row + count] = rows[column::width]
+                yield part
+
+
+def stored_array(opener: Opener) -> StoredArray:
+    with opener() as file:
+        is_first_version = npy_format.read_magic(file) == (1, 0)
+        shape, is_fortran, dtype = (
+            npy_format.read_array_header_1_0(file)
+            if is_first_version
+            else npy_format.read_array_header_2_0(file)
+        )
+        return StoredArray(opener, file.tell(), dtype, shape[::-1] if is_fortran else shape)
+
+
+def member(path: Path, name: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:  # its file stays open until the member is closed
+        return archive.open(name)
+
+
+def open_npy(path: Path) -> Recording:
+    return _recording(path, "NPY", {"data": stored_array(lambda: path.open("rb"))})
+
+
+def open_npz(path: Path, members: list[str]) -> Recording:
+    if len(members) > MAX_CHANNELS:
+        raise InputError(
+            f"{path}: {len(members)} arrays are over the limit of {MAX_CHANNELS}. "
+            "Save only those that you need."
+        )
+    arrays = {
+        name.removesuffix(".npy"): stored_array(partial(member, path, name))
+        for name in members
+        if name.endswith(".npy")
+    }
+    return _recording(path, "NPZ", arrays)
+
+
+def _recording(path: Path, format: str, arrays: dict[str, StoredArray]) -> Recording:
+    if arrays and all(array.dtype.hasobject for array in arrays.values()):
+        raise InputError(
+            f"{path}: it holds pickled Python objects, which are never loaded because they can "
+            "run code. Save plain arrays of numbers."
+        )
+    scalars = {
+        name: float(next(array.parts(1, length=1))[0])
+        for name, array in arrays.items()
+        if array.dtype.kind in REAL_KINDS and math.prod(array.shape) == 1
+    }
+    series = [each for name, array in arrays.items() for each in _series(path, name, array)]
+    return array_recording(path, format, series, scalars)
+
+
+def _series(path: Path, name: str, array: StoredArray) -> Iterator[Series]:
+    names = column_names(path, name, array.shape)
+    length = max(array.shape, default=0)
+    if array.dtype.names and len(names) == 1 and not array.dtype.hasobject:
+        for field in array.dtype.names:
+            if array.dtype[field].kind in REAL_KINDS:
+                yield Series(Channel(field), length, partial(_field_parts, array, field))
+    elif array.dtype.kind in REAL_KINDS:
+        is_interleaved = next((side for side in array.shape if side > 1), 0) == length
+        for n, each in enumerate(names):
+            parts = (
+                partial(array.parts, column=n, width=len(names), length=length)
+                if is_interleaved
+                else partial(array.parts, first=n * length, length=length)
+            )
+            yield Series(Channel(each), length, parts, n == 0 and len(names) > 1)
+
+
+def _field_parts(array: StoredArray, field: str, size: int) -> Iterator[NDArray[Any]]:
+    return (part[field] for part in array.parts(size, length=max(array.shape)))

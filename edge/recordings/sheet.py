@@ -1,0 +1,118 @@
+"""A table of text cells, as a spreadsheet saves it in CSV or XLSX."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+
+from edge.errors import InputError
+from edge.recordings.recording import MAX_CHANNELS, first_bytes, reading
+
+MAX_SHEET_BYTES = 2**27
+MAX_ROWS = 2**20
+TITLE_ROWS = 100
+SEPARATORS = ",;\t|"
+
+# What a spreadsheet would run as a formula, or turn into a date or another number.
+_NOT_KEPT = re.compile(r"'*(?!-[\d.,]+$)([=+\-@]|(0\d+|\d+([-/]\d+){1,2}|\d+[eE]\d+|\d{12,})$)")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: list[list[str]]
+    header: int  # its place in `rows`
+    separator: str | None  # None in a workbook
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe in front, if it needs one to stay text."""
+    return f"'{text}" if _NOT_KEPT.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _NOT_KEPT.match(cell) else cell
+
+
+def read_sheet(path: Path, header_score: Callable[[list[str]], int]) -> Sheet | None:
+    """The table under the row that scores most as a header; None if no row scores."""
+    with reading(path):
+        content = first_bytes(path, MAX_SHEET_BYTES + 1)
+        _check_size(path, len(content))
+        if content.startswith(b"PK"):
+            sheets = (find_header(rows, None, header_score) for rows in _worksheets(path, content))
+            return next(filter(None, sheets), None)
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            row = content.count(b"\n", 0, error.start) + 1
+            raise InputError(
+                f'{path}, row {row}: the text is not UTF-8. Save it as "CSV UTF-8" or as XLSX.'
+            ) from error
+        start = text_start(text, header_score)
+        if start is None or start.separator is None:
+            return None
+        rows: list[list[str]] = []
+        try:
+            rows.extend(_split(text, start.separator, strict=True))
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, row {len(rows) + 1}: a quotation mark is misplaced or never closed. "
+                "Put the whole cell in quotes, and double any quote inside it."
+            ) from error
+        return Sheet(rows, start.header, start.separator)
+
+
+def text_start(text: str, header_score: Callable[[list[str]], int]) -> Sheet | None:
+    """The first rows, split by the separator that gives the best header."""
+    sheets = (
+        find_header(list(islice(_split(text[:100_000], each), 2 * TITLE_ROWS)), each, header_score)
+        for each in SEPARATORS
+    )
+    return max(filter(None, sheets), key=lambda s: header_score(s.rows[s.header]), default=None)
+
+
+def find_header(
+    rows: list[list[str]], separator: str | None, header_score: Callable[[list[str]], int]
+) -> Sheet | None:
+    scores = [header_score(row) for row in rows[:TITLE_ROWS]]
+    return Sheet(rows, scores.index(max(scores)), separator) if any(scores) else None
+
+
+def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_SHEET_BYTES:
+        raise InputError(
+            f"{path}: it is over {MAX_SHEET_BYTES // 2**20} MiB, a manifest's limit. Split it."
+        )
+
+
+def _worksheets(path: Path, content: bytes) -> Iterator[list[list[str]]]:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _check_size(path, sum(entry.file_size for entry in archive.infolist()))
+    with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
+        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    for worksheet in workbook.worksheets:
+        worksheet.reset_dimensions()  # some programs state them wrongly
+        rows = islice(worksheet.iter_rows(values_only=True), MAX_ROWS)
+        yield [[cell_text(value) for value in row[:MAX_CHANNELS]] for row in rows]
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)

@@ -1,0 +1,68 @@
+"""Units that files state, and their conversion to the machine file's."""
+
+import re
+import unicodedata
+
+from edge.machine import SignalSpec
+
+STANDARD_GRAVITY = 9.80665
+
+# Each spelling's kind of signal, and its size in m/s2 or A.
+_SIZES = {
+    **dict.fromkeys(("g", "gs", "g's", "gn"), ("vibration", STANDARD_GRAVITY)),
+    "mg": ("vibration", STANDARD_GRAVITY / 1000),
+    "m/s2": ("vibration", 1.0),
+    **dict.fromkeys(("cm/s2", "gal"), ("vibration", 0.01)),
+    "mm/s2": ("vibration", 0.001),
+    "in/s2": ("vibration", 0.0254),
+    "ft/s2": ("vibration", 0.3048),
+    **dict.fromkeys(("a", "amp", "amps", "ampere", "amperes"), ("current", 1.0)),
+    "ma": ("current", 0.001),
+    "ka": ("current", 1000.0),
+}
+_OTHER_UNITS = re.compile(
+    r"m?v|(milli)?volts?|(m|mm|μm|um|in)/s|ips|mm|μm|um|mils?|k?pa|bar|n|newtons?|nm|db|rpm|hz"
+    r"|°c|degc|counts?|lsb|raw"
+)
+_NO_UNIT = ("", "none", "-", "eu", "unknown")
+
+
+def _plain(unit: str) -> str:
+    # In a file that is not UTF-8, the character lost after "/s" is the raised 2.
+    text = re.sub(r"[\s^*()\[\]·]", "", unicodedata.normalize("NFKC", unit).lower())
+    text = re.sub(r"sec(ond)?s?", "s", text.replace("−", "-"))
+    return re.sub(r"(/s/s|/s\ufffd|/?s-2|(?<=m)[_p]?s2|(?<=m)_s_2)$", "/s2", text)
+
+
+def is_unit(text: str) -> bool:
+    return _plain(text) in _SIZES or bool(_OTHER_UNITS.fullmatch(_plain(text)))
+
+
+def kind_and_unit(unit: str | None) -> tuple[str | None, str]:
+    """The kind of signal that a unit shows, if any, and the machine file's unit nearest to it."""
+    kind, size = _SIZES.get(_plain(unit or ""), (None, 0))
+    if kind == "vibration":
+        return kind, "g" if _plain(unit or "") == "mg" or size == STANDARD_GRAVITY else "m/s2"
+    return kind, "A" if kind else "raw"
+
+
+def unit_in_name(name: str) -> str | None:
+    """The unit in a heading such as "X (m/s²)", "X [g]", "X / mV" or "accel_x_g"."""
+    if (match := re.search(r"[(\[]([^()\[\]]+)[)\]]$", name)) and is_unit(match[1]):
+        return match[1].strip()
+    for match in re.finditer(r"_|\s", name):
+        ending = name[match.end() :].strip()
+        # A lone letter is more often a phase or a position: "current_a", "motor V".
+        if is_unit(ending) and (len(ending) > 1 or ending == "g"):
+            return ending
+    return None
+
+
+def conversion(unit: str | None, signal: SignalSpec) -> float | None:
+    """What a sample in this unit is multiplied by; None if it cannot feed the signal."""
+    if unit is None or _plain(unit) in _NO_UNIT:
+        return 1.0
+    kind, size = _SIZES.get(_plain(unit), (None, 0))
+    if signal.unit == "raw":
+        return 1.0 if kind in (None, signal.kind) else None
+    return size / _SIZES[signal.unit.lower()][1] if kind == signal.kind else None

@@ -1,0 +1,206 @@
+"""A manifest's row, as the Windows that every later step works on."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edge.errors import InputError
+from edge.machine import Machine
+from edge.recordings.channels import Feed, check_rate, find_feeds
+from edge.recordings.defects import Defects, are_usable, repeat_warning
+from edge.recordings.files import open_recording
+from edge.recordings.manifest import Row
+from edge.recordings.recording import Piece, Recording
+from edge.window import DeviceStatus, Flaw, Trace, Window
+
+log = logging.getLogger(__name__)
+
+WHOLE_SHARE = 0.99  # so much of a window counts as a whole one
+MIN_SHORT_SAMPLES = 2
+
+
+def read_windows(
+    row: Row, machine: Machine, *, hop_s: float | None = None, keep_short: bool = False
+) -> Iterator[Window]:
+    """Raw traces at the file's true rate, in the machine's units.
+
+    The file, its channels, rates and units are checked by this call, before any iteration.
+    Windows that touch a gap or a missing sample are left out, with a warning. With `keep_short`,
+    a recording that holds no whole window gives one short Window, or else an InputError.
+    """
+    try:
+        recording = open_recording(row.path)
+    except InputError as error:
+        if not row.columns:
+            raise
+        raise InputError(f"{row.place}: {error}") from error
+    for warning in recording.warnings:
+        log.warning("%s: %s", row.label, warning)
+    feeds = find_feeds(row, recording.channels, machine)
+    return _windows(row, machine, recording, feeds, hop_s or machine.window_s, keep_short)
+
+
+class _Stretch:
+    """Samples with no gap among them, held only until the windows that need them are cut."""
+
+    def __init__(
+        self, row: Row, feeds: Sequence[Feed], rates_hz: Sequence[float], start_s: float
+    ) -> None:
+        self._row = row
+        self._feeds = feeds
+        self._rates_hz = rates_hz
+        self._start_s = start_s
+        self._first_s = max((row.start_s or 0) - start_s, 0)
+        self._held = [np.empty(0) for _ in feeds]
+        self._counts = [0] * len(feeds)
+        self._notes: list[tuple[float, float, Piece]] = []
+        self._windows_cut = 0
+
+    @property
+    def end_s(self) -> float:
+        """How far into the file every channel has been read."""
+        return self._start_s + self._length_s
+
+    @property
+    def _length_s(self) -> float:
+        return min(n / rate_hz for n, rate_hz in zip(self._counts, self._rates_hz, strict=True))
+
+    def add(self, piece: Piece) -> None:
+        from_s = self._length_s
+        for n, samples in enumerate(piece.samples):
+            self._held[n] = np.concatenate([self._held[n], samples])
+            self._counts[n] += len(samples)
+        if piece.flaws or piece.rpm is not None:
+            self._notes.append((from_s, self._length_s, replace(piece, samples=())))
+
+    def whole_windows(self, window_s: float, hop_s: float, *, is_last: bool) -> Iterator[Window]:
+        while True:
+            from_s, left_s = self._next_span(hop_s)
+            # Until the stretch ends, more samples may come to make the window whole.
+            if left_s < (WHOLE_SHARE * window_s if is_last else window_s) - 1e-9:
+                self._drop_before(from_s)
+                return
+            follows = self._windows_cut > 0 and hop_s == window_s
+            self._windows_cut += 1
+            yield self._window(from_s, min(left_s, window_s), follows)
+
+    def rest(self, hop_s: float) -> Window | None:
+        from_s, left_s = self._next_span(hop_s)
+        return self._window(from_s, left_s, False) if left_s > 0 else None
+
+    def _next_span(self, hop_s: float) -> tuple[float, float]:
+        from_s = self._first_s + self._windows_cut * hop_s
+        return from_s, min(self._length_s, (self._row.end_s or math.inf) - self._start_s) - from_s
+
+    def _window(self, from_s: float, duration_s: float, continues: bool) -> Window:
+        traces = {}
+        for n, (feed, rate_hz) in enumerate(zip(self._feeds, self._rates_hz, strict=True)):
+            dropped = self._counts[n] - len(self._held[n])
+            first, stop = round(from_s * rate_hz), round((from_s + duration_s) * rate_hz)
+            samples = self._held[n][first - dropped : stop - dropped]
+            traces[feed.signal] = Trace(samples * feed.scale, rate_hz)
+        # Ends are rounded to whole samples, so a neighbour may overlap by a little.
+        slack_s = (1 - WHOLE_SHARE) * duration_s
+        notes = [
+            piece
+            for start_s, end_s, piece in self._notes
+            if min(end_s, from_s + duration_s) - max(start_s, from_s)
+            > min(slack_s, (end_s - start_s) / 2)
+        ]
+        speeds = [piece.rpm for piece in notes if piece.rpm is not None]
+        rpm = sum(speeds) / len(speeds) if speeds else None
+        flaws = [flaw for piece in notes for flaw in piece.flaws] + [
+            Flaw(DeviceStatus.OUT_OF_SPECIFICATION, f"{name}: {warning}")
+            for name, trace in traces.items()
+            if (warning := repeat_warning(trace.samples))
+        ]
+        return Window(
+            traces,
+            duration_s,
+            start_ms=(self._row.time_ms or 0) + round(1000 * (self._start_s + from_s)),
+            rpm=rpm if self._row.rpm is None else self._row.rpm,
+            flaws=tuple(dict.fromkeys(flaws)),
+            continues=continues,
+        )
+
+    def _drop_before(self, from_s: float) -> None:
+        for n, rate_hz in enumerate(self._rates_hz):
+            needed = max(self._counts[n] - round(from_s * rate_hz), 0)
+            self._held[n] = self._held[n][max(len(self._held[n]) - needed, 0) :]
+        self._notes = [note for note in self._notes if note[1] > from_s]
+
+
+def _windows(
+    row: Row,
+    machine: Machine,
+    recording: Recording,
+    feeds: Sequence[Feed],
+    hop_s: float,
+    keep_short: bool,
+) -> Iterator[Window]:
+    defects = Defects([feed.channel for feed in feeds], recording.gaps_are_planned)
+    longest_short: Window | None = None
+    kept = follows_kept = False
+    end_s = 0.0
+    for stretch, is_last in _stretches(row, machine, recording, feeds, defects):
+        for window in stretch.whole_windows(machine.window_s, hop_s, is_last=is_last):
+            if is_whole := _has_no_holes(window):
+                yield replace(window, continues=window.continues and follows_kept)
+            kept, follows_kept = kept or is_whole, is_whole
+        if is_last and not kept and (rest := stretch.rest(hop_s)) and _has_no_holes(rest):
+            longest_short = max(longest_short or rest, rest, key=lambda each: each.duration_s)
+        end_s = stretch.end_s
+
+    found = "; ".join(defects.warnings())
+    if found and (kept or not keep_short or longest_short):
+        log.warning("%s: %s. Windows that touch these are left out.", row.label, found)
+    if kept:
+        return
+    if row.start_s and row.start_s >= end_s:
+        raise InputError(
+            f"{row.label}: `start_s` is {row.start_s:g}, but the recording ends at {end_s:g} s. "
+            "Correct it, or the rate."
+        )
+    slowest_hz = min(signal.sample_rate_hz for signal in machine.signals)
+    if not keep_short:
+        log.warning("%s: skipped, as it holds no whole window of %g s", row.label, machine.window_s)
+    elif longest_short and longest_short.duration_s * slowest_hz >= MIN_SHORT_SAMPLES:
+        yield longest_short
+    else:
+        raise InputError(
+            f"{row.label}: no window can be read, as {found or 'it holds too few samples'}. "
+            "Mend the file, or record again."
+        )
+
+
+def _stretches(
+    row: Row, machine: Machine, recording: Recording, feeds: Sequence[Feed], defects: Defects
+) -> Iterator[tuple[_Stretch, bool]]:
+    """The stretch that is being read, each time it grows, and whether it has ended."""
+    stretch = None
+    for piece in recording.read([feed.index for feed in feeds]):
+        if stretch is None or piece.gap_s is not None:
+            if stretch:
+                yield stretch, True
+            rates_hz = [
+                piece.rates_hz[n] if piece.rates_hz and not row.sample_rate_hz else feed.rate_hz
+                for n, feed in enumerate(feeds)
+            ]
+            for rate_hz, signal in zip(rates_hz, machine.signals, strict=True):
+                check_rate(row, rate_hz, signal)
+            start_s = stretch.end_s + (piece.gap_s or 0) if stretch else 0
+            stretch = _Stretch(row, feeds, rates_hz, start_s)
+        defects.note(piece)
+        stretch.add(piece)
+        yield stretch, False
+        if stretch.end_s >= (row.end_s or math.inf):
+            break
+    if stretch:
+        yield stretch, True
+
+
+def _has_no_holes(window: Window) -> bool:
+    return all(are_usable(trace.samples).all() for trace in window.traces.values())
