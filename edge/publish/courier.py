@@ -1,0 +1,187 @@
+"""The work of the publishing thread, which alone touches the outbox and the link."""
+
+import logging
+import select
+import socket
+import time
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+from paho.mqtt.client import topic_matches_sub
+
+from edge.diagnosis.health import FAULT_CODES, State
+from edge.publish.config import MqttConfig
+from edge.publish.delivery import PACING_STEP_S, Delivery
+from edge.publish.dialler import Dialler
+from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received
+from edge.publish.outbox import Outbox
+from edge.publish.session import Handler, Session
+from edge.window import DeviceStatus
+
+IDLE_STEP_S = 0.2
+INFO_INTERVAL_S = 5.0
+START_GRACE_S = 10.0  # messages wait this long for the first connection, and still count as live
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    def __init__(
+        self,
+        config: MqttConfig,
+        outbox: Outbox,
+        session: Session,
+        dialler: Dialler,
+        subscriptions: Mapping[str, Handler],
+    ) -> None:
+        self.agent_info: dict[str, Any] = {}
+        self._config, self._outbox, self._session, self._dialler = config, outbox, session, dialler
+        self._handlers = {**subscriptions, **session.handlers}
+        self._link: Link | None = None
+        self._delivery: Delivery | None = None
+        self._latest: bytes | None = None
+        self._grace_ends_at = time.monotonic() + START_GRACE_S
+        self._ignored = 0
+        self._denied_topics: set[str] = set()
+        self._sent_info: dict[str, Any] = {}
+        self._info_due_at = 0.0
+        self._fixed_info = {
+            "version": metadata.version("spallwatch"),
+            "state_codes": {state.label: state.value for state in State},
+            "fault_codes": FAULT_CODES,
+            "device_status_codes": {status.name.lower(): status.value for status in DeviceStatus},
+        }
+
+    @property
+    def is_connected(self) -> bool:
+        return self._delivery is not None
+
+    @property
+    def has_live_to_send(self) -> bool:
+        if self._delivery:
+            return self._delivery.live_waiting > 0
+        return self._outbox.last_number > 0 and time.monotonic() < self._grace_ends_at
+
+    def accept(self, payload: bytes) -> None:
+        self._outbox.add(payload)
+        self._latest = payload
+
+    def step(self, wake: socket.socket) -> None:
+        """Sends what is due, then waits briefly for the broker or for `wake`."""
+        try:
+            if link := self._link or self._connect():
+                self._exchange(link, wake)
+            else:
+                select.select([wake], [], [], IDLE_STEP_S)
+        except Exception as error:  # the thread must outlive whatever a broker sends
+            self._drop_link(repr(error))
+
+    def close(self) -> None:
+        self._dialler.give_up()
+        if self._link:
+            if self._delivery:
+                self._send_info_if_changed()
+            self._session.close()
+
+    def _connect(self) -> Link | None:
+        self._link = link = self._dialler.poll()
+        if self._dialler.problem:
+            self._grace_ends_at = 0
+        if link:
+            self._session.open(link)
+            for topic in self._handlers:
+                link.subscribe(topic)
+        return link
+
+    def _exchange(self, link: Link, wake: socket.socket) -> None:
+        if self._session.is_heard:
+            self._send(self._delivery or self._begin(link))
+        replaying = self._delivery and self._delivery.is_replaying
+        for event in link.poll(PACING_STEP_S if replaying else IDLE_STEP_S, wake):
+            if isinstance(event, Received):
+                self._receive(event)
+            else:
+                self._note(event)
+        if link.lost:
+            self._drop_link(link.lost)
+        elif self._delivery and not self._session.is_heard:
+            for payload in self._session.close():
+                self._outbox.add(payload)
+            self._drop_link("the primary host went offline")
+
+    def _begin(self, link: Link) -> Delivery:
+        starting = time.monotonic() < self._grace_ends_at
+        self._grace_ends_at = 0
+        self._delivery = Delivery(
+            self._outbox,
+            self._session,
+            first_live=1 if starting else self._outbox.last_number + 1,
+            max_in_flight=link.max_in_flight,
+            history_per_s=self._config.history_per_s,
+        )
+        self._sent_info = self._info()
+        self._info_due_at = 0
+        self._session.begin(self._sent_info, None if starting else self._latest)
+        return self._delivery
+
+    def _send(self, delivery: Delivery) -> None:
+        self._session.tick(has_history=delivery.history_waiting > 0)
+        delivery.send()
+        if time.monotonic() >= self._info_due_at:
+            self._send_info_if_changed()
+
+    def _send_info_if_changed(self) -> None:
+        if (info := self._info()) != self._sent_info:
+            self._session.send_info(info)
+            self._sent_info, self._info_due_at = info, time.monotonic() + INFO_INTERVAL_S
+
+    def _info(self) -> dict[str, Any]:
+        return {
+            **self._fixed_info,
+            **self.agent_info,
+            "outbox_depth": self._delivery.history_waiting if self._delivery else 0,
+            "outbox_dropped": self._outbox.dropped,
+            "outbox_problem": self._outbox.problem,
+            "ignored_messages": self._ignored,
+            "reconnects": self._dialler.connections - 1,
+        }
+
+    def _receive(self, message: Received) -> None:
+        for pattern, handler in self._handlers.items():
+            if topic_matches_sub(pattern, message.topic) and not _is_taken(handler, message):
+                self._ignored += 1
+                if self._ignored.bit_count() == 1:  # ever more rarely, to spare the log
+                    log.warning(
+                        "%s: ignored a malformed or oversized message (%d so far)",
+                        pattern,
+                        self._ignored,
+                    )
+
+    def _note(self, answer: Answer) -> None:
+        if not answer.denial:
+            self._denied_topics.discard(answer.topic)
+        elif answer.topic not in self._denied_topics:
+            self._denied_topics.add(answer.topic)
+            log.error(
+                "%s: the broker denied the topic %s (%s). Allow it in the broker's access list.",
+                self._config.address,
+                answer.topic,
+                answer.denial,
+            )
+        if self._delivery:
+            self._delivery.note(answer)
+
+    def _drop_link(self, reason: str) -> None:
+        if self._link:
+            self._link.drop()
+        self._link = self._delivery = None
+        self._dialler.note_end(reason)
+
+
+def _is_taken(handler: Handler, message: Received) -> bool:
+    if len(message.payload) > MAX_PAYLOAD_BYTES:
+        return False
+    try:
+        return handler(message.payload, message.retained)
+    except Exception:  # a stranger's bytes must not cost us the connection
+        return False

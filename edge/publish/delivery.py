@@ -1,0 +1,88 @@
+"""Empties the outbox over one connection: live messages at once, history at a set pace."""
+
+import time
+
+from edge.publish.link import Answer
+from edge.publish.outbox import BEFORE_ALL, Entry, Outbox
+from edge.publish.session import Session
+
+RETRY_DENIED_S = 10.0
+PACING_STEP_S = 0.02
+
+
+class Delivery:
+    def __init__(
+        self,
+        outbox: Outbox,
+        session: Session,
+        first_live: int,
+        max_in_flight: int,
+        history_per_s: float,
+    ) -> None:
+        self._outbox, self._session, self._history_per_s = outbox, session, history_per_s
+        # History leaves room for live messages, and both leave room for state, status and info.
+        self._live_slots = max(1, max_in_flight - 3)
+        self._history_slots = max(1, max_in_flight - 4)
+        self._first_live = first_live
+        self._last_live, self._last_history = first_live - 1, BEFORE_ALL
+        self._tickets: dict[int, int] = {}  # of the entries in flight, by number
+        self._history_due_at = self._rewind_at = 0.0
+        self._history_is_sent = False
+
+    @property
+    def live_waiting(self) -> int:
+        in_flight = sum(number >= self._first_live for number in self._tickets)
+        return self._outbox.last_number - self._last_live + in_flight
+
+    @property
+    def history_waiting(self) -> int:
+        return max(0, self._outbox.depth - self.live_waiting)
+
+    @property
+    def is_replaying(self) -> bool:
+        return not self._history_is_sent and self._session.takes_history
+
+    def send(self) -> None:
+        room = self._live_slots - len(self._tickets)
+        if live := self._outbox.read(self._last_live, self._outbox.last_number + 1, room):
+            self._track(live, self._session.send_live([entry.payload for entry in live]))
+            self._last_live = live[-1].number
+        now = time.monotonic()
+        if self._history_is_sent and self.history_waiting and now >= self._rewind_at:
+            self._rewind()
+        if self.is_replaying and now >= self._history_due_at:
+            self._send_history(now)
+
+    def note(self, answer: Answer) -> None:
+        for number in [n for n, ticket in self._tickets.items() if ticket == answer.ticket]:
+            del self._tickets[number]
+            if not answer.denial:
+                self._outbox.remove(number)
+            elif number < self._first_live:
+                self._rest()
+
+    def _send_history(self, now: float) -> None:
+        step = max(1, round(self._history_per_s * PACING_STEP_S))
+        room = min(step, self._history_slots - len(self._tickets))
+        if room <= 0:
+            return
+        if late := self._outbox.read(self._last_history, self._first_live, room):
+            self._track(late, self._session.send_history([entry.payload for entry in late]))
+            self._last_history = late[-1].number
+            due_at = max(self._history_due_at, now - PACING_STEP_S)
+            self._history_due_at = due_at + len(late) / self._history_per_s
+        else:
+            self._rest()
+
+    def _rest(self) -> None:
+        self._history_is_sent = True
+        self._rewind_at = time.monotonic() + RETRY_DENIED_S
+
+    def _rewind(self) -> None:
+        """What the broker denied is still in the outbox: offer it again, as history."""
+        if all(number >= self._first_live for number in self._tickets):
+            self._first_live = min(self._tickets, default=self._last_live + 1)
+            self._last_history, self._history_is_sent = BEFORE_ALL, False
+
+    def _track(self, entries: list[Entry], tickets: list[int]) -> None:
+        self._tickets.update(zip((entry.number for entry in entries), tickets, strict=True))

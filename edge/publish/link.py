@@ -1,0 +1,193 @@
+"""One connection to the broker.
+
+paho runs here without its thread, its reconnects and its offline queue. A Link is used by one
+thread at a time and is thrown away when lost, so nothing is ever resent behind our back.
+"""
+
+import select
+import socket
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from paho.mqtt import client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edge.publish import failures
+from edge.publish.config import MqttConfig
+from edge.publish.credentials import read_password, tls_context
+
+LOGIN_TIMEOUT_S = 10
+MAX_PAYLOAD_BYTES = 64 * 1024  # of what we parse
+MAX_PACKET_BYTES = 16 * 1024 * 1024  # an MQTT 5 broker withholds larger ones, sparing our memory
+MAX_IN_FLIGHT = 40
+
+
+class Will(NamedTuple):
+    topic: str
+    payload: bytes
+    retain: bool
+
+
+class Received(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool
+
+
+class Answer(NamedTuple):
+    """The broker's answer to the packet that was given this ticket."""
+
+    ticket: int
+    topic: str
+    denial: str | None
+
+
+class Link:
+    """Blocks until it has logged in, or raises BrokerError."""
+
+    def __init__(
+        self, config: MqttConfig, client_id: str, will: Callable[[], Will] | None, version: str
+    ) -> None:
+        self.version = version
+        self.lost: str | None = None  # why the connection ended
+        self.max_in_flight = MAX_IN_FLIGHT
+        self._will = will
+        self._login: ReasonCode | None = None
+        self._events: list[Received | Answer] = []
+        self._unanswered: dict[int, str] = {}
+        self._client = client = mqtt.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            protocol=mqtt.MQTTv5 if version == "5" else mqtt.MQTTv311,
+            reconnect_on_failure=False,
+        )
+        client.max_inflight_messages = 0  # callers keep to max_in_flight
+        client.on_socket_open = self._on_socket_open
+        client.on_connect = self._on_connect
+        client.on_disconnect = self._on_disconnect
+        client.on_message = self._on_message
+        client.on_publish = lambda _c, _u, mid, code, _p: self._on_answer(mid, [code])
+        client.on_subscribe = lambda _c, _u, mid, codes, _p: self._on_answer(mid, codes)
+        client.on_unsubscribe = lambda _c, _u, mid, _codes, _p: self._on_answer(mid, [])
+        if config.username:
+            client.username_pw_set(config.username, read_password(config))
+        if context := tls_context(config):
+            client.tls_set_context(context)
+        try:
+            self._log_in(config)
+        except BaseException:
+            self.drop()
+            raise
+
+    def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
+        """Sends at QoS 1, and returns the ticket of the Answer to come."""
+        return self._expect(self._client.publish(topic, payload, 1, retain).mid, topic)
+
+    def publish_unanswered(self, topic: str, payload: bytes) -> None:
+        self._client.publish(topic, payload)
+
+    def subscribe(self, topic: str) -> int:
+        return self._expect(self._client.subscribe(topic, qos=1)[1], topic)
+
+    def round_trip(self, unused_topic: str) -> int:
+        """Its Answer shows that the broker has read all that was sent before, QoS 0 included."""
+        return self._expect(self._client.unsubscribe(unused_topic)[1], unused_topic)
+
+    def poll(self, timeout_s: float, wake: socket.socket | None = None) -> list[Received | Answer]:
+        """Waits for traffic, or for `wake` to be readable. Check `lost` afterwards."""
+        client = self._client
+        connection: Any = client.socket()
+        if connection is not None:
+            decrypted = hasattr(connection, "pending") and connection.pending()
+            select.select(
+                [connection, wake] if wake else [connection],
+                [connection] if client.want_write() else [],
+                [],
+                0 if decrypted else timeout_s,
+            )
+            client.loop_read()
+            client.loop_write()
+            client.loop_misc()
+        if client.socket() is None:
+            self.lost = self.lost or "closed"
+        events, self._events = self._events, []
+        return events
+
+    def close(self, timeout_s: float = 1, *, send_will: bool = False) -> None:
+        """Disconnects once all is answered. Failing that, leaves the broker to send the will."""
+        deadline = time.monotonic() + timeout_s
+        while self._unanswered and not self.lost and time.monotonic() < deadline:
+            self.poll(0.05)
+        if not self._unanswered:
+            with_will = ReasonCode(PacketTypes.DISCONNECT, identifier=0x04)
+            self._client.disconnect(with_will if send_will and self.version == "5" else None)
+        self.drop()
+
+    def drop(self) -> None:
+        if (connection := self._client.socket()) is not None:
+            connection.close()
+
+    def _log_in(self, config: MqttConfig) -> None:
+        options: dict[str, Any] = {}
+        if self.version == "5":
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.MaximumPacketSize = MAX_PACKET_BYTES
+            options = {"clean_start": True, "properties": properties}
+        errors: list[str] = []  # paho reports a socket's error only to its log
+        self._client.on_log = lambda _c, _u, level, text: (
+            errors.append(text) if level == mqtt.MQTT_LOG_ERR else None
+        )
+        try:
+            self._client.connect(config.host, config.broker_port, config.keepalive_s, **options)
+        except (OSError, UnicodeError) as error:
+            raise failures.socket_failure(config, error) from error
+        deadline = time.monotonic() + LOGIN_TIMEOUT_S
+        while self._login is None and not self.lost and time.monotonic() < deadline:
+            self.poll(0.1)
+        self._client.on_log = None
+        if self._login is None:
+            if self.lost in (None, "Keep alive timeout"):
+                raise failures.silence(config)
+            raise failures.hang_up(config, "".join(errors[:1]))
+        if self._login.is_failure:
+            raise failures.refusal(config, str(self._login))
+
+    def _expect(self, ticket: int | None, topic: str) -> int:
+        self._unanswered[ticket or 0] = topic  # no ticket: the link is lost, so no answer either
+        return ticket or 0
+
+    def _on_socket_open(self, client: mqtt.Client, _: Any, connection: Any) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Only now is a CONNECT sure to be sent, which Sparkplug counts in its will.
+        if self._will:
+            will = self._will()
+            client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
+
+    def _on_connect(self, _c: Any, _u: Any, _flags: Any, code: ReasonCode, limits: Any) -> None:
+        self._login = code
+        self.max_in_flight = min(MAX_IN_FLIGHT, getattr(limits, "ReceiveMaximum", MAX_IN_FLIGHT))
+
+    def _on_disconnect(self, _c: Any, _u: Any, _flags: Any, code: ReasonCode, _p: Any) -> None:
+        self.lost = self.lost or ("closed" if code == "Unspecified error" else str(code))
+
+    def _on_message(self, _c: Any, _u: Any, message: mqtt.MQTTMessage) -> None:
+        self._events.append(Received(message.topic, bytes(message.payload), message.retain))
+
+    def _on_answer(self, ticket: int, codes: list[ReasonCode]) -> None:
+        if (topic := self._unanswered.pop(ticket, None)) is not None:
+            denial = next((str(code) for code in codes if code.is_failure), None)
+            self._events.append(Answer(ticket, topic, denial))
+
+
+def connect(config: MqttConfig, client_id: str, will: Callable[[], Will] | None = None) -> Link:
+    """Prefers MQTT 5, the only version in which a broker says that it denied a message."""
+    if config.protocol != "auto":
+        return Link(config, client_id, will, config.protocol)
+    try:
+        return Link(config, client_id, will, "5")
+    except failures.VersionError:
+        return Link(config, client_id, will, "3.1.1")

@@ -1,0 +1,171 @@
+"""Every message that the broker has not acknowledged, in order.
+
+A message starts in memory and reaches the disk only if it is still here after SAVE_AFTER_S. So
+nothing is written while the broker answers, and a link that is dead but not yet known to be
+dead is covered like any other outage. No fault of the disk leaves this module as an exception.
+"""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from edge.errors import InputError
+from edge.publish.store import Store
+
+SAVE_AFTER_S = 8.0
+MAX_IN_MEMORY = 10_000
+BEFORE_ALL = -(2**60)
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
+log = logging.getLogger(__name__)
+
+
+class Entry(NamedTuple):
+    number: int  # from 1 in this run; up to 0 if an earlier run left it
+    payload: bytes
+
+
+class Outbox:
+    def __init__(
+        self, state_dir: Path, days: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.last_number = 0
+        self._path = state_dir / "outbox.sqlite"
+        self._damaged_path = state_dir / "outbox.damaged"
+        self._keep_s = days * 86400
+        self._clock, self._started_at = clock, clock()
+        self._store: Store | None = None
+        self._unsaved: dict[int, tuple[float, bytes]] = {}
+        self._delivered: set[int] = set()  # but still on disk
+        self._unsaved_drops = 0
+        self._overflowing = False
+        self._disk_problem: str | None = None
+        self._has_damaged_file = False
+        self._saved_at_s = 0.0
+        self._save()
+
+    @property
+    def depth(self) -> int:
+        stored = self._store.count if self._store else 0
+        return len(self._unsaved) + stored - len(self._delivered)
+
+    @property
+    def dropped(self) -> int:
+        return self._unsaved_drops + (self._store.dropped if self._store else 0)
+
+    @property
+    def problem(self) -> str | None:
+        if self._disk_problem:
+            return self._disk_problem
+        if self._has_damaged_file:
+            return f"{self._damaged_path}: a damaged outbox was set aside. Check the card."
+        if self._overflowing:
+            return "The outbox is full, so the oldest messages were dropped."
+        return None
+
+    def add(self, payload: bytes) -> None:
+        self.last_number += 1
+        self._unsaved[self.last_number] = (self._now_s(), payload)
+        if len(self._unsaved) > MAX_IN_MEMORY and not self._disk_problem:
+            self._save()
+        if len(self._unsaved) > MAX_IN_MEMORY:
+            del self._unsaved[next(iter(self._unsaved))]
+            self._unsaved_drops += 1
+            self._note_overflow()
+
+    def read(self, after: int, before: int, limit: int) -> list[Entry]:
+        """The oldest entries between two numbers."""
+        entries: list[Entry] = []
+        if limit <= 0:
+            return entries
+        if self._store and self._store.count > len(self._delivered):
+            with self._disk_faults_noted():
+                entries += islice(self._read_stored(self._store, after, before), limit)
+        in_memory = (Entry(n, body) for n, (_, body) in self._unsaved.items() if after < n < before)
+        return entries + list(islice(in_memory, limit - len(entries)))
+
+    def remove(self, number: int) -> None:
+        if self._unsaved.pop(number, None) is None and self._store:
+            with self._disk_faults_noted():
+                if any(self._store.read(number - 1, number + 1)):  # it may have been dropped
+                    self._delivered.add(number)
+
+    def maintain(self) -> None:
+        """Call it often: it touches the disk only when that is due."""
+        if self.depth == 0:
+            self._overflowing = False
+        now_s = self._now_s()
+        oldest_s, _ = next(iter(self._unsaved.values()), (now_s, b""))
+        if now_s - self._saved_at_s >= SAVE_AFTER_S and (
+            now_s - oldest_s >= SAVE_AFTER_S or self._delivered or self._disk_problem
+        ):
+            self._save()
+        if self._has_damaged_file:
+            self._has_damaged_file = self._damaged_path.exists()
+
+    def close(self) -> None:
+        self._save()
+        if self._unsaved:
+            log.error("%s: %d undelivered messages are lost", self._path, len(self._unsaved))
+        if self._store:
+            self._store.close()
+
+    def _now_s(self) -> float:
+        return self._clock() - self._started_at
+
+    def _read_stored(self, store: Store, after: int, before: int) -> Iterator[Entry]:
+        for number, payload in store.read(after, before):
+            if number in self._delivered:
+                continue
+            if payload is None:
+                self._delivered.add(number)
+                self._unsaved_drops += 1
+            else:
+                yield Entry(number, payload)
+
+    def _save(self) -> None:
+        self._saved_at_s = self._now_s()
+        with self._disk_faults_noted():
+            self._has_damaged_file = self._damaged_path.exists()
+            store = self._store = self._store or Store(self._path)
+            expired = store.update(
+                self._unsaved, self._delivered, self._unsaved_drops, self._now_s() - self._keep_s
+            )
+            self._unsaved, self._delivered, self._unsaved_drops = {}, set(), 0
+            if expired:
+                self._note_overflow()
+            store.shrink()
+            if self._disk_problem:
+                log.info("%s: working again", self._path)
+            self._disk_problem = None
+
+    def _note_overflow(self) -> None:
+        if not self._overflowing:
+            log.warning("%s: the outbox is full; dropping the oldest messages", self._path)
+        self._overflowing = True
+
+    @contextmanager
+    def _disk_faults_noted(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError, InputError) as error:
+            problem = f"{self._path}: {error}. Undelivered messages are kept in memory meanwhile."
+            if problem != self._disk_problem:
+                log.error("%s", problem)
+            self._disk_problem = problem
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+                self._set_aside()
+
+    def _set_aside(self) -> None:
+        if self._store:
+            self._unsaved_drops += self._store.dropped + self._store.count - len(self._delivered)
+            self._store.close()
+        self._store, self._delivered = None, set()
+        with suppress(OSError):
+            self._path.replace(self._damaged_path)
+            log.error("%s is damaged, and was moved to %s", self._path, self._damaged_path)
+            Path(f"{self._path}-wal").replace(f"{self._damaged_path}-wal")

@@ -1,0 +1,136 @@
+"""The agent's side of publishing. No call waits on the network unless its name says so."""
+
+import dataclasses
+import socket
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from edge.diagnosis.health import Health
+from edge.publish.config import MqttConfig
+from edge.publish.courier import Courier
+from edge.publish.credentials import read_password, tls_context
+from edge.publish.dialler import Dialler
+from edge.publish.json_session import JsonSession
+from edge.publish.message import health_message, to_json
+from edge.publish.outbox import Outbox
+from edge.publish.session import Handler, Session
+from edge.window import DeviceStatus
+
+CLOCK_SYNCED_FLAG = Path("/run/systemd/timesync/synchronized")
+STOP_TIMEOUT_S = 2.0
+
+
+class Publisher:
+    def __init__(
+        self,
+        config: MqttConfig,
+        agent_id: str,
+        state_dir: Path,
+        subscriptions: Mapping[str, Handler] | None = None,
+    ) -> None:
+        """Raises InputError if the password or a certificate cannot be read."""
+        read_password(config)
+        tls_context(config)
+        self.boot_id = uuid.uuid4().hex[:16]
+        self._config, self._agent_id, self._state_dir = config, agent_id, state_dir
+        self._subscriptions = subscriptions or {}
+        self._seq = 0
+        self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
+        # Set by the agent's thread
+        self._intake: deque[bytes] = deque()
+        self._info: dict[str, Any] = {}
+        self._stop_by: float | None = None
+        # Set by the publishing thread
+        self._progress = threading.Condition()
+        self._connected = self._outbox_has_problem = False
+        self._delivered = -1  # the count of our messages when the outbox was last empty
+
+    def __enter__(self) -> Self:
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_reader.setblocking(False)
+        self._wake_writer.setblocking(False)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Sends what is live, says goodbye and saves the rest, within about three seconds."""
+        self._stop_by = time.monotonic() + STOP_TIMEOUT_S
+        self._wake()
+        self._thread.join()
+        self._wake_reader.close()
+        self._wake_writer.close()
+
+    def publish(self, health: Health, ts_ms: int) -> None:
+        if not self._thread.is_alive():  # better a restart than a silent agent
+            raise RuntimeError("the publishing thread is not running")
+        if self._outbox_has_problem and health.device_status == DeviceStatus.NORMAL:
+            health = dataclasses.replace(health, device_status=DeviceStatus.MAINTENANCE_REQUIRED)
+        message = health_message(
+            health,
+            agent_id=self._agent_id,
+            boot_id=self.boot_id,
+            seq=self._seq,
+            ts=ts_ms,
+            clock_synced=CLOCK_SYNCED_FLAG.exists(),
+        )
+        self._seq += 1
+        self._intake.append(to_json(message))
+        self._wake()
+
+    def set_info(self, info: dict[str, Any]) -> None:
+        """Replaces the agent's part of `info`, which goes out when it has changed."""
+        self._info = dict(info)
+
+    def wait_until_connected(self, timeout_s: float) -> bool:
+        with self._progress:
+            return self._progress.wait_for(lambda: self._connected, timeout_s)
+
+    def wait_until_delivered(self, timeout_s: float) -> bool:
+        """True once the broker has every message, those of earlier runs included."""
+        with self._progress:
+            return self._progress.wait_for(lambda: self._delivered == self._seq, timeout_s)
+
+    def _wake(self) -> None:
+        with suppress(OSError):  # full, so it will wake; or closed, so it has stopped
+            self._wake_writer.send(b".")
+
+    def _run(self) -> None:
+        config = self._config
+        session = self._new_session()
+        dialler = Dialler(config, config.client_id_of(self._agent_id), session.will, self._wake)
+        with (
+            closing(Outbox(self._state_dir, config.outbox_days)) as outbox,
+            closing(Courier(config, outbox, session, dialler, self._subscriptions)) as courier,
+        ):
+            accepted = 0
+            while True:
+                stop_by = self._stop_by  # read first, so that the intake is then complete
+                with suppress(BlockingIOError):
+                    self._wake_reader.recv(4096)
+                for _ in range(len(self._intake)):
+                    courier.accept(self._intake.popleft())
+                    accepted += 1
+                courier.agent_info = self._info
+                outbox.maintain()
+                with self._progress:
+                    self._connected = courier.is_connected
+                    self._outbox_has_problem = outbox.problem is not None
+                    if outbox.depth == 0:
+                        self._delivered = accepted
+                    self._progress.notify_all()
+                if stop_by and (time.monotonic() > stop_by or not courier.has_live_to_send):
+                    return
+                courier.step(self._wake_reader)
+
+    def _new_session(self) -> Session:
+        if self._config.format == "json":
+            return JsonSession(self._config, self._agent_id)
+        from edge.publish.sparkplug.session import SparkplugSession  # protobuf costs memory
+
+        return SparkplugSession(self._config, self._agent_id, self._state_dir)

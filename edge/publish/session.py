@@ -1,0 +1,40 @@
+"""What a wire format must do. It decides topics and payloads, never what is sent when."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from edge.publish.link import Link, Will
+
+Handler = Callable[[bytes, bool], bool]
+"""Takes a payload and its retained flag; returns False if the payload is malformed."""
+
+
+class Session(Protocol):
+    handlers: dict[str, Handler]  # by the topic to subscribe to
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether data may be sent. If it turns False, the connection is ended."""
+
+    @property
+    def takes_history(self) -> bool: ...
+
+    def will(self) -> Will:
+        """Called once for each CONNECT packet."""
+
+    def open(self, link: Link) -> None: ...
+
+    def begin(self, info: dict[str, Any], latest: bytes | None) -> None:
+        """Called once it is heard, with the newest message that will not be sent live."""
+
+    def send_live(self, payloads: list[bytes]) -> list[int]:
+        """Returns for each payload the ticket whose answer confirms it."""
+
+    def send_history(self, payloads: list[bytes]) -> list[int]: ...
+
+    def send_info(self, info: dict[str, Any]) -> None: ...
+
+    def tick(self, has_history: bool) -> None: ...
+
+    def close(self) -> list[bytes]:
+        """Ends the connection in good order. Returns confirmed messages that need resending."""

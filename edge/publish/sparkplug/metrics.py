@@ -1,0 +1,55 @@
+"""Which metrics the node and its device have, and which of them a message changes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from edge.publish.message import FIELDS, Message, MessageField, to_json
+from edge.publish.sparkplug.payload import BAD, GOOD, Metric, now_ms
+
+DEVICE = "bearing"
+
+# What is known without a sensor belongs to the node, so that it outlives the device's death.
+NODE_FIELDS = tuple(f for f in FIELDS if not f.nullable or f.name.startswith("bearing_"))
+DEVICE_FIELDS = tuple(f for f in FIELDS if f not in NODE_FIELDS)
+_COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")
+
+
+def birth_metrics(fields: Iterable[MessageField], message: Message) -> list[Metric]:
+    return [_metric(field, message)._replace(texts=_properties(field)) for field in fields]
+
+
+def changed_metrics(
+    fields: Iterable[MessageField], message: Message, before: Message, historical: bool = False
+) -> list[Metric]:
+    return [
+        _metric(field, message, historical)
+        for field in fields
+        if field.name not in before or message.get(field.name) != before[field.name]
+    ]
+
+
+def info_values(info: dict[str, Any]) -> dict[str, int | str]:
+    """The counters on their own, for trends and alarms, and the rest as one JSON text."""
+    rest = {key: value for key, value in info.items() if key not in _COUNTERS}
+    return {key: info[key] for key in _COUNTERS} | {"info": to_json(rest).decode()}
+
+
+def info_metrics(values: dict[str, int | str], before: dict[str, int | str]) -> list[Metric]:
+    ts_ms = now_ms()
+    return [
+        Metric(f"Agent/{name}", type(value), value, ts_ms)
+        for name, value in values.items()
+        if value != before.get(name)
+    ]
+
+
+def _metric(field: MessageField, message: Message, historical: bool = False) -> Metric:
+    value = message.get(field.name)  # the outbox may hold an earlier release's messages
+    # Good is stated too, since a host keeps a property until it is sent again.
+    quality = BAD if value is None else GOOD
+    return Metric(field.name, field.kind, value, message["ts"], historical, quality)
+
+
+def _properties(field: MessageField) -> tuple[tuple[str, str], ...]:
+    texts = {"Documentation": field.meaning, "engUnit": field.unit}
+    return tuple((key, text) for key, text in texts.items() if text)

@@ -1,0 +1,119 @@
+"""Sparkplug B payloads.
+
+The few protobuf messages that we use are declared here by the specification's field numbers,
+since generated code works only with the protobuf version that made it.
+"""
+
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+NAMESPACE = "spBv1.0"
+REBIRTH = "Node Control/Rebirth"
+GOOD, BAD = 192, 0
+
+_INT32, _STRING = 3, 12
+_DATATYPES = {
+    int: (4, "long_value"),
+    float: (10, "double_value"),
+    bool: (11, "boolean_value"),
+    str: (_STRING, "string_value"),
+}
+_LAYOUT = {
+    "Payload": {"timestamp": (1, "uint64"), "metrics": (2, "Metric[]"), "seq": (3, "uint64")},
+    "Metric": {
+        "name": (1, "string"),
+        "timestamp": (3, "uint64"),
+        "datatype": (4, "uint32"),
+        "is_historical": (5, "bool"),
+        "is_null": (7, "bool"),
+        "properties": (9, "PropertySet"),
+        "long_value": (11, "int64"),  # uint64 in the specification: the same bytes, with a sign
+        "double_value": (13, "double"),
+        "boolean_value": (14, "bool"),
+        "string_value": (15, "string"),
+    },
+    "PropertySet": {"keys": (1, "string[]"), "values": (2, "PropertyValue[]")},
+    "PropertyValue": {
+        "type": (1, "uint32"),
+        "int_value": (3, "uint32"),
+        "string_value": (8, "string"),
+    },
+}
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: type
+    value: Any
+    ts_ms: int
+    historical: bool = False
+    quality: int | None = None
+    texts: tuple[tuple[str, str], ...] = ()  # properties, such as the unit
+
+
+def _declare_payload() -> Any:
+    kinds = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="sparkplug_b.proto", syntax="proto2")
+    for message_name, fields in _LAYOUT.items():
+        message = file.message_type.add(name=message_name)
+        for name, (number, declared) in fields.items():
+            kind = declared.removesuffix("[]")
+            label = kinds.LABEL_OPTIONAL if kind == declared else kinds.LABEL_REPEATED
+            field = message.field.add(name=name, number=number, label=label)
+            if kind in _LAYOUT:
+                field.type, field.type_name = kinds.TYPE_MESSAGE, f".{kind}"
+            else:
+                field.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Payload"))
+
+
+_Payload = _declare_payload()
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def encode(metrics: Iterable[Metric], seq: int | None = None) -> bytes:
+    payload = _Payload(timestamp=now_ms(), seq=seq)
+    for metric in metrics:
+        # The datatype goes in data messages too: Eclipse Tahu reads null without it.
+        datatype, value_field = _DATATYPES[metric.kind]
+        entry = payload.metrics.add(
+            name=metric.name, timestamp=max(0, metric.ts_ms), datatype=datatype
+        )
+        if metric.value is None:
+            entry.is_null = True
+        else:
+            setattr(entry, value_field, metric.value)
+        if metric.historical:
+            entry.is_historical = True
+        if metric.quality is not None:
+            entry.properties.keys.append("Quality")
+            entry.properties.values.add(type=_INT32, int_value=metric.quality)
+        for key, text in metric.texts:
+            entry.properties.keys.append(key)
+            entry.properties.values.add(type=_STRING, string_value=text)
+    return bytes(payload.SerializeToString())
+
+
+def live_values(content: bytes) -> dict[str, Any]:
+    """The values that are not historical, by name. Raises ValueError if it is no payload."""
+    try:
+        metrics = _Payload.FromString(content).metrics
+    except DecodeError as error:
+        raise ValueError("not a Sparkplug B payload") from error
+    return {
+        metric.name: next(
+            (getattr(metric, field) for _, field in _DATATYPES.values() if metric.HasField(field)),
+            None,
+        )
+        for metric in metrics
+        if not metric.is_historical
+    }

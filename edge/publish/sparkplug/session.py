@@ -1,0 +1,177 @@
+"""A Sparkplug B 3.0 edge node with one device."""
+
+import json
+import logging
+import time
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from edge.diagnosis.health import State
+from edge.publish.config import MqttConfig
+from edge.publish.link import Link, Will
+from edge.publish.message import Message
+from edge.publish.session import Handler
+from edge.publish.sparkplug.bd_seq import BdSeq
+from edge.publish.sparkplug.metrics import (
+    DEVICE,
+    DEVICE_FIELDS,
+    NODE_FIELDS,
+    birth_metrics,
+    changed_metrics,
+    info_metrics,
+    info_values,
+)
+from edge.publish.sparkplug.payload import NAMESPACE, REBIRTH, Metric, encode, live_values, now_ms
+
+# A broker announces a dead host after 1.5 keep-alives; this covers a keep-alive of a minute.
+HOST_DOUBT_S = 90
+log = logging.getLogger(__name__)
+
+
+class SparkplugSession:
+    _link: Link
+
+    def __init__(self, config: MqttConfig, agent_id: str, state_dir: Path) -> None:
+        self._group, self._node = config.sparkplug.group, config.sparkplug.node or agent_id
+        self._primary_host = config.sparkplug.primary_host
+        self._bd_seq = BdSeq(state_dir)
+        self._info: dict[str, int | str] = {}
+        self._recently_sent: deque[tuple[float, bytes]] = deque(maxlen=10_000)
+        self.handlers: dict[str, Handler] = {self._topic("NCMD"): self._on_command}
+        if self._primary_host:
+            self.handlers[f"{NAMESPACE}/STATE/{self._primary_host}"] = self._on_host_state
+        self._reset()
+
+    def _reset(self) -> None:
+        self.is_heard = self._primary_host is None
+        self._host_state_ms = 0
+        self._seq = 0
+        self._current: Message = {}  # what the host holds; empty until the births
+        self._replayed: Message = {}
+        self._device_is_alive = self._has_history = self._rebirth_is_due = False
+
+    @property
+    def takes_history(self) -> bool:
+        return self._device_is_alive
+
+    def will(self) -> Will:
+        self._bd_seq.advance()
+        return Will(self._topic("NDEATH"), encode([self._bd_seq_metric()]), retain=False)
+
+    def open(self, link: Link) -> None:
+        self._link = link
+        self._reset()
+        if self._primary_host:
+            log.info("Sparkplug: waiting for the primary host %s", self._primary_host)
+
+    def begin(self, info: dict[str, Any], latest: bytes | None) -> None:
+        """Births carry current values, so at a start they wait for the first window."""
+        self._info = info_values(info)
+        if latest:
+            self._current = json.loads(latest)
+            self._send_births()
+
+    def send_live(self, payloads: list[bytes]) -> list[int]:
+        for payload in payloads:
+            before, self._current = self._current, json.loads(payload)
+            if not before:
+                self._send_births()
+                continue
+            if self._device_is_alive:
+                self._send_data("DDATA", changed_metrics(DEVICE_FIELDS, self._current, before))
+            self._send_data("NDATA", changed_metrics(NODE_FIELDS, self._current, before))
+            self._settle_device()
+        return self._confirm(payloads)
+
+    def send_history(self, payloads: list[bytes]) -> list[int]:
+        for payload in payloads:
+            message = json.loads(payload)
+            before, self._replayed = self._replayed, message
+            if (before.get("boot_id"), before.get("seq")) != (
+                message["boot_id"],
+                message["seq"] - 1,
+            ):
+                before = {}  # after a gap, the historian's last values may be any
+            for kind, fields in (("DDATA", DEVICE_FIELDS), ("NDATA", NODE_FIELDS)):
+                self._send_data(kind, changed_metrics(fields, message, before, historical=True))
+        return self._confirm(payloads)
+
+    def send_info(self, info: dict[str, Any]) -> None:
+        before, self._info = self._info, info_values(info)
+        if self._current:
+            self._send_data("NDATA", info_metrics(self._info, before))
+
+    def tick(self, has_history: bool) -> None:
+        self._has_history = has_history
+        if self._current:
+            if self._rebirth_is_due:
+                self._send_births()
+            self._settle_device()
+
+    def close(self) -> list[bytes]:
+        self._link.publish(self._topic("NDEATH"), encode([self._bd_seq_metric()]))
+        self._link.close(send_will=True)
+        doubt_from = time.monotonic() - HOST_DOUBT_S
+        doubtful = [payload for sent_at, payload in self._recently_sent if sent_at >= doubt_from]
+        self._recently_sent.clear()
+        return doubtful
+
+    def _send_births(self) -> None:
+        self._seq, self._replayed = 0, {}
+        self._device_is_alive = self._rebirth_is_due = False
+        metrics = [
+            *birth_metrics(NODE_FIELDS, self._current),
+            self._bd_seq_metric(),
+            Metric(REBIRTH, bool, False, now_ms()),
+            *info_metrics(self._info, {}),
+        ]
+        self._send("NBIRTH", sorted(metrics, key=lambda metric: metric.ts_ms))
+        self._settle_device()
+
+    def _settle_device(self) -> None:
+        """The device dies with its sensor, but not before its history has been sent."""
+        alive = self._current["state_code"] != State.SENSOR_FAULT or self._has_history
+        if alive and not self._device_is_alive:
+            self._send("DBIRTH", birth_metrics(DEVICE_FIELDS, self._current))
+        elif self._device_is_alive and not alive:
+            self._send("DDEATH", [])
+        self._device_is_alive = alive
+
+    def _send_data(self, kind: str, metrics: list[Metric]) -> None:
+        if metrics:
+            self._send(kind, metrics)
+
+    def _send(self, kind: str, metrics: list[Metric]) -> None:
+        self._link.publish_unanswered(self._topic(kind), encode(metrics, self._seq))
+        self._seq = (self._seq + 1) % 256
+
+    def _confirm(self, payloads: list[bytes]) -> list[int]:
+        """Sparkplug data must go at QoS 0, so a round trip stands in for the acknowledgement."""
+        if self._primary_host:
+            now = time.monotonic()
+            self._recently_sent.extend((now, payload) for payload in payloads)
+            while self._recently_sent[0][0] < now - HOST_DOUBT_S:
+                self._recently_sent.popleft()
+        return [self._link.round_trip(self._topic("DCMD"))] * len(payloads)
+
+    def _on_command(self, payload: bytes, retained: bool) -> bool:
+        wanted = not retained and live_values(payload).get(REBIRTH) is True
+        self._rebirth_is_due |= wanted
+        return wanted
+
+    def _on_host_state(self, payload: bytes, retained: bool) -> bool:
+        state = json.loads(payload)
+        online, state_ms = state["online"], state["timestamp"]
+        if type(online) is not bool or type(state_ms) is not int:
+            return False
+        if state_ms >= self._host_state_ms:
+            self.is_heard, self._host_state_ms = online, state_ms
+        return True
+
+    def _bd_seq_metric(self) -> Metric:
+        return Metric("bdSeq", int, self._bd_seq.value, now_ms())
+
+    def _topic(self, kind: str) -> str:
+        device = f"/{DEVICE}" if kind.startswith("D") else ""
+        return f"{NAMESPACE}/{self._group}/{kind}/{self._node}{device}"

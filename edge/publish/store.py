@@ -1,0 +1,109 @@
+"""The outbox's file: SQLite, in format 1.
+
+`message` holds JSON health messages in the order of `number`, each deflated with the preset
+dictionary in `header`. `run_s` is the agent's running time, which no change of the clock moves.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from edge.errors import InputError
+
+FORMAT_VERSION = 1
+_TABLES = f"""
+    BEGIN;
+    CREATE TABLE header (dictionary BLOB, dropped INTEGER NOT NULL);
+    INSERT INTO header VALUES (NULL, 0);
+    CREATE TABLE message (number INTEGER PRIMARY KEY, run_s REAL NOT NULL, body BLOB NOT NULL);
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+
+
+class Store:
+    """To its caller, the rows of earlier runs have numbers and times up to 0."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._db = db = sqlite3.connect(path, timeout=0)
+        try:
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"it is in format {version}, from a newer Spallwatch, and this one reads "
+                    f"format {FORMAT_VERSION}. Upgrade, or move the file away"
+                )
+            db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+                + (_TABLES if version == 0 else "")
+            )
+            self._dictionary, self.dropped = db.execute("SELECT * FROM header").fetchone()
+            (self.count,) = db.execute("SELECT count(*) FROM message").fetchone()
+            newest = db.execute("SELECT number, run_s FROM message ORDER BY number DESC LIMIT 1")
+            base: tuple[int, float] = newest.fetchone() or (0, 0.0)
+            self._base_number, self._base_s = base
+        except BaseException:
+            db.close()
+            raise
+
+    def read(self, after: int, before: int) -> Iterator[tuple[int, bytes | None]]:
+        """Oldest first. A message that fails its checksum is None."""
+        for number, body in self._db.execute(
+            "SELECT number - ?1, body FROM message WHERE number > ?2 AND number < ?3 "
+            "ORDER BY number",
+            (self._base_number, after + self._base_number, before + self._base_number),
+        ):
+            try:
+                inflater = zlib.decompressobj(zdict=self._dictionary)
+                payload = inflater.decompress(body)
+                yield number, payload if inflater.eof else None
+            except (zlib.error, TypeError):
+                yield number, None
+
+    def update(
+        self,
+        added: dict[int, tuple[float, bytes]],
+        removed: Collection[int],
+        dropped: int,
+        keep_from_s: float,
+    ) -> int:
+        """All in one transaction. Returns how many messages were too old to keep."""
+        dictionary = self._dictionary or next((payload for _, payload in added.values()), None)
+        with self._db as db:
+            deleted = db.executemany(
+                "DELETE FROM message WHERE number = ?", ((n + self._base_number,) for n in removed)
+            ).rowcount
+            db.executemany(
+                "INSERT INTO message VALUES (?, ?, ?)",
+                (
+                    (number + self._base_number, run_s + self._base_s, _deflate(body, dictionary))
+                    for number, (run_s, body) in added.items()
+                ),
+            )
+            expired = db.execute(
+                "DELETE FROM message WHERE number < coalesce("
+                "(SELECT number FROM message WHERE run_s >= ? ORDER BY number LIMIT 1), 1 << 62)",
+                (keep_from_s + self._base_s,),
+            ).rowcount
+            total = self.dropped + dropped + expired
+            if (dictionary, total) != (self._dictionary, self.dropped):
+                db.execute("UPDATE header SET dictionary = ?, dropped = ?", (dictionary, total))
+        self._dictionary, self.dropped = dictionary, total
+        self.count += len(added) - deleted - expired
+        return expired
+
+    def shrink(self) -> None:
+        """Gives the space of a long outage back."""
+        if self.count == 0 and self._db.execute("PRAGMA page_count").fetchone()[0] > 256:
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _deflate(payload: bytes, dictionary: bytes | None) -> bytes:
+    deflater = zlib.compressobj(zdict=dictionary or b"")
+    return deflater.compress(payload) + deflater.flush()
