@@ -1,8 +1,10 @@
 """Rates and gaps, from the times that a file states."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,7 +25,7 @@ _RATE_NAME = re.compile(
     r"(?:fs|sr|rate|sampl(?:e|ing) ?(?:rate|freq|frequency)|abtastrate)"
     r"(?: ?(?P<unit>k?hz|k?s/s|sps))?"
 )
-_SECONDS_IN = {
+SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
     **dict.fromkeys(("us", "μs", "\ufffds", "usec", "micros", "microseconds"), 1e-6),
@@ -68,6 +70,28 @@ def rate_of_step(step_s: float, error_s: float) -> float:
     return float(allowed[np.argmax(np.gcd(allowed, _ROUND_RATES))])
 
 
+def rounding_warning(step_s: float, error_s: float) -> list[str]:
+    """A step of 0.000020 s fits both 50,000 and 51,200 Hz."""
+    if not 0 < step_s < 1 or error_s < 0.006 * step_s:
+        return []
+    return [
+        f"its time step of {step_s:g} s is so rounded that the rate may be "
+        f"{100 * error_s / step_s:.0f} % off; if you know the rate, give it"
+    ]
+
+
+def stamp_s(cell: str) -> float:
+    """Seconds since 1970, or since midnight if there is no date."""
+    text = cell.strip()
+    if ":" in text[:3]:
+        text = f"1970-01-01 {'0' * (text[1:2] == ':')}{text}"
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return math.nan
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
 def find_clock(name: str, values: FloatArray, *, may_be_unnamed: bool) -> Clock | None:
     """The clock that a column is, going by its name and its first values."""
     times = values[np.isfinite(values)]
@@ -82,7 +106,7 @@ def find_clock(name: str, values: FloatArray, *, may_be_unnamed: bool) -> Clock 
         is_long = np.sum(steps > 0) >= (2 if counts_rows else 8)
         if not (is_steady and is_long and (may_be_unnamed or counts_rows)):
             return None
-    unit_s = _SECONDS_IN.get(named["unit"] or named["bare"]) if named else None
+    unit_s = SECONDS_IN.get(named["unit"] or named["bare"]) if named else None
     # Whole numbers may count rows, milliseconds or microseconds, but fractions are seconds.
     if unit_s is None and np.any(times % 1) and (named or not name):
         unit_s = 1.0

@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.errors import InputError
+from edge.recordings.labview import open_lvm, open_tdms
 from edge.recordings.mat import open_hdf5, open_mat
 from edge.recordings.npy import open_npy, open_npz
 from edge.recordings.npz import DESCRIPTION, open_own
 from edge.recordings.recording import Piece, Recording, first_bytes, reading
 from edge.recordings.text import open_text
+from edge.recordings.uff import open_uff
 from edge.recordings.wav import open_wav
 
 _READERS = (
@@ -19,6 +21,9 @@ _READERS = (
     (rb"\x93NUMPY", open_npy),
     (rb"MATLAB 7\.3|\x89HDF", open_hdf5),
     (rb"MATLAB 5\.0", open_mat),
+    (rb"TDSm", open_tdms),
+    (rb"(\xef\xbb\xbf)?LabVIEW Measurement", open_lvm),
+    (rb"\s*    -1 *\r?\n {2,5}(58|15|151|164|18|82|1858|24\d\d)(b.*?| *\r?)\n", open_uff),
 )
 
 

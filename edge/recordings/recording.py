@@ -91,3 +91,7 @@ def first_bytes(path: Path, count: int) -> bytes:
         raise InputError(f"{path}: it is a folder, pipe or device. Give the path of a file.")
     with path.open("rb") as file:
         return file.read(count)
+
+
+def spectrum_error(path: Path) -> InputError:
+    return InputError(f"{path}: it holds a spectrum, not a waveform. Export the time signal.")

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.recordings.cells import parse_number
-from edge.recordings.clock import Clock, find_clock, rate_named, split_at_gaps
+from edge.recordings.clock import Clock, find_clock, rate_named, split_at_gaps, stamp_s
 from edge.recordings.layout import Layout, find_layout, is_number, split
-from edge.recordings.recording import Channel, Piece, Recording, first_bytes
+from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
 from edge.recordings.units import is_unit, unit_in_name
 from edge.window import FloatArray
 
@@ -35,6 +34,8 @@ def open_text(path: Path) -> Recording:
         name = "time s" if column in layout.stamps else f"{names[column]} {units[column]}".strip()
         is_leading = position == len(clocks) and column != columns[-1]
         if clock := find_clock(name, values, may_be_unnamed=is_leading):
+            if re.match(r"(?i)freq|f?\W*hz", name):
+                raise spectrum_error(path)
             clocks[column] = clock
     signals = [column for column in layout.numbers if column not in clocks]
     if not signals:
@@ -170,7 +171,7 @@ def _table(
     # With the first column, which is always read, a row of totals or a comment shows as such.
     read = [*columns, layout.numbers[0]]
     stamps: dict[int | str, Callable[[str], float]] = {
-        n: _stamp_s for n in columns if n in layout.stamps
+        n: stamp_s for n in columns if n in layout.stamps
     }
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # of empty rows
         table = np.loadtxt(
@@ -206,7 +207,7 @@ def _untidy_row(line: str, layout: Layout, columns: list[int]) -> list[float] | 
     if is_summary or (layout.separator is None and len(cells) < layout.width):
         return [math.nan] * len(columns)
     cells += [""] * layout.width
-    return [_stamp_s(cells[n]) if n in layout.stamps else _number(cells[n]) for n in columns]
+    return [stamp_s(cells[n]) if n in layout.stamps else _number(cells[n]) for n in columns]
 
 
 def _number(cell: str) -> float:
@@ -214,15 +215,3 @@ def _number(cell: str) -> float:
         return float(cell.replace("−", "-"))
     except ValueError:
         return math.nan
-
-
-def _stamp_s(cell: str) -> float:
-    """Seconds since 1970, or since midnight if there is no date."""
-    text = cell.strip()
-    if ":" in text[:3]:
-        text = f"1970-01-01 {'0' * (text[1:2] == ':')}{text}"
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        return math.nan
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,104 @@
+"""A recording's channels, lengths and levels, found in one pass."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.recordings.channels import MIN_RATE_HZ, SAME_RATE, overruled_rate
+from edge.recordings.defects import Defects, are_usable, repeat_warning
+from edge.recordings.files import open_recording
+from edge.recordings.recording import Channel
+from edge.window import FloatArray
+
+
+@dataclass(frozen=True)
+class ChannelSummary:
+    name: str
+    unit: str | None
+    sample_rate_hz: float | None
+    samples: int  # those that are numbers
+    mean: float | None
+    std: float | None
+    peak: float | None  # the furthest from the mean
+
+
+@dataclass(frozen=True)
+class Summary:
+    format: str
+    sample_rate_hz: float | None  # the first channel's, as is the duration
+    duration_s: float | None
+    channels: list[ChannelSummary]
+    warnings: list[str]
+
+
+class _Levels:
+    def __init__(self) -> None:
+        self.count = 0
+        self.repeats: str | None = None
+        self._mean = self._squares = 0.0
+        self._lowest, self._highest = math.inf, -math.inf
+
+    def add(self, samples: FloatArray) -> None:
+        samples = samples[are_usable(samples)]
+        if not len(samples):
+            return
+        # Sums about each piece's own mean keep a small signal on a large offset exact.
+        shift = float(samples.mean()) - self._mean
+        share = len(samples) / (self.count + len(samples))
+        self._squares += len(samples) * float(samples.var()) + shift**2 * self.count * share
+        self._mean += shift * share
+        self.count += len(samples)
+        self._lowest = min(self._lowest, float(samples.min()))
+        self._highest = max(self._highest, float(samples.max()))
+        self.repeats = self.repeats or repeat_warning(samples)
+
+    def summary(self, channel: Channel, rate_hz: float | None) -> ChannelSummary:
+        if not self.count:
+            return ChannelSummary(channel.name, channel.unit, rate_hz, 0, None, None, None)
+        std = math.sqrt(self._squares / self.count) if self._highest > self._lowest else 0.0
+        peak = max(self._highest - self._mean, self._mean - self._lowest)
+        return ChannelSummary(
+            channel.name, channel.unit, rate_hz, self.count, self._mean, std, peak
+        )
+
+
+def summarise(path: Path, given_rate_hz: float | None = None) -> Summary:
+    recording = open_recording(path)
+    channels = recording.channels
+    defects = Defects([channel.name for channel in channels], recording.gaps_are_planned)
+    levels = [_Levels() for _ in channels]
+    for piece in recording.read(range(len(channels))):
+        defects.note(piece)
+        for each, samples in zip(levels, piece.samples, strict=True):
+            each.add(samples)
+    summaries = [
+        each.summary(channel, given_rate_hz or channel.rate_hz)
+        for each, channel in zip(levels, channels, strict=True)
+    ]
+    warnings = [
+        *recording.warnings,
+        *_rate_warnings([channel.rate_hz for channel in channels], given_rate_hz),
+        *defects.warnings(),
+        *(f"{each.name!r} never changes" for each in summaries if each.std == 0),
+        *(f"{c.name!r}: {x.repeats}" for c, x in zip(channels, levels, strict=True) if x.repeats),
+    ]
+    rate_hz = summaries[0].sample_rate_hz
+    duration_s = summaries[0].samples / rate_hz if rate_hz else None
+    return Summary(recording.format, rate_hz, duration_s, summaries, warnings)
+
+
+def _rate_warnings(stated_hz: list[float | None], given_hz: float | None) -> list[str]:
+    known_hz = sorted({rate_hz for rate_hz in stated_hz if rate_hz})
+    warnings = [
+        overruled_rate(rate_hz, given_hz)
+        for rate_hz in known_hz
+        if given_hz and abs(rate_hz - given_hz) > SAME_RATE * given_hz
+    ]
+    if given_hz is None and None in stated_hz:
+        warnings.append("the rate is not known: give it with --sample-rate, or in a manifest")
+    if (fastest_hz := given_hz or max(known_hz, default=math.inf)) < MIN_RATE_HZ:
+        warnings.append(
+            f"{fastest_hz:g} Hz is too slow for bearing diagnosis, which needs at least "
+            f"{MIN_RATE_HZ} Hz and does best at 10000 Hz or more"
+        )
+    return warnings
