@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,24 +24,25 @@ FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 MAX_BYTES = 64 * 2**20
 TRUSTED_MACRO_F1 = 0.9
-TRUSTED_HEALTHY_RECALL = 0.98
+TRUSTED_FALSE_ALARMS = 0.02
 
 
 class Validation(Settings):
     """How the classifier's method scored on windows that were kept from it."""
 
-    split: Literal["bearing", "time"]
+    split: str
+    unseen_bearings: bool
     windows: int
     accuracy: float
     macro_f1: float
-    healthy_recall: float
+    false_alarms: float  # the share of healthy windows called damaged
 
     @property
     def passed_on_unseen_bearings(self) -> bool:
         return (
-            self.split == "bearing"
+            self.unseen_bearings
             and self.macro_f1 >= TRUSTED_MACRO_F1
-            and self.healthy_recall >= TRUSTED_HEALTHY_RECALL
+            and self.false_alarms <= TRUSTED_FALSE_ALARMS
         )
 
 

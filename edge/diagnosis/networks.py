@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -59,23 +58,27 @@ class Grader(Settings):
 
 
 class NetworksDescription(Settings):
+    """The autoencoders' graph gives the reconstruction, the codes, then the probabilities."""
+
     domains: tuple[Domain, ...]
     scaling: Scaling
     classes: tuple[str, ...]  # named as in `fault`; empty without a classifier
     graders: dict[str, Grader]
     familiar_error: PositiveFloat  # 99 % of held-out training windows reconstruct within this
 
+    def split(self, output: FloatArray) -> list[FloatArray]:
+        ends = [len(self.scaling.lows), output.shape[-1] - len(self.classes)]
+        return np.split(output, ends, axis=-1)
 
-class Outputs(NamedTuple):
-    """The parts of the autoencoders' output vector, in order."""
-
-    reconstruction: FloatArray
-    codes: FloatArray
-    probabilities: FloatArray
-
-    @classmethod
-    def split(cls, joined: FloatArray, features: int, classes: int) -> "Outputs":
-        return cls(*np.split(joined, [features, joined.shape[-1] - classes], axis=-1))
+    def interpret(self, scaled: FloatArray, outputs: Mapping[str, FloatArray]) -> Opinion:
+        reconstruction, _, probabilities = self.split(outputs[AUTOENCODERS_GRAPH])
+        return Opinion(
+            # The graph's input saturates, so the error is taken out here, against the true one.
+            novelty=float(np.mean((reconstruction - scaled) ** 2)) / self.familiar_error,
+            fault=self.classes[int(probabilities.argmax())] if self.classes else None,
+            confidence=float(probabilities.max()) if self.classes else None,
+            grades={fault: g.grade(outputs[g.graph]) for fault, g in self.graders.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -83,25 +86,12 @@ class Networks:
     description: NetworksDescription
     graphs: Mapping[str, Graph]
 
-    def run(self, scaled: FloatArray) -> Outputs:
-        joined = self.graphs[AUTOENCODERS_GRAPH](scaled)
-        return Outputs.split(joined, len(scaled), len(self.description.classes))
-
     def opinion(self, features: FloatArray) -> Opinion:
-        description = self.description
-        scaled = description.scaling(features)
-        reconstruction, _, probabilities = self.run(scaled)
-        classes = description.classes
-        return Opinion(
-            # The graph's input saturates, so the error is taken out here, against the true one.
-            novelty=float(np.mean((reconstruction - scaled) ** 2)) / description.familiar_error,
-            fault=classes[int(probabilities.argmax())] if classes else None,
-            confidence=float(probabilities.max()) if classes else None,
-            grades={
-                fault: grader.grade(self.graphs[grader.graph](grader.project(scaled)))
-                for fault, grader in description.graders.items()
-            },
-        )
+        scaled = self.description.scaling(features)
+        inputs = {g.graph: g.project(scaled) for g in self.description.graders.values()}
+        inputs[AUTOENCODERS_GRAPH] = scaled
+        outputs = {name: self.graphs[name](values) for name, values in inputs.items()}
+        return self.description.interpret(scaled, outputs)
 
     def try_out(self, machine: Machine) -> None:
         """Raises ValueError or LookupError now, not in service, if the parts do not fit."""

@@ -1,0 +1,39 @@
+"""A model's raw outputs for many windows, against their labels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.diagnosis.opinion import Opinion
+from edge.window import FloatArray
+from trainer.examples import Examples, Mask
+
+
+class Answers(NamedTuple):
+    """The message's `model_fault`, `model_severity` (NaN for null) and `novelty`."""
+
+    faults: NDArray[np.str_]
+    severities: FloatArray
+    novelties: FloatArray
+
+    @classmethod
+    def of(cls, opinions: Sequence[Opinion]) -> Self:
+        return cls(
+            np.array([opinion.fault for opinion in opinions], dtype=str),
+            np.array([opinion.severity_of(opinion.fault) for opinion in opinions], dtype=float),
+            np.array([opinion.novelty for opinion in opinions]),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def right_type(self, truth: Examples) -> Mask:
+        return np.asarray(self.faults == truth.faults)
+
+    def right_grade(self, truth: Examples) -> Mask:
+        """Type and grade both right. A fault that the manifest does not grade needs no grade."""
+        graded = np.isin(truth.faults, truth.graded_faults) & ~np.isnan(truth.grades)
+        return self.right_type(truth) & (~graded | (self.severities == truth.grades))

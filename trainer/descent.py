@@ -1,0 +1,108 @@
+"""Sigmoid networks as plain arrays, and Adam compiled by XLA.
+
+A network's arrays may have a leading axis of candidates, which are then trained at once.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from edge.window import FloatArray
+
+Tensor = Any  # a NumPy array or a tf.Tensor
+Layer = tuple[Tensor, Tensor]  # weights, biases
+Cost = Callable[..., Tensor]  # of (parameters, batch, constants)
+ParametersT = TypeVar("ParametersT")
+
+BATCH_SIZE = 32
+CHUNK_STEPS = 50  # run in one compiled call, whose shapes then do not depend on the data's length
+LEARNING_RATE = 0.02
+SIGMOID_GAIN = 4  # undoes the sigmoid's slope of 1/4, so that a deep stack starts with a signal
+
+
+def new_layers(widths: Sequence[int], random: np.random.Generator) -> list[Layer]:
+    return [
+        (
+            random.normal(0, SIGMOID_GAIN * math.sqrt(2 / (ins + outs)), (ins, outs)),
+            np.zeros((1, outs)),
+        )
+        for ins, outs in pairwise(widths)
+    ]
+
+
+def affine(values: Tensor, layer: Layer) -> Tensor:
+    """Inputs of 0..1 are centred first, which lets descent take far fewer steps."""
+    weights, biases = layer
+    return tf.matmul(values - 0.5, weights) + biases
+
+
+def activations(values: Tensor, layers: Sequence[Layer]) -> list[Tensor]:
+    outputs = []
+    for layer in layers:
+        values = tf.sigmoid(affine(values, layer))
+        outputs.append(values)
+    return outputs
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=-1))
+
+
+def as_tensors(structure: Any) -> Any:
+    return tf.nest.map_structure(lambda part: tf.cast(part, tf.float32), structure)
+
+
+def descend(
+    cost: Cost,
+    parameters: ParametersT,
+    draw: Callable[[tuple[int, int]], Any],
+    steps: int,
+    constants: Any = (),
+) -> ParametersT:
+    """`draw` gives arrays of training data whose first axes are (steps, batch)."""
+    chunks = math.ceil(steps / CHUNK_STEPS)
+    total = chunks * CHUNK_STEPS
+    rates: FloatArray = LEARNING_RATE * np.cos(np.pi / 2 * np.arange(total) / total) ** 2
+    # Adam's correction for its moments starting at zero.
+    counts = np.arange(1, total + 1)
+    rates *= np.sqrt(1 - 0.99**counts) / (1 - 0.9**counts)
+
+    trained, constants = as_tensors(parameters), as_tensors(constants)
+    zeros = tf.nest.map_structure(tf.zeros_like, trained)
+    state = (trained, zeros, zeros)
+    for chunk_rates in rates.reshape(chunks, CHUNK_STEPS):
+        batches = as_tensors(draw((CHUNK_STEPS, BATCH_SIZE)))
+        state = _compiled(cost)(state, batches, as_tensors(chunk_rates), constants)
+    result: ParametersT = tf.nest.map_structure(lambda part: part.numpy(), state[0])
+    return result
+
+
+@cache
+def _compiled(cost: Cost) -> Any:
+    each = tf.nest.map_structure
+
+    def run_chunk(state: Any, batches: Any, rates: Tensor, constants: Any) -> Any:
+        def step(index: Tensor, state: Any) -> Any:
+            parameters, means, squares = state
+            with tf.GradientTape() as tape:
+                tape.watch(parameters)
+                value = cost(parameters, each(lambda data: data[index], batches), constants)
+            gradients = tape.gradient(value, parameters)
+            means = each(lambda mean, new: 0.9 * mean + 0.1 * new, means, gradients)
+            squares = each(lambda square, new: 0.99 * square + 0.01 * new**2, squares, gradients)
+            parameters = each(
+                lambda old, mean, square: old - rates[index] * mean * tf.math.rsqrt(square + 1e-16),
+                parameters,
+                means,
+                squares,
+            )
+            return index + 1, (parameters, means, squares)
+
+        return tf.while_loop(lambda index, _: index < CHUNK_STEPS, step, (0, state))[1]
+
+    return tf.function(run_chunk, jit_compile=True, autograph=False)

@@ -1,0 +1,64 @@
+"""From a float network to a full-integer TFLite graph, and the proof that little was lost."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from edge.diagnosis.graph import Graph
+from edge.errors import SpallwatchError
+from edge.window import FloatArray
+from trainer.descent import Tensor
+
+CALIBRATION_WINDOWS = 400
+TOLERATED_POINTS = 0.5
+TOLERATED_WINDOWS = 2
+
+
+def quantise(network: Callable[[Tensor], Tensor], inputs: FloatArray) -> Graph:
+    signature = [tf.TensorSpec((1, inputs.shape[1]), tf.float32, name="inputs")]
+    function = tf.function(lambda x: network(x), input_signature=signature, autograph=False)
+    # Each column's extremes come too, so that no training window saturates the input.
+    spaced = np.linspace(0, len(inputs) - 1, CALIBRATION_WINDOWS).astype(int)
+    chosen = np.unique([*spaced, *inputs.argmin(axis=0), *inputs.argmax(axis=0)])
+    with _quietly():
+        converter = tf.lite.TFLiteConverter.from_concrete_functions(
+            [function.get_concrete_function()]
+        )
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: (
+            [row[None]] for row in inputs[chosen].astype(np.float32)
+        )
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        converter.inference_input_type = converter.inference_output_type = tf.int8
+        # tflite-runtime 2.14, the last for 32-bit Arm, takes one scale for each dense layer.
+        converter._experimental_disable_per_channel_quantization_for_dense_layers = True
+        content = converter.convert()
+    return Graph(content)
+
+
+def require_little_loss(network: str, float_right: int, int8_right: int, windows: int) -> None:
+    lost = float_right - int8_right
+    if lost > TOLERATED_WINDOWS and 100 * lost / windows > TOLERATED_POINTS:
+        raise SpallwatchError(
+            f"export failed: of {windows} held-out windows the {network} gets {float_right} right "
+            f"in float but {int8_right} in int8. Its classes lie closer than 8 bits can tell. "
+            "Add recordings, merge classes that are alike, or try another --seed."
+        )
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The converter's C++ writes its notes straight to standard error."""
+    sys.stderr.flush()
+    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(null, 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(null)

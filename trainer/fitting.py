@@ -1,0 +1,168 @@
+"""From examples to int8 networks: the one procedure behind `train` and `evaluate`."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.diagnosis.networks import (
+    AUTOENCODERS_GRAPH,
+    Networks,
+    NetworksDescription,
+    Scaling,
+    compress,
+)
+from edge.features.domains import Block, feature_blocks
+from edge.machine import Machine
+from edge.window import FloatArray
+from trainer import grader as grading
+from trainer.answers import Answers
+from trainer.autoencoder import encoder_widths
+from trainer.classifier import Fusion, train_fusion
+from trainer.descent import Layer, Tensor, as_tensors
+from trainer.examples import Examples, Indices
+from trainer.export import quantise, require_little_loss
+from trainer.settings import TrainingSettings
+from trainer.splits import latest
+from trainer.tuning import Tuned, tune
+
+log = logging.getLogger(__name__)
+
+HELD_OUT_SHARE = 0.15
+FAMILIAR_PERCENTILE = 99
+
+
+class Outputs(NamedTuple):
+    """What goes into the int8 autoencoders and comes out, a row for each example."""
+
+    scaled: FloatArray
+    rebuilt: FloatArray
+    codes: dict[Block, FloatArray]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    networks: Networks
+    float_fusion: Fusion
+    float_graders: dict[str, list[Layer]]
+    tuned: dict[Block, Tuned]
+
+    def answers(self, examples: Examples) -> Answers:
+        """From the int8 graphs, by the agent's own code."""
+        return Answers.of([self.networks.opinion(row) for row in examples.features])
+
+    def outputs(self, examples: Examples) -> Outputs:
+        description, graph = self.networks.description, self.networks.graphs[AUTOENCODERS_GRAPH]
+        scaled = description.scaling(examples.features)
+        rebuilt, codes, _ = description.split(np.array([graph(row) for row in scaled]))
+        by_block = zip(self.tuned, np.split(codes, len(self.tuned), axis=1), strict=True)
+        return Outputs(scaled, rebuilt, dict(by_block))
+
+    def float_answers(self, examples: Examples) -> Answers:
+        """The same before quantisation, to measure what that costs."""
+        description = self.networks.description
+        scaled = description.scaling(examples.features)
+        outputs = {AUTOENCODERS_GRAPH: self.float_fusion(_saturated(scaled)).numpy()}
+        for fault, grader in description.graders.items():
+            points = _saturated(grader.project(scaled))
+            outputs[grader.graph] = grading.probabilities(points, self.float_graders[fault]).numpy()
+        return Answers.of(
+            [
+                description.interpret(row, {name: rows[index] for name, rows in outputs.items()})
+                for index, row in enumerate(scaled)
+            ]
+        )
+
+
+def _saturated(inputs: FloatArray) -> Tensor:
+    return as_tensors(np.clip(inputs, 0, 1))
+
+
+def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: int) -> Fitted:
+    random = np.random.default_rng(seed)
+    # These few windows score the GA's candidates, set the scale of novelty and test the export.
+    held = latest(examples, HELD_OUT_SHARE, random)
+    fitting, held_out = examples[examples.apart_from(held)], examples[held]
+    blocks = feature_blocks(machine, settings.domains)
+    scaling = fit_scaling(fitting.features, blocks, settings.log_scaling)
+    scaled, held_scaled = scaling(fitting.features), scaling(held_out.features)
+    classes = examples.classes
+
+    tuned = {}
+    for block in blocks:
+        inputs = scaled[:, block.columns]
+        widths = encoder_widths(inputs.shape[1], len(classes), settings)
+        best = tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, seed)
+        log.info("  tuned %s: %d candidates, best MSE %.1e", block.name, best.candidates, best.mse)
+    fusion = train_fusion(
+        [best.layers for best in tuned.values()],
+        [best.genes for best in tuned.values()],
+        scaled,
+        class_numbers(fitting, classes),
+        settings,
+        random,
+    )
+    graphs = {AUTOENCODERS_GRAPH: quantise(fusion, scaled)}
+
+    graders, grader_layers = {}, {}
+    columns = grading.grader_columns(machine, settings)
+    for fault in fitting.graded_faults:
+        sound = fitting.faults == "none"
+        own = sound | ((fitting.faults == fault) & ~np.isnan(fitting.grades))
+        grades = np.where(sound, -np.inf, fitting.grades)[own]
+        if len(np.unique(grades)) < 3:  # healthy and two grades
+            continue
+        # A user's name for a fault is no safe name for a member of a zip.
+        graph = f"grader-{len(graders) + 1}.tflite"
+        grader, layers = grading.train_grader(graph, scaled[own], grades, columns, settings, random)
+        graders[fault], grader_layers[fault] = grader, layers
+        network = partial(grading.probabilities, layers=as_tensors(layers))
+        graphs[graph] = quantise(network, grader.project(scaled[own]))
+
+    rebuilt = np.array([graphs[AUTOENCODERS_GRAPH](row)[: len(row)] for row in held_scaled])
+    errors = np.mean((rebuilt - held_scaled) ** 2, axis=1)
+    description = NetworksDescription(
+        domains=settings.domains,
+        scaling=scaling,
+        classes=classes if len(classes) > 1 else (),
+        graders=graders,
+        familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
+    )
+    fitted = Fitted(Networks(description, graphs), fusion, grader_layers, tuned)
+    if description.classes:
+        _check_export(fitted, held_out)
+    return fitted
+
+
+def _check_export(fitted: Fitted, held_out: Examples) -> None:
+    before, after = fitted.float_answers(held_out), fitted.answers(held_out)
+    for network, right in (("classifier", Answers.right_type), ("grader", Answers.right_grade)):
+        counts = (int(right(answers, held_out).sum()) for answers in (before, after))
+        require_little_loss(network, next(counts), next(counts), len(held_out))
+
+
+def fit_scaling(features: FloatArray, blocks: list[Block], logarithmic: bool) -> Scaling:
+    magnitudes = np.abs(features)
+    # A level that spans decades is compressed throughout; a signed value only in its tails.
+    knees = np.where(
+        features.min(axis=0) >= 0,
+        np.percentile(magnitudes, 1, axis=0) / 2,
+        np.percentile(magnitudes, 75, axis=0),
+    )
+    knees[(knees == 0) | (not logarithmic)] = np.nan
+    for block in blocks:
+        if block.domain == "envelope":  # already in dB
+            knees[block.columns] = np.nan
+    compressed = compress(features, knees)
+    spans = np.ptp(compressed, axis=0)
+    return Scaling(
+        knees=[None if np.isnan(knee) else knee for knee in knees],
+        lows=compressed.min(axis=0).tolist(),
+        spans=np.where(spans > 0, spans, 1).tolist(),
+    )
+
+
+def class_numbers(examples: Examples, classes: tuple[str, ...]) -> Indices:
+    return np.array([classes.index(fault) for fault in examples.faults])

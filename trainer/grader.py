@@ -1,0 +1,107 @@
+"""The severity grader of one fault: LDA, then a small network."""
+
+import math
+import warnings
+
+import numpy as np
+import tensorflow as tf
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from edge.diagnosis.networks import Grader
+from edge.features.domains import FEATURE_NAMES, feature_blocks
+from edge.features.statistics import SPECTRUM_STATISTICS
+from edge.machine import Machine
+from edge.window import FloatArray
+from trainer.classifier import balanced_draw
+from trainer.descent import (
+    BATCH_SIZE,
+    Layer,
+    Tensor,
+    activations,
+    affine,
+    cross_entropy,
+    descend,
+    new_layers,
+)
+from trainer.examples import Indices, Mask
+from trainer.settings import TrainingSettings
+
+HIDDEN_UNITS = 10
+SHRINKAGE = 1e-4
+INPUT_NOISE = 0.01
+
+
+def grader_columns(machine: Machine, settings: TrainingSettings) -> Mask:
+    """All features, or as in the second paper only the time and spectrum statistics."""
+    statistics = {"time": FEATURE_NAMES["time"], "frequency": SPECTRUM_STATISTICS}
+    return np.array(
+        [
+            settings.grader_inputs == "all" or name in statistics.get(block.domain, ())
+            for block in feature_blocks(machine, settings.domains)
+            for name in FEATURE_NAMES[block.domain] * len(machine.signals_of(block.kind))
+        ]
+    )
+
+
+def lda_projection(
+    scaled: FloatArray, labels: Indices, columns: Mask, dimensions: int
+) -> tuple[FloatArray, FloatArray]:
+    """Weights and offsets that put the training windows within 0..1 on each axis."""
+    classes = len(np.unique(labels))
+    # Several statistics are near copies of each other, so the scatter needs shrinking to invert.
+    lda = LinearDiscriminantAnalysis(
+        solver="eigen", shrinkage=SHRINKAGE, priors=np.full(classes, 1 / classes)
+    )
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class of one window
+        lda.fit(scaled[:, columns], labels)
+    axes = lda.scalings_.T[: min(dimensions, classes - 1)]
+    weights = np.zeros((len(axes), scaled.shape[1]))
+    weights[:, columns] = axes
+    projected = scaled @ weights.T
+    spans = np.ptp(projected, axis=0)
+    return weights / spans[:, None], -projected.min(axis=0) / spans
+
+
+def train_grader(
+    graph: str,
+    scaled: FloatArray,
+    grades: FloatArray,
+    columns: Mask,
+    settings: TrainingSettings,
+    random: np.random.Generator,
+) -> tuple[Grader, list[Layer]]:
+    """`grades` is -inf for a healthy window."""
+    levels, labels = np.unique(grades, return_inverse=True)
+    weights, offsets = lda_projection(scaled, labels, columns, settings.grader_dimensions)
+    grader = Grader(
+        graph=graph, grades=levels[1:].tolist(), weights=weights.tolist(), offsets=offsets.tolist()
+    )
+    steps = settings.grader_epochs * math.ceil(len(labels) / BATCH_SIZE)
+    return grader, train_small_network(grader.project(scaled), labels, steps, random)
+
+
+def train_small_network(
+    points: FloatArray, labels: Indices, steps: int, random: np.random.Generator
+) -> list[Layer]:
+    targets, draw = np.eye(labels.max() + 1)[labels], balanced_draw(labels, random)
+
+    def draw_points(shape: tuple[int, int]) -> tuple[FloatArray, FloatArray]:
+        chosen = draw(shape)
+        noise = random.normal(0, INPUT_NOISE, (*shape, points.shape[1]))
+        return points[chosen] + noise, targets[chosen]
+
+    layers = new_layers([points.shape[1], HIDDEN_UNITS, targets.shape[1]], random)
+    return descend(_cost, layers, draw_points, max(steps, 500))
+
+
+def probabilities(points: Tensor, layers: list[Layer]) -> Tensor:
+    return tf.nn.softmax(_logits(points, layers))
+
+
+def _logits(points: Tensor, layers: list[Layer]) -> Tensor:
+    return affine(activations(points, layers[:1])[0], layers[1])
+
+
+def _cost(layers: list[Layer], batch: tuple[Tensor, Tensor], _: object) -> Tensor:
+    points, targets = batch
+    return cross_entropy(_logits(points, layers), targets)

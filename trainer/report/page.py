@@ -1,0 +1,91 @@
+"""One HTML file that needs nothing beside it."""
+
+import base64
+import io
+import logging
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import jinja2
+import matplotlib
+import numpy as np
+import yaml
+from matplotlib.figure import Figure
+from sklearn.metrics import confusion_matrix
+
+from edge.atomic import write_atomically
+from edge.machine import Machine
+from trainer.comparisons import compare
+from trainer.evaluation import Evaluation, Scores
+from trainer.examples import Examples, condition_of
+from trainer.fitting import Fitted
+from trainer.report import figures
+from trainer.report.trust import trust_in_words
+from trainer.settings import TrainingSettings
+
+log = logging.getLogger(__name__)
+
+DRAWN_WINDOWS = 600
+
+
+def write_report(
+    path: Path,
+    machine: Machine,
+    settings: TrainingSettings,
+    model: Fitted,
+    shown: Examples,
+    evaluation: Evaluation | None,
+    seed: int,
+) -> dict[str, Scores]:
+    """The charts are of `model` on `shown`. Returns the scores of the methods compared."""
+    log.info("Writing the report")
+    found = compare(evaluation, seed) if evaluation else {}
+    scores, confusions = {}, {}
+    if evaluation:
+        truth = evaluation.truth
+        for name, faults in found.items():
+            scores[name] = Scores.of(truth.faults, faults)
+            confusions[name] = confusion_matrix(truth.faults, faults, labels=truth.classes)
+
+    windows = np.flatnonzero(shown.real)
+    shown = shown[windows[:: -(-len(windows) // DRAWN_WINDOWS)]]
+    outputs = model.outputs(shown)
+    charts = {
+        "search": _image(lambda: figures.search_progress(model)),
+        "reconstructions": _image(lambda: figures.reconstructions(outputs)),
+    }
+    if len(shown) > 3:
+        charts["codes"] = _image(lambda: figures.code_map(outputs, shown, seed))
+    if model.networks.description.graders:
+        charts["grades"] = _image(lambda: figures.grade_planes(model, outputs, shown))
+
+    loaders = [jinja2.PackageLoader(package, ".") for package in ("trainer.report",)]
+    pages = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters |= {"percent": "{:.1%}".format, "condition": condition_of}
+    page = pages.get_template("training.html").render(
+        machine=machine,
+        trust=trust_in_words(evaluation),
+        evaluation=evaluation,
+        scores=scores,
+        confusions=confusions,
+        model=model,
+        of_a_fold=evaluation is not None and model is evaluation.models[0],
+        charts=charts,
+        settings=yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False),
+        seed=seed,
+    )
+    write_atomically(path, page.encode())
+    return scores
+
+
+def _image(draw: Callable[[], Figure]) -> str:
+    """As SVG with its text left as text, so that the browser's fonts show any script."""
+    content = io.BytesIO()
+    style = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        draw().savefig(content, format="svg")
+    return f"data:image/svg+xml;base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -1,0 +1,78 @@
+"""How to train: the defaults, the papers' preset, and users' changes to either."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from edge.features.domains import Domain
+from edge.settings import Settings, load_settings
+
+Preset = Literal["default", "paper"]
+
+
+class Augmentation(Settings):
+    """Altered copies of the training windows. Each change is drawn from within its limit."""
+
+    copies: int = Field(default=4, ge=0, le=64)
+    gain_db: NonNegativeFloat = 3
+    colour_db: NonNegativeFloat = 3
+    speed_percent: float = Field(default=3, ge=0, le=20)
+    noise_percent: NonNegativeFloat = 10
+    quantise: bool = True
+
+
+class Search(Settings):
+    """The genetic algorithm."""
+
+    population: int = Field(default=8, ge=4)
+    generations: NonNegativeInt = 4
+    stall_generations: PositiveInt | None = 2
+    good_enough_mse: PositiveFloat | None = None
+    crossover: bool = True
+    steps: PositiveInt = 300
+
+
+class TrainingSettings(Settings):
+    domains: tuple[Domain, ...] = Field(("time", "frequency", "emd", "envelope"), min_length=1)
+    log_scaling: bool = True
+    augmentation: Augmentation = Augmentation()
+    hidden_units: tuple[PositiveInt, ...] | None = (64,)
+    code_units: PositiveInt | None = 16
+    pretraining_steps: NonNegativeInt = 0
+    autoencoder_steps: PositiveInt = 2000
+    search: Search = Search()
+    classifier_steps: PositiveInt = 2000
+    fine_tuning: bool = True
+    grader_inputs: Literal["all", "statistics"] = "all"
+    grader_dimensions: PositiveInt = 8
+    grader_epochs: PositiveInt = 100
+
+
+PRESETS: dict[Preset, TrainingSettings] = {
+    "default": TrainingSettings(),
+    "paper": TrainingSettings(
+        domains=("time", "frequency", "emd"),
+        log_scaling=False,
+        augmentation=Augmentation(copies=0),
+        hidden_units=None,
+        code_units=None,
+        pretraining_steps=200,
+        search=Search(
+            generations=1000, stall_generations=None, good_enough_mse=0.05, crossover=False
+        ),
+        fine_tuning=False,
+        grader_inputs="statistics",
+        grader_dimensions=2,
+        grader_epochs=50,
+    ),
+}
+
+
+def training_settings(preset: Preset, path: Path | None = None) -> TrainingSettings:
+    """The preset, with whatever the file sets."""
+    values = PRESETS[preset].model_dump()
+    changes = load_settings(path, TrainingSettings).model_dump(exclude_unset=True) if path else {}
+    for key, value in changes.items():
+        values[key] = values[key] | value if isinstance(value, dict) else value
+    return TrainingSettings.model_validate(values)
