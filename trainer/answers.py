@@ -36,4 +36,4 @@ class Answers(NamedTuple):
     def right_grade(self, truth: Examples) -> Mask:
         """Type and grade both right. A fault that the manifest does not grade needs no grade."""
         graded = np.isin(truth.faults, truth.graded_faults) & ~np.isnan(truth.grades)
-        return self.right_type(truth) & (~graded | (self.severities == truth.grades))
+        return np.asarray(self.right_type(truth) & (~graded | (self.severities == truth.grades)))

@@ -22,8 +22,8 @@ class Fusion(NamedTuple):
     autoencoders: list[list[Layer]]
     softmax: list[Layer]  # its one layer, or none without a classifier
 
-    def __call__(self, scaled: Tensor) -> Tensor:
-        """The vector that `Outputs` splits."""
+    def run(self, scaled: Tensor) -> Tensor:
+        """The reconstruction, the codes and the probabilities, as one vector."""
         rebuilt, codes = [], []
         for layers, inputs in zip(self.autoencoders, self.split(scaled), strict=True):
             outputs = activations(inputs, layers)
@@ -79,8 +79,9 @@ def train_fusion(
     if classes == 1 or guided:
         return fusion
     codes = fusion.codes(tf.cast(scaled, tf.float32)).numpy()
-    softmax = train_softmax(codes, labels, settings.classifier_steps, random)
-    return fusion._replace(softmax=[softmax])
+    return fusion._replace(
+        softmax=[train_softmax(codes, labels, settings.classifier_steps, random)]
+    )
 
 
 def train_softmax(

@@ -54,7 +54,7 @@ def _class_scores(fold: Fold, model: Fitted, random: np.random.Generator) -> dic
 
 def _views(blocks: list[Block]) -> dict[str, list[Block]]:
     """Each domain alone, and each kind of signal alone."""
-    views = defaultdict(list)
+    views: dict[str, list[Block]] = defaultdict(list)
     for block in blocks:
         views[block.domain].append(block)
     for block in blocks:

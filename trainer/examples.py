@@ -96,7 +96,8 @@ class Examples:
         times_s = self.start_s + self.recordings * (np.ptp(self.start_s) + 2 * self.window_s)
         held_s = np.sort(times_s[held_out])
         reach_s = self.window_s * (1 - TOUCHING)
-        return held_s.searchsorted(times_s - reach_s) == held_s.searchsorted(times_s + reach_s)
+        before, after = (held_s.searchsorted(times_s + side) for side in (-reach_s, reach_s))
+        return np.asarray(before == after)
 
 
 def condition_of(fault: str) -> str:
@@ -161,7 +162,7 @@ def _without_repeats(examples: Examples, digests: NDArray[np.str_]) -> Examples:
     """A window that is listed twice could land on both sides of a split."""
     first_seen: dict[str, int] = {}
     kept = np.ones(len(examples), dtype=bool)
-    for index in np.flatnonzero(examples.real):
+    for index in np.flatnonzero(examples.real).tolist():
         first = first_seen.setdefault(digests[index], index)
         if first != index:
             _refuse_two_labels(examples, first, index)

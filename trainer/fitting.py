@@ -9,6 +9,7 @@ import numpy as np
 
 from edge.diagnosis.networks import (
     AUTOENCODERS_GRAPH,
+    Grader,
     Networks,
     NetworksDescription,
     Scaling,
@@ -64,7 +65,7 @@ class Fitted:
         """The same before quantisation, to measure what that costs."""
         description = self.networks.description
         scaled = description.scaling(examples.features)
-        outputs = {AUTOENCODERS_GRAPH: self.float_fusion(_saturated(scaled)).numpy()}
+        outputs = {AUTOENCODERS_GRAPH: self.float_fusion.run(_saturated(scaled)).numpy()}
         for fault, grader in description.graders.items():
             points = _saturated(grader.project(scaled))
             outputs[grader.graph] = grading.probabilities(points, self.float_graders[fault]).numpy()
@@ -104,9 +105,10 @@ def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: 
         settings,
         random,
     )
-    graphs = {AUTOENCODERS_GRAPH: quantise(fusion, scaled)}
+    graphs = {AUTOENCODERS_GRAPH: quantise(fusion.run, scaled)}
 
-    graders, grader_layers = {}, {}
+    graders: dict[str, Grader] = {}
+    grader_layers = {}
     columns = grading.grader_columns(machine, settings)
     for fault in fitting.graded_faults:
         sound = fitting.faults == "none"

@@ -93,7 +93,8 @@ def _panels(count: int) -> tuple[Figure, list[Axes]]:
 def _scatter(axes: Axes, points: FloatArray, labels: Indices, names: Sequence[str]) -> None:
     dots = [
         axes.scatter(
-            *points[labels == label, :2].T,
+            points[labels == label, 0],
+            points[labels == label, 1],
             s=10,
             color=_colour(label),
             marker=MARKERS[label % len(MARKERS)],

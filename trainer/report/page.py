@@ -84,8 +84,10 @@ def write_report(
 def _image(draw: Callable[[], Figure]) -> str:
     """As SVG with its text left as text, so that the browser's fonts show any script."""
     content = io.BytesIO()
-    style = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    with (
+        matplotlib.rc_context({"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         draw().savefig(content, format="svg")
     return f"data:image/svg+xml;base64,{base64.b64encode(content.getvalue()).decode()}"
