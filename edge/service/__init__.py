@@ -1,0 +1,1 @@
+"""What an unattended agent needs around its measuring loop."""
