@@ -7,7 +7,7 @@ from edge.window import Trace, Window
 from trainer.simulator.chance import specimen_stream
 from trainer.simulator.current import current_a
 from trainer.simulator.impacts import impacts
-from trainer.simulator.motion import LEAD_IN_S, LEAD_OUT_S, move
+from trainer.simulator.motion import LEAD_IN_S, LEAD_OUT_S, Motion, move
 from trainer.simulator.rig import Operation, Rig
 from trainer.simulator.vibration import acceleration_g
 
@@ -35,10 +35,14 @@ def simulate(
     blows = list(impacts(rig, motion, rng))
 
     traces = {}
+    motions: dict[float, Motion] = {}
     for spec in machine.signals:
         rate_hz, number = spec.sample_rate_hz, machine.signals_of(spec.kind).index(spec)
         lead, count = int(LEAD_IN_S * rate_hz), round(seconds * rate_hz)
-        sampled = motion.at(np.arange(-lead, count + int(LEAD_OUT_S * rate_hz)) / rate_hz)
+        if rate_hz not in motions:
+            numbers = np.arange(-lead, count + int(LEAD_OUT_S * rate_hz))
+            motions[rate_hz] = motion.at(numbers / rate_hz)
+        sampled = motions[rate_hz]
         if spec.kind == "current":
             samples = current_a(rig, sampled, number, rng)
         else:

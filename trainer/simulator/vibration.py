@@ -31,9 +31,9 @@ MODES = (
     (720, 0.05, 0.3),
     (1020, 0.04, 0.3),
     (1550, 0.04, 0.35),
-    (2300, 0.04, 0.5),
-    (3600, 0.03, 0.7),
-    (6800, 0.03, 0.5),
+    (2300, 0.04, 0.3),
+    (3600, 0.03, 0.35),
+    (6800, 0.03, 0.3),
 )
 
 
@@ -82,7 +82,7 @@ def acceleration_g(
     spectrum += fft.rfft(tones(_lines(rig, motion, axis, rng), phases), count)
 
     spectrum /= 1 + 1j * frequencies_hz / rig.sensor_bandwidth_hz
-    mounting = scatter(specimen_stream(rig, "mounting"), 0.15)
+    mounting = scatter(specimen_stream(rig, "mounting"), 0.2)
     samples: FloatArray = rig.level * mounting * fft.irfft(spectrum, count)
     return samples[: len(motion.times_s)]
 
@@ -101,7 +101,7 @@ def _blow_spectrum(
 def _noise(rig: Rig, operation: Operation, motion: Motion, rng: Generator) -> FloatArray:
     """Friction and flow noise, in g for each root hertz."""
     specimen = specimen_stream(rig, "finish")
-    friction = FRICTION_G_PER_ROOT_HZ * MATERIALS[rig.technology].friction * scatter(specimen, 0.25)
+    friction = FRICTION_G_PER_ROOT_HZ * MATERIALS[rig.technology].friction * scatter(specimen, 0.3)
     friction *= 1 + 0.4 * (1 - operation.warmth) + 1.5 * operation.fresh_grease
     friction *= 1 + 3 * rig.roughness + 1.5 * rig.misalignment
     # Even in a good bearing it swells a little with each turn and with each passing ball.
@@ -142,9 +142,10 @@ def _lines(
 ) -> Iterator[tuple[FloatArray, FloatArray]]:
     """Each steady vibration's turns, and its amplitude in g."""
     fitting = specimen_stream(rig, "fitting")
-    unbalance = 0.07 * scatter(fitting, 0.35) + 0.35 * rig.imbalance
-    skew = 0.04 * scatter(fitting, 0.4) + 0.2 * rig.misalignment
-    belt = 0.02 * scatter(fitting, 0.35)
+    # The pulley and belt come off with every bearing, and never go back quite as they were.
+    unbalance = 0.09 * scatter(fitting, 0.5) + 0.45 * rig.imbalance
+    skew = 0.05 * scatter(fitting, 0.5) + 0.25 * rig.misalignment
+    belt = 0.03 * scatter(fitting, 0.5)
 
     shaft, supply = motion.shaft_turns, motion.supply_turns
     # The feet are stiffer upwards than sideways.
@@ -155,7 +156,7 @@ def _lines(
         (shaft, unbalance * inertial),
         *((k * shaft, share * skew * inertial) for k, share in ((2, 1), (3, 0.45), (4, 0.25))),
         *((k * BELT_ORDER * shaft, belt / k**0.5 * inertial) for k in (1, 2, 4)),
-        *((k * ALTERNATOR_ORDER * shaft, 0.03 / k**0.5 * inertial) for k in (1, 2, 12)),
+        *((k * ALTERNATOR_ORDER * shaft, 0.04 / k**0.5 * inertial) for k in (1, 2, 12)),
         (7 * shaft, 0.02 * inertial),  # the fan's blades
         (motion.passes["outer_race"], 0.003 * inertial),  # stiffness varies as the balls pass
         (2 * supply, 0.02 * magnetic * (0.1 + motion.speed)),
