@@ -1,0 +1,42 @@
+"""The simulator's levels and speed, as docs/simulator.md gives them."""
+
+import time
+from collections import defaultdict
+
+import numpy as np
+
+from trainer.simulator import Defect, Operation, Rig, Technology, papers_machine, simulate
+from trainer.simulator.campaign import SUPPLIES_HZ, plan
+
+MACHINE = papers_machine()
+
+
+def print_levels() -> None:
+    levels_mg: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+    peak_g = 0.0
+    for run in plan(Technology.METALLIC, bearings=3, seed=0):
+        traces = simulate(MACHINE, run.rig, run.operation, seconds=10).traces
+        label = " ".join(f"`{d.part}`, {d.size_mm} mm" for d in run.rig.defects) or "`healthy`"
+        levels_mg[label][run.operation.supply_hz].append(1000 * traces["vib_x"].samples.std())
+        peak_g = max(peak_g, *(np.abs(traces[axis].samples).max() for axis in ("vib_x", "vib_y")))
+    print("| Condition |", " | ".join(f"{hz} Hz" for hz in SUPPLIES_HZ), "|")
+    print("|---" * (1 + len(SUPPLIES_HZ)) + "|")
+    for label, by_supply in levels_mg.items():
+        cells = (f"{min(levels):.0f}–{max(levels):.0f}" for levels in by_supply.values())
+        print(f"| {label} |", " | ".join(cells), "|")
+    print(f"\nHighest peak, with gravity: {peak_g:.1f} g\n")
+
+
+def print_speed() -> None:
+    print("| Window | CPU time for each simulated second |\n|---|---|")
+    rig = Rig(defects=(Defect("outer_race", 2),))
+    for seconds in (1, 10):
+        start_s = time.process_time()
+        for seed in range(200 // seconds):
+            simulate(MACHINE, rig, Operation(), seconds=seconds, seed=seed)
+        print(f"| {seconds} s | {1000 * (time.process_time() - start_s) / 200:.1f} ms |")
+
+
+if __name__ == "__main__":
+    print_levels()
+    print_speed()
