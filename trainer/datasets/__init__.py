@@ -1,0 +1,1 @@
+"""Public data sets: fetching their original files, and describing them in manifests."""
