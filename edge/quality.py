@@ -98,17 +98,22 @@ def _drop_out_s(trace: Trace, extremes: tuple[float, float]) -> float:
     long_runs = np.flatnonzero(lengths >= least)
     if not len(long_runs) or _is_quiet(samples):
         return 0
-    for run in sorted(long_runs, key=lambda run: -lengths[run]):
-        start, length = starts[run], int(lengths[run])
-        if _is_quiet(samples[max(start - least, 0) : start + length + least]):
-            continue
+    runs = sorted(zip(lengths[long_runs].tolist(), starts[long_runs], strict=True), reverse=True)
+    # A stopped machine rests at one value; a knock beside such a run does not make it a drop-out.
+    resting_values = {
+        samples[start]
+        for length, start in runs
+        if _is_quiet(samples[max(start - least, 0) : start + length + least])
+    }
+    for length, start in runs:
+        value = samples[start]
         is_one_of_many_flat_tops = (
-            samples[start] in extremes
+            value in extremes
             and length <= LONGEST_FLAT_TOP_S * trace.rate_hz
-            and np.count_nonzero(samples == samples[start]) > 1.5 * length
+            and np.count_nonzero(samples == value) > 1.5 * length
         )
-        if not is_one_of_many_flat_tops:
-            return length / trace.rate_hz
+        if value not in resting_values and not is_one_of_many_flat_tops:
+            return float(length / trace.rate_hz)
     return 0
 
 

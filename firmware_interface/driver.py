@@ -24,8 +24,10 @@ MEASURE_S = 0.08
 TRIES = 4
 DIVIDER_AGREEMENT = 0.001
 
-TIMING_SHARE = 0.002
+EARLY_SHARE = 0.001
+LATE_SHARE = 0.002
 WAKE_UP_S = 0.002  # the scheduler's delay is timed with the transfer
+MISMEASURED_SHARE = 0.02  # later than this, the clock has slowed
 
 RAISE_BUFSIZ = "Add spidev.bufsiz=65536 to the one line of /boot/firmware/cmdline.txt and reboot."
 PIN_THE_CLOCK = (
@@ -60,7 +62,8 @@ class Capture:
 
     @property
     def is_on_time(self) -> bool:
-        return abs(self.late_s) <= TIMING_SHARE * self.elapsed_s + WAKE_UP_S
+        earliest_s = -EARLY_SHARE * self.elapsed_s - self.timing.overhead_s
+        return earliest_s <= self.late_s <= LATE_SHARE * self.elapsed_s + WAKE_UP_S
 
 
 def transfer(port: Port, sent: bytes, clock_hz: int) -> tuple[bytes, float]:
@@ -115,8 +118,10 @@ class Driver:
             start_ms = time.time_ns() // 1_000_000
             received, elapsed_s = transfer(self._port, sent, timing.clock_hz)
         capture = Capture(received, start_ms, elapsed_s, timing)
-        # Delays only add, so an early end proves that the rate was measured on a slowed clock.
-        self._timing = timing if capture.is_on_time or capture.late_s > 0 else None
+        # Ending early or a little late, the rate may have been measured badly: measure again.
+        # A clock that has slowed is not followed, as it can change again within a window.
+        has_slowed = capture.late_s > MISMEASURED_SHARE * elapsed_s
+        self._timing = timing if capture.is_on_time or has_slowed else None
         return capture
 
     def _measure_timing(self) -> Timing:
@@ -135,7 +140,7 @@ class Driver:
         )
         if abs(exact / bytes_per_s - 1) <= DIVIDER_AGREEMENT:
             bytes_per_s = exact
-        return Timing(clock_hz, clocks_per_byte, bytes_per_s, overhead_s)
+        return Timing(clock_hz, clocks_per_byte, bytes_per_s, max(overhead_s, 0))
 
     def _time_bytes(self, clock_hz: int, duration_s: float) -> tuple[float, float]:
         """Bytes a second and overhead, from the fastest of some short and some long transfers."""

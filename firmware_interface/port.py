@@ -52,7 +52,8 @@ class SpidevPort:
         except OSError as error:
             self._spi.close()
             fix = OPEN_FIXES.get(error.errno or 0, "Name an SPI device, such as /dev/spidev0.0.")
-            raise BusError(f"cannot be opened ({error.strerror})", fix) from error
+            cause = f"the SPI device cannot be opened ({error.strerror or error})"
+            raise BusError(cause, fix) from error
 
     def ioctl(self, request: int, argument: bytearray) -> int:
         # spidev's own xfer calls cut long transfers up, and spend milliseconds on each.

@@ -13,6 +13,7 @@ from edge.sources.adc import Adc, as_device_error
 from edge.sources.config import AdcConfig, InputConfig
 from edge.sources.replay import ReplaySource
 from edge.window import FloatArray, Trace, Window
+from firmware_interface.ads7841 import CODES
 from firmware_interface.boards import BOARDS, Fault
 from firmware_interface.driver import Driver
 from firmware_interface.emulated_board import EmulatedBoard
@@ -21,6 +22,7 @@ from firmware_interface.errors import BusError
 
 UPSAMPLING = 6  # a cubic through points this close errs by under -60 dB at 0.4 of the rate
 FLAT_SHARE = 0.84  # of the band that passes; the soft edge above keeps ringing short
+NOISE_CODES = 0.4
 HUM_HZ = 50
 HUM_VOLTS = 0.1
 
@@ -35,6 +37,7 @@ class EmulatedSource(ReplaySource):
         if config.emulator.clocks_per_byte:
             board = replace(board, clocks_per_byte=config.emulator.clocks_per_byte)
         self._config = config
+        self._random = np.random.default_rng(0)
         self._port = EmulatedBoard(EmulatedChip(config.vref_volts), board, config.emulator.bufsiz)
         with as_device_error("the emulated ADC"):
             self._driver = Driver(self._port, self.adc.plan)
@@ -61,18 +64,21 @@ class EmulatedSource(ReplaySource):
         return {"type": "emulated ads7841", **self.adc.info(), "dropped_windows": 0}
 
     def _pin(self, trace: Trace, wiring: InputConfig) -> Pin:
-        volts = Trace(wiring.zero_volts + wiring.volts_per_unit * trace.samples, trace.rate_hz)
+        volts = wiring.zero_volts + wiring.volts_per_unit * trace.samples
+        # On a real board, noise keeps the faintest live signal from reading as a dead one.
+        noise_volts = NOISE_CODES * self._config.vref_volts / CODES
+        if np.ptp(volts) > 0 and volts.std() < noise_volts:
+            volts += self._random.normal(0, noise_volts, len(volts))
         plan = self.adc.plan
-        return smooth_pin(volts, plan.rate_hz(wiring.adc_input, plan.bytes_per_s))
+        wire_rate_hz = plan.rate_hz(wiring.adc_input, plan.bytes_per_s)
+        return _smooth_pin(Trace(volts, trace.rate_hz), wire_rate_hz)
 
 
-def smooth_pin(volts: Trace, wire_rate_hz: float) -> Pin:
+def _smooth_pin(volts: Trace, wire_rate_hz: float) -> Pin:
     """The waveform between the samples, behind an ideal anti-alias filter.
 
-    Past its ends it is reflected. One with gaps in it reads 0 V, as a broken wire does.
+    Past its ends it is reflected.
     """
-    if not np.isfinite(volts.samples).all():
-        return np.zeros_like
     duration_s = len(volts.samples) / volts.rate_hz
     terms = fft.dct(volts.samples, norm="forward")[: round(duration_s * wire_rate_hz)]
     flat = round(FLAT_SHARE * len(terms))

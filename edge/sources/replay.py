@@ -20,6 +20,9 @@ class ReplaySource(Source):
 
     def __init__(self, manifest: Path, pace: float, machine: Machine) -> None:
         self._rows = read_manifest(manifest)
+        for row in self._rows:
+            if not row.path.is_file():
+                read_windows(row, machine)  # names the missing file now, not in mid-run
         self._pace = pace
         self._machine = machine
         self._rates_hz: dict[str, float] = {}
