@@ -13,12 +13,11 @@ from edge.machine import Machine, SignalSpec
 from edge.sources.config import AdcConfig
 from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
 from firmware_interface.ads7841 import CODE_SHIFT, CODES, FRAMING_MASK
-from firmware_interface.driver import PIN_THE_CLOCK, Capture, Timing
+from firmware_interface.driver import PIN_THE_CLOCK, WAKE_UP_S, Capture, Timing
 from firmware_interface.errors import BusError, PlanError
 from firmware_interface.plan import make_plan
 
-# Fault lines are sought within about this much, so a larger error hides or moves them.
-RUINOUS_TIMING_SHARE = 0.01
+RUINOUS_TIMING_SHARE = 0.01  # a rate that is further out moves fault lines too far
 
 NEAR_RAIL_SHARE = 0.03
 BIAS_SHARE = 0.15  # of vref: the tolerances of sensor, divider and reference together
@@ -56,7 +55,7 @@ class Adc:
         flaws = []
         if not outcome.is_on_time:
             problem = _timing_problem(outcome)
-            if abs(outcome.late_s) > RUINOUS_TIMING_SHARE * outcome.elapsed_s:
+            if abs(outcome.late_s) > RUINOUS_TIMING_SHARE * outcome.elapsed_s + WAKE_UP_S:
                 return self._failed(problem, outcome.start_ms)
             flaws.append(Flaw(DeviceStatus.OUT_OF_SPECIFICATION, problem))
 
