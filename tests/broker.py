@@ -49,7 +49,9 @@ class Broker:
         lines = [
             f"user {getpass.getuser()}",  # or root would become a user who cannot read our files
             f"allow_anonymous {str(anonymous).lower()}",
-            "max_queued_messages 0",  # a slow subscriber must not look like a lossy agent
+            # A slow subscriber must not look like a lossy agent. With 0, for no limit,
+            # mosquitto 2.0.11 hangs up on a client whose message it denies.
+            "max_queued_messages 1000000",
             f"listener {self.port} {HOST}",
             *options,
         ]

@@ -63,7 +63,8 @@ class Dialler:
         if reason == "Session taken over" or self._evictions == 2:
             log.error(
                 "%s: the broker keeps closing the connection, most likely for a duplicate client "
-                "id (%s). Give each agent its own `id` or mqtt.client_id.",
+                "id (%s). Give each agent its own `id` or mqtt.client_id. If it has, look in "
+                "the broker's log for a denied topic.",
                 self._config.address,
                 self._client_id,
             )

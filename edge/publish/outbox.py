@@ -20,7 +20,15 @@ from edge.publish.store import Store
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000
 BEFORE_ALL = -(2**60)
-_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
+_PASSING_FAULTS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+}
 log = logging.getLogger(__name__)
 
 
@@ -152,12 +160,16 @@ class Outbox:
     def _disk_faults_noted(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError, InputError) as error:
+        except Exception as error:  # a damaged file can hold any value in any column
             problem = f"{self._path}: {error}. Undelivered messages are kept in memory meanwhile."
             if problem != self._disk_problem:
                 log.error("%s", problem)
             self._disk_problem = problem
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if (
+                not isinstance(error, OSError | MemoryError | InputError)
+                and code not in _PASSING_FAULTS
+            ):
                 self._set_aside()
 
     def _set_aside(self) -> None:

@@ -40,7 +40,10 @@ class Store:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                 + (_TABLES if version == 0 else "")
             )
-            self._dictionary, self.dropped = db.execute("SELECT * FROM header").fetchone()
+            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("it fails SQLite's check")
+            self._dictionary, dropped = db.execute("SELECT * FROM header").fetchone()
+            self.dropped = int(dropped)
             (self.count,) = db.execute("SELECT count(*) FROM message").fetchone()
             newest = db.execute("SELECT number, run_s FROM message ORDER BY number DESC LIMIT 1")
             base: tuple[int, float] = newest.fetchone() or (0, 0.0)

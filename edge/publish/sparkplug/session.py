@@ -88,10 +88,7 @@ class SparkplugSession:
         for payload in payloads:
             message = json.loads(payload)
             before, self._replayed = self._replayed, message
-            if (before.get("boot_id"), before.get("seq")) != (
-                message["boot_id"],
-                message["seq"] - 1,
-            ):
+            if before.get("boot_id") != message["boot_id"] or before["seq"] + 1 != message["seq"]:
                 before = {}  # after a gap, the historian's last values may be any
             for kind, fields in (("DDATA", DEVICE_FIELDS), ("NDATA", NODE_FIELDS)):
                 self._send_data(kind, changed_metrics(fields, message, before, historical=True))
@@ -165,7 +162,8 @@ class SparkplugSession:
         online, state_ms = state["online"], state["timestamp"]
         if type(online) is not bool or type(state_ms) is not int:
             return False
-        if state_ms >= self._host_state_ms:
+        must_start_over = self._current and not self.is_heard
+        if state_ms >= self._host_state_ms and not must_start_over:
             self.is_heard, self._host_state_ms = online, state_ms
         return True
 

@@ -1,0 +1,120 @@
+"""What `spallwatch watch` knows of each agent, from the messages that it has seen."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from edge.diagnosis.health import State
+from edge.publish.link import MAX_PAYLOAD_BYTES, Received
+from edge.publish.sparkplug.metrics import DEVICE
+from edge.publish.sparkplug.payload import NAMESPACE, REBIRTH, Metric, encode, live_values, now_ms
+from edge.window import DeviceStatus
+
+SILENT_AFTER_S = 5.0
+_STATES = {state.value: state.label for state in State}
+_STATUSES = {status.value: status.name.lower().replace("_", " ") for status in DeviceStatus}
+_STYLES = {"healthy": "green", "warning": "yellow", "alarm": "bold red"}
+
+
+@dataclass
+class _Agent:
+    heard_at: float
+    values: dict[str, Any] = field(default_factory=dict)
+    interval_s: float = 0.0
+    offline: bool = False
+
+    def note(self, values: dict[str, Any], now: float) -> None:
+        if "seq" in values:
+            self.interval_s = min(now - self.heard_at, 2 * max(self.interval_s, SILENT_AFTER_S))
+            self.heard_at, self.offline = now, False
+        self.values |= values
+
+    def absence(self, now: float) -> str | None:
+        """Why its last values cannot be shown as the present."""
+        if self.offline:
+            return "offline"
+        if now - self.heard_at > max(SILENT_AFTER_S, 3 * self.interval_s):
+            return f"silent {now - self.heard_at:.0f} s"
+        return None if "state" in self.values else "waiting"
+
+
+class Board:
+    def __init__(self, topic_prefix: str) -> None:
+        self._prefix = topic_prefix.rstrip("/")
+        self._agents: dict[str, _Agent] = {}
+        self.topics = [f"{self._prefix}/+/{leaf}" for leaf in ("health", "status", "state", "info")]
+        self.topics += [f"{NAMESPACE}/+/{kind}/+" for kind in ("NBIRTH", "NDATA", "NDEATH")]
+        self.topics += [f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA")]
+
+    def note(self, message: Received, now: float) -> tuple[str, bytes] | None:
+        """Returns a Rebirth request to publish, on first seeing a Sparkplug agent with no birth."""
+        if 0 < len(message.payload) <= MAX_PAYLOAD_BYTES:
+            with suppress(ValueError, RecursionError):
+                if message.topic.startswith(f"{NAMESPACE}/"):
+                    return self._note_sparkplug(message, now)
+                self._note_json(message, now)
+        return None
+
+    def table(self, now: float, caption: str) -> Table:
+        table = Table(
+            *(Column(name, overflow="fold") for name in ("Agent", "State", "Last judged", "Fault")),
+            *(Column(name, justify="right") for name in ("Index", "rpm", "Outbox")),
+            "Device",
+            "Reason",
+            caption=Text(caption),
+            box=None,
+            pad_edge=False,
+        )
+        for name, agent in sorted(self._agents.items()):
+            absence = agent.absence(now)
+            known = agent.values
+            live = {} if absence else known
+            table.add_row(
+                _cell(name),
+                Text(absence, "magenta") if absence else _cell(live["state"]),
+                _cell(_label(_STATES, known.get("bearing_state_code"))),
+                _cell(live.get("fault")),
+                _cell(live.get("health_index")),
+                _cell(live.get("rpm")),
+                _cell(live.get("outbox_depth", live.get("Agent/outbox_depth"))),
+                _cell(_label(_STATUSES, live.get("device_status"))),
+                _cell(live.get("reason")),
+            )
+        return table
+
+    def _note_json(self, message: Received, now: float) -> None:
+        name, leaf = message.topic.split("/")[-2:]
+        if leaf == "status":
+            self._agents.setdefault(name, _Agent(now)).offline = message.payload != b"online"
+        elif isinstance(values := json.loads(message.payload), dict):
+            if leaf == "info":
+                values = {"outbox_depth": values.get("outbox_depth")}
+            self._agents.setdefault(name, _Agent(now)).note(values, now)
+
+    def _note_sparkplug(self, message: Received, now: float) -> tuple[str, bytes] | None:
+        _, group, kind, node = message.topic.split("/")[:4]
+        name, values = f"{group}/{node}", live_values(message.payload)
+        is_new = name not in self._agents
+        if is_new and not {"seq", "ts"} <= values.keys():
+            return None  # another maker's node
+        agent = self._agents.setdefault(name, _Agent(now))
+        agent.note(values, now)
+        agent.offline |= kind == "NDEATH"
+        if is_new and kind != "NBIRTH":
+            request = encode([Metric(REBIRTH, bool, True, now_ms())])
+            return f"{NAMESPACE}/{group}/NCMD/{node}", request
+        return None
+
+
+def _label(labels: dict[int, str], code: object) -> str | None:
+    return labels.get(code) if isinstance(code, int) else None
+
+
+def _cell(value: object) -> Text:
+    """Anyone may have published it, so it is never markup or a terminal's control code."""
+    text = "" if value is None else f"{value:.0f}" if isinstance(value, float) else str(value)
+    return Text("".join(c if c.isprintable() else " " for c in text), _STYLES.get(text, ""))

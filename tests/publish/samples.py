@@ -1,0 +1,88 @@
+"""Health values, and the short ways to publish and collect them."""
+
+import json
+import random
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from edge.diagnosis.health import Health, State
+from edge.publish.config import MqttConfig
+from edge.publish.publisher import Publisher
+from edge.window import DeviceStatus
+from tests.broker import PATIENCE_S, Subscriber, wait_until
+
+START_MS = 1_800_000_000_000
+HEALTH, HISTORY, STATE, STATUS, INFO = (
+    f"spallwatch/pump/{leaf}" for leaf in ("health", "history", "state", "status", "info")
+)
+
+
+def health(state=State.HEALTHY, **fields):
+    usual = {"reason": "as the baseline", "device_status": DeviceStatus.NORMAL}
+    if state <= State.ALARM:
+        usual |= {"bearing_state_code": int(state), "bearing_fault_code": min(state, 1)}
+    return Health(state=state, **usual | fields)
+
+
+def full_health(seed):
+    """Every field set, and every reading new, as from a calibrated machine with a model."""
+    chance = random.Random(seed)
+    readings = {
+        name: chance.uniform(-20, 100)
+        for name, kind in Health.__annotations__.items()
+        if kind == float | None
+    }
+    return health(
+        State.ALARM,
+        reason=f"outer-race line at 107.3 Hz with 3 harmonics, {seed % 30} dB over baseline",
+        fault="outer_race",
+        fault_code=1,
+        severity_level=3,
+        model_fault="outer_race",
+        baseline_provisional=0,
+        iso_zone="B",
+        iso_zone_code=2,
+        **readings,
+    )
+
+
+def publisher(endpoint, state_dir, subscriptions=None, **settings):
+    config = MqttConfig(**endpoint.settings | {"retry_max_s": 0.1} | settings)
+    return Publisher(config, "pump", state_dir, subscriptions)
+
+
+def publish(agent, seqs, make=lambda seq: health(rpm=seq)):
+    for seq in seqs:
+        agent.publish(make(seq), START_MS + 1000 * seq)
+
+
+def seqs(subscriber, *topics):
+    return [message["seq"] for topic in topics for message in subscriber.json(topic)]
+
+
+def wait_for_every_seq(subscriber, count):
+    wait_until(lambda: set(seqs(subscriber, HEALTH, HISTORY)) == set(range(count)), "every seq")
+
+
+def wait_for_log(caplog, text, count=1):
+    wait_until(lambda: caplog.text.count(text) >= count, f"{text!r} in the log")
+
+
+def retained(broker, topic):
+    """What a consumer that connects now is given."""
+    with Subscriber(broker, topic) as newcomer:
+        return newcomer.wait_for(topic)[0]
+
+
+@contextmanager
+def child(endpoint, state_dir, max_file_bytes=-1, **settings):
+    """A process that publishes an alarm 20 times a second and prints each seq."""
+    arguments = json.dumps([endpoint.settings | settings, str(state_dir), max_file_bytes])
+    command = [sys.executable, "-m", "tests.publish.child", arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait(PATIENCE_S)

@@ -1,0 +1,272 @@
+"""Logins, TLS and access lists, as the agent and the probe meet them."""
+
+import json
+import logging
+import socket
+import subprocess
+
+import pytest
+from pydantic import ValidationError
+
+from edge.errors import InputError
+from edge.publish.config import MqttConfig
+from edge.publish.probe import probe_broker
+from tests.broker import HOST, PATIENCE_S, Broker, Subscriber, free_port, wait_until
+from tests.publish.proxy import Proxy
+from tests.publish.samples import (
+    HEALTH,
+    HISTORY,
+    INFO,
+    STATUS,
+    publish,
+    publisher,
+    seqs,
+    wait_for_every_seq,
+    wait_for_log,
+)
+
+PASSWORD = "correct hörse"
+STEPS = ["broker name", "TCP", "TLS", "login", "read back"]
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keys")
+
+    def make(name, *extensions, signer=""):
+        command = (
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
+            f"-subj /CN={name} -keyout {name}.key -out {name}.crt {signer} "
+        ) + " ".join(f"-addext {extension}" for extension in extensions)
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+    for name in ("ca", "other-ca"):
+        make(name, "keyUsage=critical,keyCertSign")
+    for name, alias in ("broker", f"IP:{HOST}"), ("misnamed", "DNS:a.invalid"), ("pi", "DNS:pi"):
+        extensions = "basicConstraints=CA:FALSE", f"subjectAltName={alias}"
+        make(name, *extensions, signer="-CA ca.crt -CAkey ca.key")
+    (folder / "users").write_text(f"pump:{PASSWORD}\nscada:scada\n")
+    subprocess.run(["mosquitto_passwd", "-U", folder / "users"], check=True)
+    (folder / "password").write_bytes(f"\ufeff{PASSWORD}\r\n".encode())  # as Notepad saves it
+    (folder / "wrong").write_text("wrong hörse")
+    return folder
+
+
+def tls_broker(folder, keys, *options, name="broker"):
+    files = f"cafile {keys}/ca.crt", f"certfile {keys}/{name}.crt", f"keyfile {keys}/{name}.key"
+    return Broker(folder, *files, f"password_file {keys}/users", *options, anonymous=False)
+
+
+def login(keys):
+    return {"ca_file": keys / "ca.crt", "username": "pump", "password_file": keys / "password"}
+
+
+def scada(broker, ca_file=None):
+    return Subscriber(broker, username="scada", password="scada", ca_file=ca_file)
+
+
+def probe(endpoint, **settings):
+    return list(probe_broker(MqttConfig(**endpoint.settings | settings), "pump"))
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_tls_and_a_password_deliver_and_leak_nothing(tmp_path, keys, caplog, protocol):
+    caplog.set_level(logging.DEBUG)
+    with tls_broker(tmp_path, keys) as broker, scada(broker, keys / "ca.crt") as subscriber:
+        with publisher(broker, tmp_path, protocol=protocol, **login(keys)) as agent:
+            publish(agent, range(300))
+            wait_for_every_seq(subscriber, 300)
+        findings = probe(broker, protocol=protocol, **login(keys))
+    assert [(f.step, f.passed) for f in findings] == [(step, True) for step in STEPS]
+    assert "hörse" not in f"{caplog.text}{findings}{subscriber.json(INFO)}"
+
+
+def test_a_systemd_credential_and_a_client_certificate(tmp_path, keys, monkeypatch):
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(keys))
+    settings = login(keys) | {"password_file": None, "password_credential": "password"}
+    settings |= {"cert_file": keys / "pi.crt", "key_file": keys / "pi.key"}
+    with (
+        tls_broker(tmp_path, keys, "require_certificate true") as broker,
+        publisher(broker, tmp_path, **settings) as agent,
+    ):
+        publish(agent, range(3))
+        assert agent.wait_until_delivered(PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    ("certificate", "option", "wrong", "step", "cause"),
+    [
+        ("broker", "", {"ca_file": "other-ca.crt"}, "TLS", "certificate is not trusted"),
+        ("misnamed", "", {}, "TLS", "certificate is for another host name"),
+        ("broker", "", {"password_file": "wrong"}, "login", "login refused for user pump"),
+        ("broker", "require_certificate true", {}, None, "client certificate"),
+    ],
+)
+def test_it_fails_closed_with_the_cause(
+    tmp_path, keys, caplog, certificate, option, wrong, step, cause
+):
+    settings = login(keys) | {key: keys / name for key, name in wrong.items()}
+    with tls_broker(tmp_path, keys, option, name=certificate) as broker, Proxy(broker) as proxy:
+        with publisher(proxy, tmp_path, **settings) as agent:
+            publish(agent, range(3))
+            wait_for_log(caplog, cause)
+            wait_until(lambda: len(proxy.streams) >= 4, "more attempts")
+            assert not agent.wait_until_connected(0)
+        *earlier, failure = probe(proxy, **settings)
+        assert_only_tls(proxy)
+    assert all(finding.passed for finding in earlier)
+    assert not failure.passed
+    assert cause in failure.detail + failure.fix
+    assert step in (None, failure.step)
+    assert "hörse" not in f"{caplog.text}{failure}"
+
+
+def assert_only_tls(proxy):
+    streams = [stream for stream in proxy.streams if stream]
+    assert streams
+    for stream in streams:
+        assert stream.startswith(b"\x16\x03")  # a TLS handshake record
+        assert b"MQTT" not in stream
+        assert b"pump" not in stream
+
+
+def test_a_remote_host_gets_tls_and_never_falls_back(proxy, tmp_path, caplog, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest: resolve(HOST, *rest))
+    with publisher(proxy, tmp_path, host="broker.invalid") as agent:
+        publish(agent, range(3))
+        wait_for_log(caplog, "the TLS handshake failed")
+        wait_until(lambda: len(proxy.streams) >= 3)
+    assert_only_tls(proxy)
+
+
+def test_a_denied_topic_is_named_and_its_messages_are_kept(tmp_path, keys, caplog, monkeypatch):
+    monkeypatch.setattr("edge.publish.delivery.RETRY_DENIED_S", 0.1)
+    rules = tmp_path / "acl"
+    rules.write_text(f"user scada\ntopic read #\nuser pump\ntopic write {STATUS}\n")
+    settings = {"username": "pump", "password_file": keys / "password"}
+    with (
+        Broker(tmp_path, f"password_file {keys}/users", f"acl_file {rules}") as broker,
+        scada(broker) as subscriber,
+        publisher(broker, tmp_path, **settings) as agent,
+    ):
+        publish(agent, range(30))
+        wait_for_log(caplog, f"denied the topic {HISTORY}")
+        assert not agent.wait_until_delivered(0)
+        assert "denied the topic" in probe(broker, **settings)[-1].detail
+        monkeypatch.setattr("edge.publish.probe.READ_BACK_TIMEOUT_S", 0.3)
+        assert "did not come back" in probe(broker, protocol="3.1.1", **settings)[-1].detail
+        rules.write_text(rules.read_text() + "topic write spallwatch/pump/#\n")
+        broker.reload()
+        wait_for_every_seq(subscriber, 30)
+    assert caplog.text.count(f"denied the topic {HEALTH}") == 1
+
+
+def test_a_duplicate_client_id_is_named(broker, tmp_path, caplog):
+    with publisher(broker, tmp_path / "a"), publisher(broker, tmp_path / "b"):
+        wait_for_log(caplog, "duplicate client id (spallwatch-pump)")
+
+
+def test_the_probe_leaves_a_running_agent_alone(broker, subscriber, tmp_path):
+    with publisher(broker, tmp_path) as agent:
+        assert agent.wait_until_connected(PATIENCE_S)
+        assert all(finding.passed for finding in probe(broker))
+        publish(agent, range(1))
+        subscriber.wait_for(HEALTH)
+        assert subscriber.payloads(STATUS) == [b"online"]
+    assert not any(m.retained for m in subscriber.messages if m.topic.endswith("/check"))
+
+
+def test_the_probe_names_a_closed_port_and_an_unknown_name(monkeypatch):
+    config = MqttConfig(host=HOST, port=free_port())
+    assert [(f.step, f.passed) for f in probe_broker(config, "pump")] == [
+        ("broker name", True),
+        ("TCP", False),
+    ]
+
+    def unknown(*_):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    (finding,) = probe_broker(config, "pump")
+    assert (finding.step, finding.passed) == ("broker name", False)
+    assert "DNS" in finding.fix
+
+
+@pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
+def test_a_speed_topic_is_served_and_rubbish_is_counted(
+    broker, subscriber, tmp_path, prompt_info, wire_format
+):
+    taken = []
+
+    def on_speed(payload, retained):
+        taken.append((json.loads(payload), retained))
+        return taken[-1][0] > 0
+
+    subscriber.publish("plc/rpm", b"1500", retain=True)
+    with publisher(broker, tmp_path, {"plc/rpm": on_speed}, format=wire_format) as agent:
+        wait_until(lambda: taken)
+        for payload in (b"\xff\xfe", b"[" * 50_000, b"1" + b" " * 2_000_000, b"-1", b"1480"):
+            subscriber.publish("plc/rpm", payload)
+        wait_until(lambda: len(taken) == 3)
+        publish(agent, range(1))
+        assert agent.wait_until_delivered(PATIENCE_S)
+    assert taken == [(1500, True), (-1, False), (1480, False)]
+    if wire_format == "json":
+        wait_until(lambda: subscriber.json(INFO)[-1]["ignored_messages"] == 4)
+        assert subscriber.json(INFO)[-1]["reconnects"] == 0
+        assert seqs(subscriber, HISTORY) == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"username": "u", "password_file": "absent"}, "absent: cannot read the MQTT password"),
+        ({"username": "u", "password_credential": "mqtt"}, "LoadCredential=mqtt"),
+        ({"username": "u", "password_file": "users"}, "expected one line"),
+        ({"ca_file": "password"}, "cannot load mqtt.ca_file"),
+        ({"cert_file": "pi.crt", "key_file": "ca.key"}, "pi.crt: cannot load it with the key"),
+    ],
+)
+def test_unusable_files_are_refused_at_the_start(broker, keys, monkeypatch, settings, message):
+    monkeypatch.chdir(keys)
+    monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
+    with pytest.raises(InputError, match=message):
+        publisher(broker, keys, **settings)
+    (finding,) = probe(broker, **settings)
+    assert not finding.passed
+
+
+@pytest.mark.parametrize(
+    ("settings", "tls", "port"),
+    [
+        ({}, False, 1883),
+        ({"host": "::1"}, False, 1883),
+        ({"host": "127.0.0.2", "ca_file": "ca.crt"}, True, 8883),
+        ({"host": "192.0.2.1"}, True, 8883),
+        ({"host": "localhost.invalid", "port": 1883}, True, 1883),
+        ({"host": "broker.invalid", "tls": False}, False, 1883),
+    ],
+)
+def test_tls_is_the_default_beyond_loopback(settings, tls, port):
+    config = MqttConfig(**settings)
+    assert (config.uses_tls, config.broker_port) == (tls, port)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"password": "hörse"}, "password_file"),
+        ({"host": "mqtt://pump:hörse@broker.invalid"}, "name or address alone"),
+        ({"tls": False, "ca_file": "ca.crt"}, "no effect"),
+        ({"password_file": "password"}, "needs `username`"),
+        ({"sparkplug": {"group": "plant"}}, "needs `format: sparkplug`"),
+        ({"format": "sparkplug", "sparkplug": {"group": "a/b"}}, "pattern"),
+    ],
+)
+def test_bad_settings_are_explained_without_the_secret(settings, message):
+    with pytest.raises(ValidationError) as caught:
+        MqttConfig(**settings)
+    (problem,) = caught.value.errors()
+    assert message in problem["msg"]
+    assert "hörse" not in problem["msg"]

@@ -1,0 +1,193 @@
+import json
+
+import pytest
+
+from edge.diagnosis.health import State
+from edge.publish.message import health_message
+from edge.publish.sparkplug.bd_seq import BdSeq
+from edge.window import DeviceStatus
+from tests.broker import PATIENCE_S, wait_until
+from tests.publish.samples import (
+    START_MS,
+    child,
+    full_health,
+    health,
+    publish,
+    publisher,
+    wait_for_log,
+)
+from tests.publish.sparkplug_host import audit, command, rows
+
+NBIRTH, NDATA, NDEATH, NCMD = (
+    f"spBv1.0/spallwatch/{kind}/pump" for kind in ("NBIRTH", "NDATA", "NDEATH", "NCMD")
+)
+HOST_STATE = "spBv1.0/STATE/scada"
+
+
+def node(endpoint, state_dir, **settings):
+    return publisher(endpoint, state_dir, format="sparkplug", **settings)
+
+
+def expected(agent, seqs, make, synced):
+    return {
+        seq: health_message(
+            make(seq),
+            agent_id="pump",
+            boot_id=agent.boot_id,
+            seq=seq,
+            ts=START_MS + 1000 * seq,
+            clock_synced=synced,
+        )
+        for seq in seqs
+    }
+
+
+@pytest.fixture(autouse=True)
+def synced_clock(monkeypatch, tmp_path):
+    monkeypatch.setattr("edge.publish.publisher.CLOCK_SYNCED_FLAG", tmp_path)
+
+
+def varied(seq):
+    return full_health(seq) if seq % 7 else health(reason="Lager überhitzt", rpm=0)
+
+
+def dead_sensor(_):
+    return health(State.SENSOR_FAULT, device_status=DeviceStatus.FAILURE, bearing_state_code=2)
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_tahu_reads_back_every_value(proxy, subscriber, tmp_path, protocol):
+    with node(proxy, tmp_path, protocol=protocol) as agent:
+        publish(agent, range(200), varied)  # enough for seq to wrap
+        assert agent.wait_until_delivered(PATIENCE_S)
+    subscriber.wait_for(NDEATH, 2 if protocol == "5" else 1)
+    (connection,) = audit(proxy.streams)
+    assert rows([connection], historical=False) == expected(agent, range(200), varied, 1)
+    assert rows([connection], historical=True) == {}
+    node_birth, device_birth = connection.messages[:2]
+    assert device_birth.metrics["velocity_mm_s"]["properties"]["engUnit"]["value"] == "mm/s"
+    assert device_birth.metrics["velocity_mm_s"]["type"] == "Double"
+    assert device_birth.metrics["rpm"]["timestamp"] == START_MS
+    assert json.loads(node_birth.metrics["Agent/info"]["value"])["state_codes"]["alarm"] == 2
+    assert connection.kinds[-1] == "NDEATH"
+    assert len(subscriber.payloads(NDATA)) == connection.kinds.count("NDATA")
+
+
+def test_a_dead_sensor_kills_the_device_but_the_node_says_why(proxy, tmp_path):
+    with node(proxy, tmp_path) as agent:
+        publish(agent, [0])
+        publish(agent, [1, 2], dead_sensor)
+        publish(agent, [3])
+        assert agent.wait_until_delivered(PATIENCE_S)
+    (connection,) = audit(proxy.streams)
+    assert " ".join(connection.kinds) == (
+        "NBIRTH DBIRTH DDATA NDATA DDEATH NDATA NDATA DBIRTH NDEATH"
+    )
+    live = rows([connection], historical=False)
+    assert (live[2]["state"], live[2]["bearing_state_code"]) == ("sensor_fault", 2)
+    assert live[3]["rpm"] == 3
+
+
+def test_rebirth_is_the_only_command(proxy, subscriber, tmp_path, prompt_info):
+    rebirth = command("Node Control/Rebirth", True)
+    subscriber.publish(NCMD, rebirth, retain=True)  # a leftover, not a request
+    with node(proxy, tmp_path) as agent:
+        publish(agent, range(3))
+        assert agent.wait_until_delivered(PATIENCE_S)
+        for ignored in (
+            command("Node Control/Reboot", True),
+            command("Node Control/Rebirth", False),
+            b"\xff" * 20,
+            rebirth[:-3],
+            rebirth * 10_000,
+        ):
+            subscriber.publish(NCMD, ignored)
+        subscriber.publish(NCMD, rebirth)
+        subscriber.wait_for(NBIRTH, 2)
+        publish(agent, [3])
+    (connection,) = audit(proxy.streams)
+    _, again = (message for message in connection.messages if message.kind == "NBIRTH")
+    assert again.metrics["seq"]["value"] == 2, "operational-behavior-data-commands-rebirth-action-2"
+    assert connection.kinds.count("DBIRTH") == 2
+    counts = [m.metrics.get("Agent/ignored_messages") for m in connection.messages]
+    assert [count["value"] for count in counts if count][-1] == 6
+
+
+def test_what_a_dead_link_swallowed_is_replayed_as_historical(proxy, tmp_path):
+    with node(proxy, tmp_path, keepalive_s=1) as agent:
+        publish(agent, range(5), varied)
+        assert agent.wait_until_delivered(PATIENCE_S)
+        proxy.cut()
+        publish(agent, range(5, 60), varied)
+        publish(agent, [60], dead_sensor)
+        assert agent.wait_until_delivered(PATIENCE_S)
+    connections = audit(proxy.streams)
+    late = expected(agent, range(5, 60), varied, 1) | expected(agent, [60], dead_sensor, 1)
+    assert rows(connections, historical=True) == late
+    assert list(rows(connections, historical=True)) == list(range(5, 61))
+    assert rows(connections[1:], historical=False)[60]["state"] == "sensor_fault"
+    replayed = [m.metrics["ts"] for m in connections[1].messages if "ts" in m.metrics]
+    assert all(metric["timestamp"] == metric["value"] for metric in replayed)
+
+
+def test_bd_seq_counts_connects_over_crashes_and_wraps(broker, proxy, subscriber, tmp_path, caplog):
+    (tmp_path / "sparkplug.json").write_text('{"format": 1, "bd_seq": 254}')
+    with child(proxy, tmp_path, format="sparkplug"):
+        subscriber.wait_for(NBIRTH)
+    subscriber.wait_for(NDEATH)
+    with node(proxy, tmp_path, tls=True):  # fails before CONNECT, so it must not count
+        wait_for_log(caplog, "TLS handshake failed")
+    with node(proxy, tmp_path) as agent:
+        publish(agent, range(2))
+    streams = [stream for stream in proxy.streams if not stream.startswith(b"\x16")]
+    crashed, clean = audit(streams, first_bd_seq=255)
+    assert subscriber.payloads(NDEATH)[0] == crashed.will.raw
+    assert clean.will.metrics["bdSeq"]["value"] == 0
+
+
+def test_it_follows_the_primary_host(proxy, subscriber, tmp_path):
+    def announce(online, timestamp):
+        state = json.dumps({"online": online, "timestamp": timestamp})
+        subscriber.publish(HOST_STATE, state, retain=True)
+
+    rule = "message-flow-edge-node-birth-publish-phid-"
+    announce(False, 100)
+    settings = {"group": "plant", "node": "p7", "primary_host": "scada"}
+    with node(proxy, tmp_path, sparkplug=settings) as agent:
+        publish(agent, range(3))
+        wait_until(lambda: proxy.streams and HOST_STATE.encode() in proxy.streams[0])
+        subscriber.publish("spBv1.0/STATE/other", '{"online": true, "timestamp": 200}')
+        for malformed in (b"ONLINE", b"[]", b'{"online": "true", "timestamp": 200}'):
+            subscriber.publish(HOST_STATE, malformed)
+        announce(True, 99)
+        assert not agent.wait_until_connected(0.5), rule + "wait-id, -online and -timestamp"
+        assert subscriber.payloads("spBv1.0/plant/#") == [], rule + "wait"
+        announce(True, 200)
+        assert agent.wait_until_delivered(PATIENCE_S)
+        announce(False, 199)
+        announce(True, 200)
+        publish(agent, [3])
+        assert agent.wait_until_delivered(PATIENCE_S)
+        rule_for_old = "operational-behavior-edge-node-termination-host-offline-timestamp"
+        assert len(proxy.streams) == 1, rule_for_old
+        announce(False, 200)
+        subscriber.wait_for("spBv1.0/plant/NDEATH/p7")
+        publish(agent, [4, 5])
+        wait_until(lambda: len(proxy.streams) == 2)
+        announce(True, 300)
+        assert agent.wait_until_delivered(PATIENCE_S)
+    first, second = audit(proxy.streams, "plant", "p7")
+    assert first.kinds[-1] == "NDEATH", rule + "offline"
+    assert second.messages[0].metrics["Agent/ignored_messages"]["value"] == 3
+    # The host may have been dead for a while before the broker said so.
+    assert set(rows([second], historical=True)) == set(range(6))
+
+
+@pytest.mark.parametrize("content", ['{"format": 2, "bd_seq": 7}', "", "[1]"])
+def test_an_unusable_bd_seq_file_starts_the_count_over(tmp_path, caplog, content):
+    (path := tmp_path / "sparkplug.json").write_text(content)
+    bd_seq = BdSeq(tmp_path)
+    bd_seq.advance()
+    assert bd_seq.value == 0
+    assert "sparkplug.json" in caplog.text
+    assert (path.read_text() == content) == ("newer" in caplog.text) == ("format" in content)
