@@ -1,7 +1,6 @@
 """`spallwatch inspect`."""
 
 import json
-import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edge.errors import InputError
+from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import is_manifest
 from edge.recordings.summary import Summary, summarise
 
@@ -23,8 +23,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show a recording's channels, rate, length and levels, and what is wrong with it."""
-    if sample_rate is not None and not 0 < sample_rate < math.inf:
-        raise InputError("--sample-rate must be a number of hertz above 0.")
+    check_given_rate(sample_rate)
     if is_manifest(file):
         raise InputError(
             f"{file}: it is a manifest or a workbook, not a recording. "

@@ -4,16 +4,15 @@ import math
 import re
 from datetime import UTC, datetime
 
-HEALTHY = "healthy"
-
 _SPELLINGS = {
-    HEALTHY: ("healthy", "normal", "good", "ok", "baseline", "none", "no", "undamaged"),
+    "healthy": ("healthy", "normal", "good", "ok", "baseline", "none", "no", "undamaged"),
     "outer_race": ("outerrace", "outer", "outerring", "outerraceway", "or", "bpfo"),
     "inner_race": ("innerrace", "inner", "innerring", "innerraceway", "ir", "bpfi"),
     "ball": ("ball", "balls", "roller", "rollingelement", "bsf"),
     "cage": ("cage", "retainer", "ftf"),
 }
-_CONDITIONS = {word: name for name, words in _SPELLINGS.items() for word in words}
+CONDITIONS = tuple(_SPELLINGS)
+_NAME_OF = {word: name for name, words in _SPELLINGS.items() for word in words}
 _UNLABELLED = ("unknown", "unlabelled", "unlabeled", "tbd")
 _NO_VALUE = ("", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null")
 
@@ -32,7 +31,7 @@ def condition_name(cell: str) -> str | None:
     if is_empty(cell.strip()) or letters in _UNLABELLED:
         return None
     part = re.sub(r"(fault|defect|damage|bearing)$", "", letters)
-    return None if letters == "no" else _CONDITIONS.get(part, cell.strip())
+    return None if letters == "no" else _NAME_OF.get(part, cell.strip())
 
 
 def parse_number(cell: str, *, separator: str | None, may_be_thousands: bool) -> float:

@@ -140,6 +140,11 @@ def _rates_hz(row: Row, channels: Sequence[Channel]) -> list[float]:
     return [given] * len(channels)
 
 
+def check_given_rate(rate_hz: float | None) -> None:
+    if rate_hz is not None and not 0 < rate_hz <= MAX_RATE_HZ:
+        raise InputError(f"--sample-rate {rate_hz:g} cannot be right. Give the rate in hertz.")
+
+
 def overruled_rate(stated_hz: float, given_hz: float) -> str:
     return f"the file's own rate is {stated_hz:g} Hz, but your {given_hz:g} Hz is used"
 

@@ -20,9 +20,9 @@ _SIZES = {
     "ma": ("current", 0.001),
     "ka": ("current", 1000.0),
 }
-_OTHER_UNITS = re.compile(
-    r"m?v|(milli)?volts?|(m|mm|μm|um|in)/s|ips|mm|μm|um|mils?|k?pa|bar|n|newtons?|nm|db|rpm|hz"
-    r"|°c|degc|counts?|lsb|raw"
+_UNCALIBRATED = re.compile(r"m?v|(milli)?volts?|counts?|lsb|raw")
+_OTHER_QUANTITY = re.compile(
+    r"(m|mm|μm|um|in)/s|ips|mm|μm|um|mils?|k?pa|bar|n|newtons?|nm|db|rpm|hz|°c|degc"
 )
 _NO_UNIT = ("", "none", "-", "eu", "unknown")
 
@@ -35,7 +35,13 @@ def _plain(unit: str) -> str:
 
 
 def is_unit(text: str) -> bool:
-    return _plain(text) in _SIZES or bool(_OTHER_UNITS.fullmatch(_plain(text)))
+    plain = _plain(text)
+    return plain in _SIZES or bool(_UNCALIBRATED.fullmatch(plain)) or is_other_quantity(text)
+
+
+def is_other_quantity(unit: str | None) -> bool:
+    """Whether it measures something that is neither acceleration nor current."""
+    return bool(_OTHER_QUANTITY.fullmatch(_plain(unit or "")))
 
 
 def kind_and_unit(unit: str | None) -> tuple[str | None, str]:

@@ -1,0 +1,67 @@
+"""`spallwatch init`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.atomic import write_atomically
+from edge.errors import InputError
+from edge.recordings.channels import check_given_rate
+from edge.recordings.draft import config_text, draft, machine_text, survey
+from edge.recordings.manifest import append_rows
+
+MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yaml"
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of recordings.")],
+    bearing: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The bearing's model, such as 6205.")
+    ] = None,
+    rpm: Annotated[float | None, typer.Option(min=0, help="The speed in every recording.")] = None,
+    sample_rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="The rate of every recording.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write, if not among them.")
+    ] = None,
+) -> None:
+    """Draft a machine file, a manifest and an agent config from a folder of recordings."""
+    check_given_rate(sample_rate)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: there is no such folder. Give the folder of recordings.")
+    out = out or folder
+    machine, manifest, config = (out / name for name in (MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE))
+    for path in filter(os.path.lexists, (machine, manifest, config)):
+        raise InputError(
+            f"{path}: it is already there. Move it, or name another folder with --out."
+        )
+
+    recordings = survey(folder, sample_rate)
+    drafted = draft(folder, recordings, sample_rate)
+    name = re.sub(r"[^\w.-]+", "-", folder.resolve().name)[:100] or "motor"
+    out.mkdir(parents=True, exist_ok=True)
+    way = Path(os.path.relpath(folder.resolve(), out.resolve()))
+    append_rows(
+        manifest, [row | {"file": way / str(row["file"]), "rpm": rpm} for row in drafted.rows]
+    )
+    write_atomically(machine, machine_text(name, bearing, drafted).encode())
+    write_atomically(config, config_text(name, MACHINE_FILE, MANIFEST_FILE, drafted).encode())
+
+    print(f"Wrote {machine}, {config} and {manifest}, which lists {len(drafted.rows)} recordings.")
+    lacks_rate = any(not each.sample_rate_hz for each in recordings.values())
+    labelled = sum(bool(row["condition"]) for row in drafted.rows)
+    flawed = [path for path, each in recordings.items() if each.sample_rate_hz and each.warnings]
+    steps = {
+        f"In {MACHINE_FILE}, describe the bearing.": not bearing,
+        f"In {MACHINE_FILE}, check each signal's kind and unit.": True,
+        f"In {MANIFEST_FILE}, fill in `sample_rate_hz` for files that state no rate.": lacks_rate,
+        f"In {MANIFEST_FILE}, fill in `rpm`.": rpm is None,
+        f"In {MANIFEST_FILE}, check the {labelled} conditions taken from folder names.": labelled,
+        f"In {MANIFEST_FILE}, fill in `condition` for training.": labelled < len(drafted.rows),
+        f"See `spallwatch inspect` for warnings on {', '.join(map(str, flawed[:5]))}.": flawed,
+    }
+    print("Still to do:", *(f"- {step}" for step, is_due in steps.items() if is_due), sep="\n")
