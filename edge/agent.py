@@ -1,37 +1,128 @@
-"""The measuring loop: source, monitor, publisher."""
+"""The measuring loop: each window goes from the source through the monitor to the broker."""
 
 import logging
-import signal
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from importlib import metadata
 
 from edge.config import AgentConfig
 from edge.diagnosis.live import LiveMonitor
-from edge.errors import SpallwatchError
+from edge.errors import InputError
 from edge.publish.publisher import Publisher
-from edge.sources.source import open_source
+from edge.service.changes import ChangeLog
+from edge.service.folders import holding
+from edge.service.keeper import Keeper
+from edge.service.notify import feed_watchdog, notify, notify_ready
+from edge.service.observation import observe
+from edge.service.signals import Signals
+from edge.service.tap import Tap
+from edge.sources.source import Source, open_source
+from edge.window import Window
 
 log = logging.getLogger(__name__)
 
+CONNECT_WAIT_S = 5
+QUIET_DELIVERY_S = 3
+POLL_S = 0.1
+# Longer than a source takes to notice a hung ADC and report it as a window.
+SILENCE_S = 15
+SILENCE_WINDOWS = 6
 
-def run_agent(config: AgentConfig) -> None:
-    config.state_dir.mkdir(parents=True, exist_ok=True)
-    version = metadata.version("spallwatch")
+
+def run_agent(config: AgentConfig, signals: Signals) -> None:
+    """Returns when a stop is asked for, or when a playback has ended and been delivered."""
     with (
+        holding(config.state_dir),
         LiveMonitor(config) as monitor,
         open_source(config.source, monitor.machine) as source,
-        Publisher(config.mqtt, config.id, config.state_dir, monitor.subscriptions) as publisher,
     ):
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: source.stop())
-        if source.is_playback:
-            publisher.wait_until_connected(3)
-        state = None
-        for window in source.windows():
-            health = monitor.assess(window)
-            publisher.set_info({"version": version, **monitor.info(), "source": source.info()})
-            publisher.publish(health, window.start_ms)
-            if health.state != state:
-                state = health.state
-                log.info("%s: %s", state.label, health.reason)
-        if source.is_playback and not publisher.wait_until_delivered(10):
-            raise SpallwatchError(f"{config.mqtt.address} has not taken every message.")
+        signals.stop_gently(source.stop)
+        with (
+            Publisher(config.mqtt, config.id, config.state_dir, monitor.subscriptions) as publisher,
+            Keeper(config.keep, monitor.machine, config.state_dir) as keeper,
+            Tap(config, monitor.machine) as tap,
+        ):
+            _Agent(config, signals, source, monitor, publisher, keeper, tap).run()
+
+
+@dataclass
+class _Agent:
+    config: AgentConfig
+    signals: Signals
+    source: Source
+    monitor: LiveMonitor
+    publisher: Publisher
+    keeper: Keeper
+    tap: Tap
+    changes: ChangeLog = field(default_factory=ChangeLog)
+    version: str = field(default_factory=lambda: metadata.version("spallwatch"))
+    model_problem: str | None = None
+
+    def run(self) -> None:
+        period_s = self.monitor.machine.window_s / self.config.source.pace
+        self._update_info()
+        notify_ready(SILENCE_S + SILENCE_WINDOWS * period_s)
+        if self.source.is_playback:  # so that its first windows are live, not history
+            self._wait(self.publisher.wait_until_connected, CONNECT_WAIT_S)
+        for window in self.source.windows():
+            if self.signals.reload_asked:
+                self._reload_model()
+            self._step(window)
+        self.keeper.finish()
+        self._wait(self.keeper.wait_until_written)
+        self._update_info()
+        if not self._wait(self.publisher.wait_until_delivered, QUIET_DELIVERY_S):
+            log.info(
+                "The playback has ended. Waiting for %s to take every message; "
+                "Ctrl-C leaves the rest in the outbox.",
+                self.config.mqtt.address,
+            )
+            self._wait(self.publisher.wait_until_delivered)
+        notify("STOPPING=1")
+
+    def _step(self, window: Window) -> None:
+        health, observation = observe(window, self.monitor, self.source)
+        self._update_info()
+        self.publisher.publish(health, window.start_ms)
+        self.changes.note(health)
+        self.keeper.offer(observation, health.bearing_state_code)
+        self.tap.share(observation)
+        feed_watchdog()
+
+    def _update_info(self) -> None:
+        self.publisher.set_info(
+            {
+                "version": self.version,
+                **self.monitor.info(),
+                "model_problem": self.model_problem,
+                "source": self.source.info(),
+                **self.keeper.info(),
+            }
+        )
+
+    def _reload_model(self) -> None:
+        self.signals.reload_asked = False
+        if self.config.model is None:
+            log.warning("No model to reload. Name one as `model` in the config, and restart.")
+            return
+        try:
+            self.monitor.reload_model()
+        except InputError as error:
+            self.model_problem = str(error)
+            log.error(
+                "The new model is refused: %s The old one runs on, but only until a restart.", error
+            )
+        else:
+            self.model_problem = None
+            log.info("Took the new model, %s.", self.config.model)
+
+    def _wait(self, is_done_within: Callable[[float], bool], timeout_s: float = math.inf) -> bool:
+        """False if the time ran out. A stop ends the wait at once."""
+        deadline_s = time.monotonic() + timeout_s
+        while not self.signals.stop_asked and not is_done_within(POLL_S):
+            feed_watchdog()
+            if time.monotonic() > deadline_s:
+                return False
+        return True

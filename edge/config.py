@@ -3,12 +3,22 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from edge.diagnosis.speed import SpeedConfig
 from edge.publish.config import MqttConfig
 from edge.settings import FilePath, Settings
 from edge.sources.config import SourceConfig
+
+
+class KeepConfig(Settings):
+    """The raw windows that the agent keeps for labelling later."""
+
+    max_mb: NonNegativeFloat = 500  # 0 keeps none
+    before_s: float = Field(default=20, ge=0, le=60)
+    after_s: float = Field(default=10, ge=0, le=60)
+    samples_per_day: int = Field(default=3, ge=0, le=96)
+    sample_s: float = Field(default=5, gt=0, le=60)
 
 
 class AgentConfig(Settings):
@@ -20,6 +30,7 @@ class AgentConfig(Settings):
     speed: SpeedConfig | None = None
     source: SourceConfig
     mqtt: MqttConfig = MqttConfig()
+    keep: KeepConfig = KeepConfig()
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -1,0 +1,84 @@
+"""`spallwatch record`: save labelled recordings for training."""
+
+import logging
+import math
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.commissioning.feed import open_feed
+from edge.commissioning.recorder import Recorder
+from edge.config import AgentConfig
+from edge.diagnosis.live import load_machine_and_model
+from edge.errors import InputError, SpallwatchError
+from edge.recordings.cells import HEALTHY, condition_name
+from edge.settings import load_settings
+
+log = logging.getLogger(__name__)
+
+
+def record(
+    config_file: Annotated[Path, typer.Argument(metavar="CONFIG")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", file_okay=False, help="The folder to make or add to.")
+    ],
+    seconds: Annotated[float, typer.Option(metavar="N", help="How much steady running to save.")],
+    condition: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="healthy, outer_race, inner_race, ball, cage, or yours."),
+    ] = "",
+    severity: Annotated[
+        float | None, typer.Option(metavar="X", help="The damage's size, in a unit of your own.")
+    ] = None,
+    bearing: Annotated[str, typer.Option(metavar="ID", help="Which physical bearing it is.")] = "",
+) -> None:
+    """Save labelled recordings and their manifest rows. Ctrl-C keeps what there is so far."""
+    if not seconds > 0:
+        raise InputError("--seconds must be above 0.")
+    labels = {"condition": condition_name(condition), "severity": severity, "bearing": bearing}
+    if severity is not None and not 0 <= severity < math.inf:
+        raise InputError("--severity must be a number, 0 or more.")
+    if severity and labels["condition"] == HEALTHY:
+        raise InputError("a healthy bearing has no --severity. Leave it out, or name the damage.")
+    config = load_settings(config_file, AgentConfig)
+    machine, _ = load_machine_and_model(config)
+
+    interrupted = False
+    with open_feed(config, machine) as feed:
+
+        def interrupt(*_: object) -> None:
+            nonlocal interrupted
+            interrupted = True
+            feed.stop()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
+                signal.signal(number, interrupt)
+        recorder = Recorder(out, machine, labels)
+        if feed.is_the_agents:
+            log.info("Taking windows from the running agent.")
+        try:
+            is_complete = recorder.record(feed.observations, seconds)
+        finally:
+            _summarise(recorder, is_labelled=bool(labels["condition"]))
+
+    if not recorder.files:
+        cause = f" ({recorder.last_skipped})" if recorder.skipped else ""
+        raise SpallwatchError(f"nothing was recorded: no window came that was fit for it{cause}.")
+    if not is_complete and not interrupted:
+        if feed.is_the_agents:
+            raise SpallwatchError(f"the agent stopped before {seconds:g} s. Record the rest again.")
+        log.warning("The playback ended before %g s.", seconds)
+
+
+def _summarise(recorder: Recorder, *, is_labelled: bool) -> None:
+    if not recorder.files:
+        return
+    files = "1 recording" if recorder.files == 1 else f"{recorder.files} recordings"
+    print(f"Saved {recorder.saved_s:g} s in {files}, listed in {recorder.manifest}.")
+    if recorder.skipped:
+        print(f"Windows left out: {recorder.skipped}. The last was {recorder.last_skipped}")
+    if not is_labelled:
+        print("Fill in `condition` there before training.")

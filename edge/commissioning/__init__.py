@@ -1,0 +1,1 @@
+"""What `check` and `record` do at the machine, with or without a running agent."""

@@ -1,0 +1,143 @@
+"""Windows for `check` and `record`: the running agent's if there is one, else their own."""
+
+import logging
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from edge.config import AgentConfig
+from edge.diagnosis.live import LiveMonitor
+from edge.errors import DeviceError, InputError
+from edge.machine import Machine
+from edge.publish.failures import BrokerError
+from edge.publish.link import Received, connect
+from edge.service import tap
+from edge.service.folders import ACCESS_FIX
+from edge.service.observation import Observation, observe
+from edge.sources.source import open_source
+
+log = logging.getLogger(__name__)
+
+PATIENCE_S = 20
+PATIENCE_WINDOWS = 6
+RECONNECT_S = 2
+RESTART = "Restart it: sudo systemctl restart spallwatch"
+
+
+@dataclass(frozen=True)
+class Feed:
+    observations: Iterator[Observation]
+    stop: Callable[[], None]  # safe in a signal handler
+    is_the_agents: bool
+
+
+@contextmanager
+def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(PATIENCE_S + PATIENCE_WINDOWS * machine.window_s / config.source.pace)
+        if _reaches_agent(connection, config.state_dir):
+            with connection.makefile("rb") as stream:
+                observations = _agents_observations(stream, config, machine)
+                yield Feed(observations, lambda: _hang_up(connection), is_the_agents=True)
+            return
+    with _own_feed(config) as feed:
+        yield feed
+
+
+def _reaches_agent(connection: socket.socket, state_dir: Path) -> bool:
+    try:
+        with tap.socket_address(state_dir) as address:
+            connection.connect(address)
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+        return False
+    except PermissionError as error:
+        raise InputError(
+            f"{state_dir}: this user may not reach an agent that runs there. {ACCESS_FIX}"
+        ) from error
+    return True
+
+
+def _hang_up(connection: socket.socket) -> None:
+    """What has already arrived can still be read."""
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RD)
+
+
+def _agents_observations(
+    stream: BinaryIO, config: AgentConfig, machine: Machine
+) -> Iterator[Observation]:
+    agent = f"the agent that runs in {config.state_dir}"
+    try:
+        if not (line := stream.readline()):
+            return
+        greeting = tap.Greeting.model_validate_json(line)
+        if greeting.format_version != tap.FORMAT_VERSION:
+            raise InputError(f"{agent} is another version of Spallwatch. {RESTART}")
+        if greeting.setup != tap.setup_digest(config, machine):
+            raise InputError(
+                f"{agent} (process {greeting.pid}) was started with other signals, inputs or "
+                f"speed than the config has now. {RESTART}"
+            )
+        yield from tap.read_observations(stream)
+    except ConnectionResetError:  # it stopped before it took our call
+        return
+    except TimeoutError as error:
+        raise DeviceError(
+            f"{agent} sends no windows: it hangs, or {tap.MOST_READERS} commands are reading "
+            f"from it already. {RESTART}"
+        ) from error
+
+
+@contextmanager
+def _own_feed(config: AgentConfig) -> Iterator[Feed]:
+    """Judges as the agent would, to find the speed, but leaves its baseline and alarm alone."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        LiveMonitor(config.model_copy(update={"state_dir": Path(scratch)})) as monitor,
+        open_source(config.source, monitor.machine) as source,
+        _subscribed(config, monitor.subscriptions),
+    ):
+        observations = (observe(window, monitor, source)[1] for window in source.windows())
+        yield Feed(observations, source.stop, is_the_agents=False)
+
+
+@contextmanager
+def _subscribed(
+    config: AgentConfig, handlers: Mapping[str, Callable[[bytes, bool], bool]]
+) -> Iterator[None]:
+    """Listens for the speed under a client id of its own, and publishes nothing."""
+    is_done = threading.Event()
+
+    def listen() -> None:
+        client_id = f"{config.mqtt.client_id_of(config.id)}-{os.getpid()}"
+        with closing(connect(config.mqtt, client_id)) as link:
+            for topic in handlers:
+                link.subscribe(topic)
+            while not link.lost and not is_done.is_set():
+                for event in link.poll(0.1):
+                    if isinstance(event, Received) and event.topic in handlers:
+                        handlers[event.topic](event.payload, event.retained)
+
+    def keep_listening() -> None:
+        reported = None
+        while not is_done.is_set():
+            try:
+                listen()
+            except (BrokerError, InputError) as error:
+                if str(error) != reported:
+                    log.warning("No speed from %s: %s", config.mqtt.address, error)
+                reported = str(error)
+            is_done.wait(RECONNECT_S)
+
+    if handlers:
+        threading.Thread(target=keep_listening, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_done.set()

@@ -1,0 +1,99 @@
+"""Writes labelled recordings and their manifest rows."""
+
+import fcntl
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from edge.errors import SpallwatchError
+from edge.machine import Machine
+from edge.recordings.manifest import append_rows
+from edge.recordings.npz import write_recording
+from edge.service import takes
+from edge.service.folders import opened
+from edge.service.observation import Observation
+from edge.window import Window
+
+log = logging.getLogger(__name__)
+
+LONGEST_TAKE_S = 30  # all that a power cut can cost
+LONGEST_PAUSE_S = 60
+
+
+class Recorder:
+    """Raises InputError at once for a folder or manifest that it could not add to."""
+
+    def __init__(self, folder: Path, machine: Machine, labels: Mapping[str, object]) -> None:
+        self.manifest = folder / takes.MANIFEST
+        self.saved_s = 0.0
+        self.files = 0
+        self.skipped = 0
+        self.last_skipped = ""  # why
+        self._folder, self._machine, self._labels = folder, machine, labels
+        self._take: list[Window] = []
+        folder.mkdir(parents=True, exist_ok=True)
+        with self._turn():
+            if self.manifest.exists():
+                append_rows(self.manifest, [])
+            takes.prepare_folder(folder, machine)
+
+    def record(self, observations: Iterable[Observation], seconds: float) -> bool:
+        """True if it got that many seconds. Whatever ends it, what it has is saved."""
+        try:
+            recorded_s = 0.0
+            for window in self._usable(observations):
+                if self._take and not takes.belongs(window, self._take):
+                    self._save()
+                self._take.append(window)
+                recorded_s += window.duration_s
+                if recorded_s >= seconds - 0.01 * min(seconds, 50 * window.duration_s):
+                    return True
+                if len(self._take) * window.duration_s >= LONGEST_TAKE_S:
+                    self._save()
+                    log.info("%.0f of %g s saved", self.saved_s, seconds)
+            return False
+        finally:
+            self._save()
+
+    def _usable(self, observations: Iterable[Observation]) -> Iterator[Window]:
+        paused_s, state = 0.0, None
+        for each in observations:
+            if each.can_be_trained_on:
+                if paused_s or state is None:
+                    log.info("Recording at %.0f rpm", each.window.rpm)
+                yield takes.parted(each.window) if paused_s else each.window
+                paused_s = 0
+            else:
+                self.skipped += 1
+                self.last_skipped = f"{each.state.label}: {each.reason}"
+                if each.state != state:
+                    log.warning("Paused, %s", self.last_skipped)
+                paused_s += each.window.duration_s
+                if paused_s >= LONGEST_PAUSE_S:
+                    raise SpallwatchError(
+                        f"no window was fit to record for {LONGEST_PAUSE_S} s "
+                        f"({self.last_skipped}). Run the motor steadily, and see what "
+                        "`spallwatch check` says."
+                    )
+            state = each.state
+
+    def _save(self) -> None:
+        take, self._take = self._take, []
+        if not take:
+            return
+        time = takes.time_of(take)
+        with self._turn():
+            path = takes.unused_path(self._folder, f"{time:{takes.STAMP}}")
+            write_recording(path, self._machine, take)
+            row = takes.manifest_row(path.name, takes.rpm_of(take), time)
+            append_rows(self.manifest, [row | dict(self._labels)])
+        self.files += 1
+        self.saved_s += sum(window.duration_s for window in take)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Two recorders in one folder must not take one name, or lose each other's rows."""
+        with opened(self._folder) as folder:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield

@@ -1,0 +1,85 @@
+"""Takes: windows at one speed that go into one recording, and the folders that hold them."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import yaml
+
+from edge.atomic import write_atomically
+from edge.errors import InputError
+from edge.machine import Machine
+from edge.settings import load_settings
+from edge.window import Window
+
+MANIFEST = "manifest.csv"
+MACHINE_FILE = "machine.yaml"
+STAMP = "%Y%m%dT%H%M%SZ"
+
+# A row has one rpm, and fault lines are sought only near where that puts them.
+SPEED_SHARE = 0.01
+LONGEST_GAP_MS = 60_000
+
+
+def belongs(window: Window, take: Sequence[Window]) -> bool:
+    """Whether a window may go at the end of a take."""
+    return (
+        abs(rpm_of([window]) / rpm_of(take) - 1) <= SPEED_SHARE
+        and abs(window.start_ms - take[-1].start_ms) <= LONGEST_GAP_MS + 1000 * window.duration_s
+    )
+
+
+def split_into_takes(windows: Iterable[Window]) -> list[list[Window]]:
+    takes: list[list[Window]] = []
+    for window in windows:
+        if not takes or not belongs(window, takes[-1]):
+            takes.append([])
+        takes[-1].append(window)
+    return takes
+
+
+def parted(window: Window) -> Window:
+    """For a window that follows one which was left out."""
+    return replace(window, continues=False)
+
+
+def rpm_of(take: Sequence[Window]) -> float:
+    return statistics.median(window.rpm for window in take if window.rpm)
+
+
+def time_of(take: Sequence[Window]) -> datetime:
+    return datetime.fromtimestamp(take[0].start_ms // 1000, UTC)
+
+
+def unused_path(folder: Path, stem: str) -> Path:
+    path, number = folder / f"{stem}.npz", 1
+    while path.exists():
+        number += 1
+        path = folder / f"{stem}-{number}.npz"
+    return path
+
+
+def manifest_row(file: str, rpm: float, time: datetime) -> dict[str, object]:
+    """With empty cells for the labels, so that their columns are there to fill in."""
+    labels = dict.fromkeys(("condition", "severity", "bearing"))
+    return {"file": file, **labels, "rpm": round(rpm, 1), "time": f"{time:%Y-%m-%dT%H:%M:%SZ}"}
+
+
+def prepare_folder(folder: Path, machine: Machine) -> None:
+    """Gives it the machine file that `train` needs, unless it has one that fits."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / MACHINE_FILE
+    if not path.exists():
+        settings = machine.model_dump(mode="json", by_alias=True, exclude_none=True)
+        write_atomically(path, yaml.safe_dump(settings, sort_keys=False).encode())
+    elif _layout(load_settings(path, Machine)) != _layout(machine):
+        raise InputError(
+            f"{path}: its signals or window are not those measured now, so the recordings would "
+            f"not train together. Use another folder, or move {folder} away."
+        )
+
+
+def _layout(machine: Machine) -> object:
+    return machine.window_s, [(each.name, each.kind, each.unit) for each in machine.signals]

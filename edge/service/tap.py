@@ -1,0 +1,164 @@
+"""A Unix socket in state_dir on which the agent shares its windows, so the bus has one user.
+
+The agent only writes: a line of JSON that introduces it, then for each window a line of JSON
+and the samples as float64. A reader that falls behind loses windows; the agent never waits.
+"""
+
+import hashlib
+import logging
+import os
+import queue
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from edge.config import AgentConfig
+from edge.diagnosis.health import State
+from edge.machine import Machine
+from edge.service.folders import opened
+from edge.service.observation import Observation
+from edge.window import Flaw, Trace, Window
+
+log = logging.getLogger(__name__)
+
+SOCKET_NAME = "windows.sock"
+FORMAT_VERSION = 1
+MOST_READERS = 4
+QUEUE_WINDOWS = 16
+
+
+class Greeting(BaseModel):
+    format_version: int
+    pid: int
+    setup: str
+
+
+class _Header(BaseModel):
+    number: int
+    traces: dict[str, tuple[int, float]]  # samples and rate
+    duration_s: float
+    start_ms: int
+    rpm: float | None
+    flaws: tuple[Flaw, ...]
+    continues: bool
+    state: State
+    reason: str
+    analysis_s: float
+    source_info: dict[str, Any]
+
+
+def setup_digest(config: AgentConfig, machine: Machine) -> str:
+    """Differs if windows would be measured differently."""
+    paths = {"device", "emulate", "manifest"}  # spelt differently from each working folder
+    text = (
+        machine.model_dump_json(include={"signals", "window_s"})
+        + config.source.model_dump_json(exclude=paths)
+        + config.model_dump_json(include={"speed"})
+    )
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@contextmanager
+def socket_address(state_dir: Path) -> Iterator[str]:
+    """A short name for the socket, as an address holds only 107 bytes."""
+    with opened(state_dir) as folder:
+        yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
+
+
+class Tap:
+    """The agent's end. Whoever enters it must hold state_dir."""
+
+    def __init__(self, config: AgentConfig, machine: Machine) -> None:
+        self._path = config.state_dir / SOCKET_NAME
+        self._greeting = Greeting(
+            format_version=FORMAT_VERSION, pid=os.getpid(), setup=setup_digest(config, machine)
+        )
+        self._readers: list[_Reader] = []
+        self._number = 0
+
+    def __enter__(self) -> Self:
+        self._server = socket.socket(socket.AF_UNIX)
+        self._server.setblocking(False)
+        try:
+            self._path.unlink(missing_ok=True)
+            with socket_address(self._path.parent) as address:
+                self._server.bind(address)
+            self._server.listen()
+        except OSError as error:
+            log.warning("%s: %s. Stop the agent to record or check.", self._path, error.strerror)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.close()
+        with suppress(OSError):
+            self._path.unlink()
+        for reader in self._readers:
+            reader.hang_up()
+
+    def share(self, observation: Observation) -> None:
+        self._readers = [reader for reader in self._readers if reader.is_alive()]
+        with suppress(OSError):  # nobody is waiting
+            while len(self._readers) < MOST_READERS:
+                self._readers.append(_Reader(self._server.accept()[0], self._greeting))
+        for reader in self._readers:
+            with suppress(queue.Full):
+                reader.waiting.put_nowait((self._number, observation))
+        self._number += 1
+
+
+class _Reader(threading.Thread):
+    def __init__(self, connection: socket.socket, greeting: Greeting) -> None:
+        super().__init__(name="tap", daemon=True)
+        self.waiting: queue.Queue[tuple[int, Observation] | None] = queue.Queue(QUEUE_WINDOWS)
+        self._connection = connection
+        self._greeting = greeting
+        self.start()
+
+    def run(self) -> None:
+        with self._connection as connection, suppress(OSError):  # it has left
+            connection.sendall(_line(self._greeting))
+            while numbered := self.waiting.get():
+                connection.sendall(_encoded(*numbered))
+
+    def hang_up(self) -> None:
+        with suppress(queue.Full):
+            self.waiting.put_nowait(None)
+
+
+def _line(content: BaseModel) -> bytes:
+    return content.model_dump_json().encode() + b"\n"
+
+
+def _encoded(number: int, observation: Observation) -> bytes:
+    window = observation.window
+    sizes = {name: (len(trace.samples), trace.rate_hz) for name, trace in window.traces.items()}
+    header = _Header(**vars(observation) | vars(window) | {"number": number, "traces": sizes})
+    samples = (trace.samples.astype("<f8").tobytes() for trace in window.traces.values())
+    return _line(header) + b"".join(samples)
+
+
+def read_observations(stream: BinaryIO) -> Iterator[Observation]:
+    """What follows the greeting, until the agent hangs up."""
+    expected = None
+    while (line := stream.readline()).endswith(b"\n"):
+        header = _Header.model_validate_json(line)
+        traces = {}
+        for name, (count, rate_hz) in header.traces.items():
+            content = stream.read(8 * count)
+            if len(content) < 8 * count:
+                return
+            traces[name] = Trace(np.frombuffer(content, "<f8").copy(), rate_hz)
+        continues = header.continues and header.number == expected
+        expected = header.number + 1
+        window = Window(
+            traces, header.duration_s, header.start_ms, header.rpm, header.flaws, continues
+        )
+        yield Observation(
+            window, header.state, header.reason, header.analysis_s, header.source_info
+        )
