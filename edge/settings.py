@@ -113,7 +113,7 @@ def _report(path: Path, root: Node, kind: type[Settings], errors: list[ErrorDeta
             continue
         if error["type"] == "extra_forbidden":
             keys, cause = keys[:-1], _unknown_key(str(key), node, guesses[error["loc"]])
-            if not guesses[error["loc"]]:
+            if cause.startswith("unknown") and not guesses[error["loc"]]:
                 cause += f"; the keys here are {', '.join(_known_keys(kind, section))}"
         elif error["type"] == "missing":
             cause = f"`{key}` is missing; add it"

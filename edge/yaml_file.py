@@ -63,8 +63,9 @@ def _syntax_problem(error: yaml.MarkedYAMLError, content: bytes) -> str:
     fix = "Check the indentation, the space after each colon, and that brackets and quotes close"
     if re.match(rb" *\t", text):
         cause, fix = "it is indented with a tab", "Use spaces"
-    elif b"\xc2\xa0" in text:
-        cause, fix = "it holds a no-break space, as pasted text may", "Type its spaces again"
+    elif b"\xc2\xa0" in b"".join(content.splitlines()[max(line - 1, 0) : line + 1]):
+        cause = "this line or the one above holds a no-break space, as pasted text may"
+        fix = "Type the spaces again"
     elif "escape" in cause or "hex" in cause:
         cause, fix = "a backslash stands in double quotes", "Use single quotes, or /"
     elif error.context_mark and start < line:

@@ -1,7 +1,7 @@
 """Recordings made of named arrays, as in MAT, NumPy, TDMS and UFF files."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.clock import Clock, find_clock, rate_named, split_at_gaps
+from edge.recordings.clock import Clock, agreed_rate, find_clock, rate_named, split_at_gaps
 from edge.recordings.recording import (
     PIECE_SAMPLES,
     Channel,
@@ -77,16 +77,18 @@ def array_recording(
         if (rate_hz := rate_named(name.rpartition(".")[2], value))
     }
     timers = [_nearest_clock(each, clocks) for each in series]
-    channels, warnings = [], set()
+    channels: list[Channel] = []
+    warnings: set[str] = set()
     for each, timer in zip(series, timers, strict=True):
         name = each.channel.name
-        rates_hz = [stated[key] for key in _nearest(name, list(stated))]
-        rates_hz += [timer[1].rate_hz] if timer and timer[1].rate_hz else []
-        rate_hz = each.channel.rate_hz or next(iter(rates_hz), None)
-        if rates_hz and not each.channel.rate_hz and max(rates_hz) > 1.01 * min(rates_hz):
-            warnings.add(f"it states both {min(rates_hz):g} and {max(rates_hz):g} Hz")
-            rate_hz = None
-        channels.append(Channel(name, rate_hz, each.channel.unit))
+        stated_hz = [stated[key] for key in _nearest(name, list(stated))]
+        rate_hz, conflict = agreed_rate(
+            [each.channel.rate_hz]
+            if each.channel.rate_hz
+            else [*stated_hz, timer[1].rate_hz if timer else None]
+        )
+        warnings.update(conflict)
+        channels.append(replace(each.channel, rate_hz=rate_hz, length=each.length))
 
     def read(chosen: Sequence[int]) -> Iterator[Piece]:
         wanted = [series[index] for index in chosen]

@@ -5,7 +5,17 @@ import re
 from datetime import UTC, datetime
 
 _SPELLINGS = {
-    "healthy": ("healthy", "normal", "good", "ok", "baseline", "none", "no", "undamaged"),
+    "healthy": (
+        "healthy",
+        "normal",
+        "good",
+        "ok",
+        "baseline",
+        "none",
+        "nofault",
+        "nodamage",
+        "undamaged",
+    ),
     "outer_race": ("outerrace", "outer", "outerring", "outerraceway", "or", "bpfo"),
     "inner_race": ("innerrace", "inner", "innerring", "innerraceway", "ir", "bpfi"),
     "ball": ("ball", "balls", "roller", "rollingelement", "bsf"),
@@ -31,7 +41,7 @@ def condition_name(cell: str) -> str | None:
     if is_empty(cell.strip()) or letters in _UNLABELLED:
         return None
     part = re.sub(r"(fault|defect|damage|bearing)$", "", letters)
-    return None if letters == "no" else _NAME_OF.get(part, cell.strip())
+    return _NAME_OF.get(letters) or _NAME_OF.get(part, cell.strip())
 
 
 def parse_number(cell: str, *, separator: str | None, may_be_thousands: bool) -> float:

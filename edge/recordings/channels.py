@@ -10,7 +10,7 @@ from edge.errors import InputError
 from edge.machine import Machine, SignalSpec
 from edge.recordings.manifest import Row
 from edge.recordings.recording import Channel
-from edge.recordings.units import conversion
+from edge.recordings.units import conversion, without_unit
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ class Feed:
 def find_feeds(row: Row, channels: Sequence[Channel], machine: Machine) -> list[Feed]:
     chosen = _choose(row, channels, machine)
     rates_hz = _rates_hz(row, [channels[index] for index in chosen])
+    _check_lengths(row, [channels[index] for index in chosen], rates_hz)
     feeds = []
     for signal, index, rate_hz in zip(machine.signals, chosen, rates_hz, strict=True):
         channel = channels[index]
@@ -97,8 +98,7 @@ def _choose(row: Row, channels: Sequence[Channel], machine: Machine) -> list[int
 
 def _is_called(name: str, wanted: str) -> bool:
     """Letter case aside, and with or without a unit in brackets."""
-    bare = re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", name)
-    return wanted.casefold() in (name.casefold(), bare.casefold())
+    return wanted.casefold() in (name.casefold(), without_unit(name).casefold())
 
 
 def _matches(row: Row, pick: str, names: list[str]) -> list[int]:
@@ -138,6 +138,18 @@ def _rates_hz(row: Row, channels: Sequence[Channel]) -> list[float]:
     if stated and abs(stated[0] - given) > SAME_RATE * given:
         log.warning("%s: %s", row.label, overruled_rate(stated[0], given))
     return [given] * len(channels)
+
+
+def _check_lengths(row: Row, channels: Sequence[Channel], rates_hz: Sequence[float]) -> None:
+    """Channels that were recorded together last equally long, unless a rate is wrong."""
+    pairs = zip(channels, rates_hz, strict=True)
+    lengths = sorted((each.length / rate_hz, each.name) for each, rate_hz in pairs if each.length)
+    if lengths and lengths[0][0] < 0.95 * lengths[-1][0]:
+        (short_s, short), (long_s, long) = lengths[0], lengths[-1]
+        raise InputError(
+            f"{row.label}: {short!r} lasts {short_s:g} s but {long!r} lasts {long_s:g} s. Cut them "
+            "to one length, or, if their rates differ, save each with its own time vector."
+        )
 
 
 def check_given_rate(rate_hz: float | None) -> None:

@@ -35,6 +35,7 @@ SECONDS_IN = {
 # Recorders divide their rates from clocks whose factors are these.
 _ROUND_RATES = 2**17 * 3 * 5**6
 _RATE_DRIFT = 0.02
+_ROUNDS = 8  # each leaves out the gaps that the mean of the last one shows
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,14 @@ def rate_named(name: str, value: float) -> float | None:
     if not match or not 0 < value < np.inf:
         return None
     return value * (1000 if (match["unit"] or "").startswith("k") else 1)
+
+
+def agreed_rate(stated_hz: Iterable[float | None]) -> tuple[float | None, list[str]]:
+    """The first of a file's statements of its rate; or no rate and a warning, if they differ."""
+    rates_hz = list(filter(None, stated_hz))
+    if rates_hz and max(rates_hz) > 1.01 * min(rates_hz):
+        return None, [f"it states both {min(rates_hz):g} and {max(rates_hz):g} Hz"]
+    return next(iter(rates_hz), None), []
 
 
 def rate_of_step(step_s: float, error_s: float) -> float:
@@ -82,7 +91,8 @@ def rounding_warning(step_s: float, error_s: float) -> list[str]:
 
 def stamp_s(cell: str) -> float:
     """Seconds since 1970, or since midnight if there is no date."""
-    text = cell.strip()
+    # A date that is not ISO 8601 is dropped: its order is unknown, and only the steps matter.
+    text = re.sub(r"^(?!\d{4}-)[\d./-]+ ", "", cell.strip())
     if ":" in text[:3]:
         text = f"1970-01-01 {'0' * (text[1:2] == ':')}{text}"
     try:
@@ -99,16 +109,19 @@ def find_clock(name: str, values: FloatArray, *, may_be_unnamed: bool) -> Clock 
     named = _TIME_NAME.fullmatch(_words(name))
     counts_rows = bool(name and _COUNTER_NAME.fullmatch(_words(name)))
     if not len(steps) or np.sum(steps < 0) > 0.1 * np.sum(steps > 0) + (1 if named else 0):
-        return None
+        is_time = named and len(named[0]) > 2 and named["unit"] in (None, *SECONDS_IN)
+        return Clock(None, None, None) if is_time else None
     step, error = _usual_step(values)
     if not named:
-        is_steady = step and np.mean(np.abs(steps - step) <= 1.01 * _tick(times) + step / 10) > 0.9
+        is_steady = (
+            step and np.mean(np.abs(steps - step) <= 1.01 * _ticks(times[1:]) + step / 10) > 0.9
+        )
         is_long = np.sum(steps > 0) >= (2 if counts_rows else 8)
         if not (is_steady and is_long and (may_be_unnamed or counts_rows)):
             return None
     unit_s = SECONDS_IN.get(named["unit"] or named["bare"]) if named else None
     # Whole numbers may count rows, milliseconds or microseconds, but fractions are seconds.
-    if unit_s is None and np.any(times % 1) and (named or not name):
+    if unit_s is None and np.any(times % 1) and (not named["unit"] if named else not name):
         unit_s = 1.0
     return Clock(
         unit_s, step, rate_of_step(step * unit_s, error * unit_s) if step and unit_s else None
@@ -133,7 +146,7 @@ def split_at_gaps(path: Path, clock: Clock, pieces: Iterable[Piece]) -> Iterator
         # A row with no time is taken to lie one step after the row before it.
         timed = np.flatnonzero(np.isfinite(times))
         steps = np.diff(times[timed], prepend=last) - (np.diff(timed, prepend=-1) - 1) * clock.step
-        is_gap = _are_gaps(steps, _tick(times[timed]), clock.step)
+        is_gap = _are_gaps(steps, _ticks(times[timed]), clock.step)
         unit_s = clock.unit_s or 0
         gaps_s = {
             int(index): max(float(jump) - clock.step, 0) * unit_s
@@ -147,44 +160,49 @@ def split_at_gaps(path: Path, clock: Clock, pieces: Iterable[Piece]) -> Iterator
         count += len(times)
 
 
+def _ticks(times: FloatArray) -> FloatArray:
+    """How finely each time was rounded. With a fixed count of digits, that varies by decade."""
+    decades = np.floor(np.log10(np.maximum(np.abs(times), 1e-3))).astype(int)
+    ticks = np.empty(len(times))
+    for decade in np.flatnonzero(np.bincount(decades + 3)) - 3:
+        ticks[decades == decade] = _tick(times[decades == decade])
+    return ticks
+
+
 def _tick(times: FloatArray) -> float:
-    """How finely the times were rounded: to decimal places, or to a float's precision."""
-    if not len(times):
-        return 0.0
     largest = np.abs(times).max()
-    noise = 4 * float(np.spacing(largest))
+    noise = 2 * float(np.spacing(largest))
     for tick in 10.0 ** -np.arange(10):
-        if tick > 4 * noise and np.all(np.abs(times - np.round(times / tick) * tick) <= noise):
+        if tick > 8 * noise and all(
+            np.abs(some - np.round(some / tick) * tick).max() <= noise
+            for some in (times[:16], times)  # the first few rule most ticks out cheaply
+        ):
             return float(tick)
     is_single = np.array_equal(times, times.astype(np.float32))
     return float(np.spacing(np.float32(largest))) if is_single else noise
 
 
-def _are_gaps(steps: FloatArray, tick: float, usual: float) -> NDArray[np.bool_]:
-    longest = 1.5 * usual
-    moves = steps[steps > 0]
-    if np.sum(steps == 0) > 0.01 * len(steps) and len(moves):
-        # The times are coarser than the samples, so they stand still and then jump.
-        longest = max(longest, 1.5 * float(np.quantile(moves, 0.9)))
-    elif np.sum((moves > longest) & (moves < usual + 1.01 * tick)) > 0.01 * len(steps) + 1:
-        longest = usual + 1.01 * tick  # rounding, as it happens so often
-    return (steps > longest) | (steps < -usual / 2)
+def _are_gaps(steps: FloatArray, ticks: FloatArray, usual: float) -> NDArray[np.bool_]:
+    """Rounding lengthens a step to a whole number of ticks at most."""
+    rounded_up = np.maximum(np.ceil(usual / ticks - 0.01), 1) * ticks
+    return (steps > np.maximum(1.5 * usual, rounded_up + ticks / 2)) | (steps < -usual / 2)
 
 
 def _usual_step(times: FloatArray) -> tuple[float | None, float]:
     """The mean step between gaps, and how far rounding may have moved it."""
     steps = np.diff(times)
-    steps = steps[np.isfinite(steps)]
+    is_known = np.isfinite(steps)
+    steps, ticks = steps[is_known], _ticks(times[1:][is_known])
     moved = np.flatnonzero(steps > 0)
-    if not len(moved):
-        return None, 0
-    # Coarse times are exact only where they change.
-    steps = steps[moved[0] + (moved[0] > 0) : moved[-1] + 1]
-    if not np.any(steps > 0):
-        return None, 0
-    tick = _tick(times[np.isfinite(times)])
-    is_gap = _are_gaps(steps, tick, float(np.quantile(steps[steps > 0], 0.5, method="lower")))
-    step = float(steps[~is_gap].mean())
-    if not 0 < step < np.inf:
-        return None, 0
-    return step, min(tick, step) * (1 + int(is_gap.sum())) / int(np.sum(~is_gap))
+    # Times that are coarser than the samples are exact only where they change.
+    exact = slice(moved[0] + (moved[0] > 0), moved[-1] + 1) if len(moved) else slice(0)
+    steps, ticks = steps[exact], ticks[exact]
+    is_gap = steps < 0
+    for _ in range(_ROUNDS):
+        step = float(steps[~is_gap].mean()) if not is_gap.all() else 0
+        if not 0 < step < np.inf:
+            return None, 0
+        was_gap, is_gap = is_gap, _are_gaps(steps, ticks, step)
+        if np.array_equal(is_gap, was_gap):
+            break
+    return step, min(float(ticks.max()), step) * (1 + was_gap.sum()) / (~was_gap).sum()

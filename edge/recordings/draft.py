@@ -13,7 +13,7 @@ from edge.recordings.cells import CONDITIONS, condition_name
 from edge.recordings.channels import MIN_RATE_HZ
 from edge.recordings.manifest import is_manifest
 from edge.recordings.summary import ChannelSummary, Summary, summarise
-from edge.recordings.units import is_other_quantity, kind_and_unit
+from edge.recordings.units import is_other_quantity, kind_and_unit, without_unit
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ def config_text(name: str, machine_file: str, manifest_file: str, drafted: Draft
         f"machine: {machine_file}",
         "# model: motor.spall",
         "state_dir: state",
-        "mqtt: {host: localhost, port: 1883}",
+        "mqtt: {host: localhost}",
         f"source: {{type: replay, manifest: {manifest_file}}}",
         "",
         "# On the Pi, put these in place of `source` and `state_dir`, and fill in the blanks.",
@@ -157,7 +157,7 @@ def _picks(files: dict[Path, list[ChannelSummary]]) -> dict[Path, list[ChannelSu
 
 
 def _signal_names(channels: Sequence[str]) -> list[str]:
-    bare = [re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", _pattern(name)) for name in channels]
+    bare = [without_unit(_pattern(name)) for name in channels]
     names = ["_".join(re.findall(r"[^\W_]+", name.lower())) for name in bare]
     if len(set(names)) == len(names) and all(name[:1].isalpha() for name in names):
         return names

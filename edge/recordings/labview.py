@@ -2,12 +2,13 @@
 
 import logging
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,8 @@ from edge.recordings.recording import (
     spectrum_error,
 )
 
+_LEAD_IN_BYTES = 28
+_BIG_ENDIAN_FLAG = 0x40
 _LVM_BYTES_IN_MEMORY = 8  # for each byte of the file: lvm_read holds every cell as an object
 
 
@@ -34,9 +37,8 @@ def open_tdms(path: Path) -> Recording:
     log_manager.set_level(logging.CRITICAL)  # what it would log becomes our one message
     # Given a file and not a path, it ignores a .tdms_index beside it, which may be stale.
     with path.open("rb") as file:
+        _check_segments_are_whole(file)
         tdms = TdmsFile.open(file)
-        if tdms.file_status.incomplete_final_segment:
-            raise EOFError("its last segment is incomplete")
         channels = [channel for group in tdms.groups() for channel in group.channels()]
         if not channels:
             raise EOFError("it holds no channel")
@@ -49,6 +51,19 @@ def open_tdms(path: Path) -> Recording:
         ]
     scalars = {key: value for key, value in tdms.properties.items() if type(value) in (int, float)}
     return array_recording(path, "TDMS", series, scalars)
+
+
+def _check_segments_are_whole(file: BinaryIO) -> None:
+    """npTDMS passes over a last segment that was cut short."""
+    size, end = file.seek(0, os.SEEK_END), 0
+    while end < size:
+        file.seek(end)
+        lead_in = file.read(_LEAD_IN_BYTES).ljust(_LEAD_IN_BYTES)
+        order: Literal["big", "little"] = "big" if lead_in[4] & _BIG_ENDIAN_FLAG else "little"
+        end += _LEAD_IN_BYTES + int.from_bytes(lead_in[12:20], order)
+    if end > size:
+        raise EOFError("its last segment is incomplete")
+    file.seek(0)
 
 
 def _tdms_series(path: Path, channel: Any, *, is_name_shared: bool) -> Series:
@@ -64,28 +79,25 @@ def _tdms_series(path: Path, channel: Any, *, is_name_shared: bool) -> Series:
 
     def parts(size: int) -> Iterator[NDArray[Any]]:
         with path.open("rb") as file:
-            for chunk in TdmsFile.open(file)[channel.group_name][channel.name].data_chunks():
-                samples = chunk[:]
-                yield from (samples[start : start + size] for start in range(0, len(chunk), size))
+            stored = TdmsFile.open(file)[channel.group_name][channel.name]
+            yield from _in_parts_of(size, (chunk[:] for chunk in stored.data_chunks()))
 
     name = f"{channel.group_name}.{channel.name}" if is_name_shared else channel.name
     unit = properties.get("unit_string") or properties.get("NI_UnitDescription")
-    return Series(
-        Channel(name, rate_hz, unit and str(unit)), len(channel), lambda n: _sized(parts(n), n)
-    )
+    return Series(Channel(name, rate_hz, str(unit) if unit else None), len(channel), parts)
 
 
-def _sized(parts: Iterator[NDArray[Any]], size: int) -> Iterator[NDArray[Any]]:
-    """A file's own chunks may be of any length."""
+def _in_parts_of(size: int, chunks: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
     held: list[NDArray[Any]] = []
     count = 0
-    for part in parts:
-        held.append(part)
-        count += len(part)
+    for chunk in chunks:
+        held.append(chunk)
+        count += len(chunk)
         if count >= size:
-            joined = np.concatenate(held)
-            yield joined[:size]
-            held, count = [joined[size:]], count - size
+            joined, count = np.concatenate(held), count % size
+            *whole, rest = np.split(joined, range(size, len(joined) + 1, size))
+            yield from whole
+            held = [rest]
     if count:
         yield np.concatenate(held)
 
@@ -112,7 +124,7 @@ def open_lvm(path: Path) -> Recording:
     units = first.get("Y_Unit_Label", [])[::stride] + [None] * len(columns)
     step_cells = re.findall(r"^Delta_X\W(\d*[.,](\d+)(E[-+]?\d+)?)", text, re.MULTILINE)
     _, decimals, exponent = step_cells[0] if step_cells else ("", "0" * 15, "")
-    error_s = 0.5 * 10.0 ** (int(exponent[1:] or 0) - len(decimals))
+    error_s = 0.501 * 10.0 ** (int(exponent[1:] or 0) - len(decimals))
     has_one_clock = headings.count("X_Value") == 1
     clock = has_one_clock and find_clock("time s", first["data"][:, 0], may_be_unnamed=True)
     timed_hz = clock.rate_hz if clock else None

@@ -2,17 +2,23 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.errors import InputError
 from edge.recordings.recording import check_channel_count
 
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_STAMP = re.compile(r"(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
+_STAMP = re.compile(r"([\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
+_MISSING = re.compile(r"(?i)|-+|n/?a|null|none|#[\w/!?]+")
+# With thousands marks, a unit, or an accountant's minus.
+_DRESSED_NUMBER = re.compile(
+    r"-?\d{1,3}((,\d{3})+\.\d+|(\.\d{3})+,\d+|(,\d{3}){2,}|([\s']\d{3})+([.,]\d+)?)"
+    r"|\([\d.,]+\)|[\d.,]+-|-?\d+[.,]\d+\s?[^\W\d][\w/^]*"
+)
 _SAMPLE_ROWS = 300
+_TITLE_ROWS = 1000
 # None stands for any run of spaces, and NUL for no separator at all.
 ONE_COLUMN = "\0"
 _SEPARATORS = ("\t", ";", "|", ",", None, ONE_COLUMN)
@@ -25,7 +31,29 @@ class Layout:
     titles: list[list[str]]  # the rows above the samples, headings included
     numbers: list[int]  # the columns that hold numbers
     stamps: list[int]  # the columns that hold times of day
-    width: int
+    empty: list[int]  # the columns that hold nothing
+
+    @property
+    def width(self) -> int:
+        return max(self.numbers + self.stamps) + 1
+
+    def is_samples(self, line: str) -> bool:
+        row = split(line, self.separator)
+        cells = [row[n] for n in self.numbers if n < len(row)]
+        if not any(map(is_number, cells)):
+            return False
+        if self.stamps:
+            return any(_STAMP.fullmatch(row[n]) for n in self.stamps if n < len(row))
+        return all(is_number(cell) or _MISSING.fullmatch(cell) for cell in cells) and (
+            len(cells) == len(self.numbers)
+        )
+
+    def is_footer(self, line: str) -> bool:
+        """Whether a last row is blank, a remark or a total."""
+        first = next(filter(None, split(line, self.separator)), "")
+        is_words = not (re.match(r"[-+−.,]?\d", first) or is_number(first))
+        is_missing = first and _MISSING.fullmatch(first)
+        return is_words and not is_missing and not self.is_samples(line)
 
 
 def split(line: str, separator: str | None) -> list[str]:
@@ -44,7 +72,7 @@ def is_number(cell: str) -> bool:
 def find_layout(path: Path, lines: Sequence[str]) -> Layout:
     filled = [line for line in lines if line.strip(' \t\n,;|"')]
     # Title rows come first, so the later rows are the ones to learn from.
-    later = filled[len(filled) // 2 :]
+    later = filled[min(len(filled) // 2, _TITLE_ROWS) :]
     sample = later[:: len(later) // _SAMPLE_ROWS + 1]
     separator = max(_SEPARATORS, key=lambda each: _fit(sample, each))
     if separator == "," and _commas_are_decimal(filled, sample):
@@ -55,25 +83,29 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
             )
         separator = ONE_COLUMN
     rows = [split(line, separator) for line in sample]
-    numbers = _columns_of(rows, _NUMBER)
+    cells_in = _columns(rows)
+    _check_numbers_are_plain(path, [cell for cells in cells_in for cell in cells])
+    numbers = [n for n, cells in enumerate(cells_in) if _mostly(_NUMBER, cells)]
     if not numbers:
         raise InputError(
             f"{path}: no column of numbers was found. Export the samples as plain numbers, "
             "a row for each instant and a column for each channel."
         )
     check_channel_count(path, len(numbers))
-    stamps = _columns_of(rows, _STAMP)
-    width = max(numbers + stamps) + 1
-    cells = [row[n] for row in rows for n in numbers if n < len(row)]
-    _check_no_thousands(path, cells)
-    first = next(
-        (n for n, line in enumerate(lines) if _is_samples(split(line, separator), numbers, stamps)),
-        0,
+    cells = [cell for n in numbers for cell in cells_in[n] if is_number(cell)]
+    layout = Layout(
+        separator,
+        decimal_comma=2 * sum("," in cell for cell in cells) > sum("." in cell for cell in cells),
+        titles=[],
+        numbers=numbers,
+        stamps=[n for n, cells in enumerate(cells_in) if _mostly(_STAMP, cells)],
+        empty=[n for n, cells in enumerate(cells_in) if not cells],
     )
+    first = next((n for n, line in enumerate(lines[:_TITLE_ROWS]) if layout.is_samples(line)), 0)
     titles = [split(line, separator) for line in lines[:first]]
     if _is_column_numbers(split(lines[first], separator), cells):
         titles.append([])
-    return Layout(separator, any("," in cell for cell in cells), titles, numbers, stamps, width)
+    return replace(layout, titles=titles)
 
 
 def _fit(sample: Sequence[str], separator: str | None) -> float:
@@ -95,23 +127,17 @@ def _commas_are_decimal(filled: Sequence[str], sample: Sequence[str]) -> bool:
     return has_one_heading and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in filled[1:-1])
 
 
-def _columns_of(rows: list[list[str]], pattern: re.Pattern[str]) -> list[int]:
-    filled: Counter[int] = Counter()
-    fitting: Counter[int] = Counter()
-    for row in rows:
-        filled.update(n for n, cell in enumerate(row) if cell)
-        fitting.update(n for n, cell in enumerate(row) if pattern.fullmatch(cell[:100]))
-    usual_width = sorted(map(len, rows))[len(rows) // 2] if rows else 0
-    return sorted(n for n in fitting if 2 * fitting[n] >= filled[n] and n < usual_width)
+def _columns(rows: list[list[str]]) -> list[list[str]]:
+    """Each column's filled cells. Cells that only a few rows have are no column."""
+    width = sorted(map(len, rows))[len(rows) // 2] if rows else 0
+    return [
+        [row[n][:100] for row in rows if n < len(row) and not _MISSING.fullmatch(row[n])]
+        for n in range(width)
+    ]
 
 
-def _is_samples(row: list[str], numbers: list[int], stamps: list[int]) -> bool:
-    cells = [row[n] if n < len(row) else "" for n in numbers]
-    found = sum(map(is_number, cells))
-    if stamps:
-        return found > 0 and stamps[0] < len(row) and bool(_STAMP.fullmatch(row[stamps[0]]))
-    is_labelled = bool(row and row[0]) and not is_number(row[0]) and numbers[0] == 0
-    return not is_labelled and (found == len(cells) or (found > 0 and is_number(row[0])))
+def _mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    return 4 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _is_column_numbers(row: list[str], cells: list[str]) -> bool:
@@ -122,11 +148,17 @@ def _is_column_numbers(row: list[str], cells: list[str]) -> bool:
     return is_count and has_fractions and len(names) > 1
 
 
-def _check_no_thousands(path: Path, cells: list[str]) -> None:
-    marked = [cell for cell in cells if "," in cell]
+def _check_numbers_are_plain(path: Path, cells: list[str]) -> None:
+    dressed = [cell for cell in cells if _DRESSED_NUMBER.fullmatch(cell) and not is_number(cell)]
+    if len(dressed) > 2:
+        raise InputError(
+            f"{path}: {dressed[0]!r} is not a plain number. Export the numbers with no thousands "
+            "separator or unit, and with a minus in front."
+        )
+    marked = [cell for cell in cells if "," in cell and is_number(cell)]
     if (
         marked
-        and len(marked) < len(cells)
+        and any(cell.lstrip("-").isdecimal() for cell in cells)
         and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in marked)
     ):
         raise InputError(

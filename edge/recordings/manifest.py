@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
@@ -69,7 +70,10 @@ def is_manifest(path: Path) -> bool:
     # A recording may have a title row that starts with "File", but numbers follow it.
     below = [row for row in sheet.rows[sheet.header + 1 :] if any(row)]
     numeric = [row for row in below if re.fullmatch(r"[-+\d\s.,;:/|eETZ]*", "".join(row))]
-    return _header_score(sheet.rows[sheet.header]) > 10 or 2 * len(numeric) <= len(below)
+    width = len(sheet.rows[sheet.header])
+    has_rows_of_its_own = bool(below) and all(len(row) == width for row in below)
+    is_plain_table = sheet.header == 0 and has_rows_of_its_own and _header_score(sheet.rows[0]) > 10
+    return is_plain_table or 2 * len(numeric) <= len(below)
 
 
 def read_manifest(path: Path) -> list[Row]:
@@ -82,6 +86,11 @@ def read_manifest(path: Path) -> list[Row]:
     if not rows:
         raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
     _check_paths_differ(rows)
+    for one, other in pairwise(
+        sorted({row.condition or "" for row in rows}, key=lambda name: (_words(name), name))
+    ):
+        if one and _words(one) == _words(other):
+            log.warning("%s: %r and %r are two conditions. Did you mean one?", path, one, other)
     return rows
 
 
@@ -154,8 +163,7 @@ def _cells(path: Path, sheet: Sheet) -> Iterator[tuple[str, dict[str, str]]]:
     names, header = _column_names(path, sheet), sheet.rows[sheet.header]
     for number, row in enumerate(sheet.rows[sheet.header + 1 :], sheet.header + 2):
         place, cells = f"{path}, row {number}", [unguarded(cell) for cell in row]
-        is_comment = "".join(cells[:1]).startswith("# ")
-        if not any(cells) or row == header or is_comment:
+        if not any(cells) or row == header or row[0].startswith("# "):
             continue
         if sheet.separator and any(cells[len(names) :]):
             raise InputError(
@@ -174,8 +182,9 @@ def _row(manifest: Path, place: str, cells: dict[str, str], separator: str | Non
         except ValueError as error:
             raise InputError(f"{place}: `{name}` {cell!r} {error}.") from error
 
-    def number(cell: str, *, may_be_zero: bool = True, is_large: bool = False) -> float:
-        value = parse_number(cell, separator=separator, may_be_thousands=is_large)
+    def number(cell: str, unit: str = "", *, may_be_zero: bool = True) -> float:
+        digits = cell.lower().removesuffix(unit).strip()
+        value = parse_number(digits, separator=separator, may_be_thousands=unit in ("rpm", "hz"))
         if value < 0 or (value == 0 and not may_be_zero):
             least = "0 or more" if may_be_zero else "above 0"
             raise ValueError(f"must be {least}. Correct it, or leave it empty")
@@ -190,11 +199,11 @@ def _row(manifest: Path, place: str, cells: dict[str, str], separator: str | Non
         condition=parsed("condition", condition_name),
         severity=parsed("severity", number),
         bearing=cells.get("bearing") or None,
-        rpm=parsed("rpm", partial(number, is_large=True)),
-        sample_rate_hz=parsed("sample_rate_hz", partial(number, may_be_zero=False, is_large=True)),
+        rpm=parsed("rpm", partial(number, unit="rpm")),
+        sample_rate_hz=parsed("sample_rate_hz", partial(number, unit="hz", may_be_zero=False)),
         channels=parsed("channels", lambda cell: tuple(map(str.strip, cell.split("|")))),
-        start_s=parsed("start_s", number),
-        end_s=parsed("end_s", partial(number, may_be_zero=False)),
+        start_s=parsed("start_s", partial(number, unit="s")),
+        end_s=parsed("end_s", partial(number, unit="s", may_be_zero=False)),
         time_ms=parsed("time", parse_time_ms),
         columns=cells,
     )

@@ -1,6 +1,5 @@
 """MATLAB files: up to version 7 through SciPy, and 7.3, which is HDF5, through h5py."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,26 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from edge.errors import InputError
 from edge.recordings.arrays import REAL_KINDS, Series, array_recording, series_of
+from edge.recordings.mat_tags import check_tags
 from edge.recordings.recording import (
-    MAX_CHANNELS,
-    MAX_NESTING,
+    MAX_VARIABLES,
     Recording,
     check_channel_count,
     check_fits_in_memory,
+    check_nesting,
+    check_variable_count,
 )
 
-MAX_VARIABLES = 16 * MAX_CHANNELS
 _NOT_NUMBERS = (b"char", b"logical")
 
 
 def open_mat(path: Path) -> Recording:
-    from scipy.io import loadmat, whosmat
+    from scipy.io import loadmat, matlab
 
     check_fits_in_memory(path, path.stat().st_size)
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        check_fits_in_memory(path, sum(8 * math.prod(shape) for _, shape, _ in whosmat(file)))
+        if matlab.matfile_version(file)[0] > 0:
+            check_tags(path)
         variables = loadmat(file)
     named = {name: value for name, value in variables.items() if not name.startswith("__")}
     return _recording(path, "MAT", named)
@@ -44,11 +44,7 @@ def _recording(path: Path, format: str, root: Any) -> Recording:
     series: list[Series] = []
     scalars = {}
     for count, (name, value) in enumerate(_walk(path, "", root, 0)):
-        if count > MAX_VARIABLES:
-            raise InputError(
-                f"{path}: it holds over {MAX_VARIABLES} variables, the limit. "
-                "Save only those that you need."
-            )
+        check_variable_count(path, count)
         if not _is_numbers(value):
             continue
         if value.size == 1:
@@ -59,11 +55,7 @@ def _recording(path: Path, format: str, root: Any) -> Recording:
 
 
 def _walk(path: Path, name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
-    if depth > MAX_NESTING:
-        raise InputError(
-            f"{path}: {name} is nested over {MAX_NESTING} deep, the limit. "
-            "Save the channels as plain variables."
-        )
+    check_nesting(path, depth)
     yield name, value
     for key, child in _children(value):
         yield from _walk(path, f"{name}.{key}" if name else key, child, depth + 1)

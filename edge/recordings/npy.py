@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.recordings.arrays import REAL_KINDS, Series, array_recording, column_names
-from edge.recordings.recording import MAX_CHANNELS, Channel, Recording
+from edge.recordings.recording import Channel, Recording, check_variable_count
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 _READ_BYTES = 2**22
@@ -67,11 +67,7 @@ def open_npy(path: Path) -> Recording:
 
 
 def open_npz(path: Path, members: list[str]) -> Recording:
-    if len(members) > MAX_CHANNELS:
-        raise InputError(
-            f"{path}: {len(members)} arrays are over the limit of {MAX_CHANNELS}. "
-            "Save only those that you need."
-        )
+    check_variable_count(path, len(members))
     arrays = {
         name.removesuffix(".npy"): stored_array(partial(member, path, name))
         for name in members

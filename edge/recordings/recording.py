@@ -12,6 +12,7 @@ from edge.errors import InputError
 from edge.window import Flaw, FloatArray
 
 MAX_CHANNELS = 1024
+MAX_VARIABLES = 2**14
 MAX_NESTING = 16
 MAX_WHOLE_BYTES = 2**31  # for formats that cannot be read in pieces
 PIECE_SAMPLES = 2**16
@@ -22,6 +23,7 @@ class Channel:
     name: str
     rate_hz: float | None = None
     unit: str | None = None  # as the file spells it
+    length: int | None = None  # in formats where each channel has its own
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def check_channel_count(path: Path, count: int) -> None:
 def check_fits_in_memory(path: Path, size_bytes: int) -> None:
     if size_bytes > MAX_WHOLE_BYTES:
         raise InputError(
-            f"{path}: this format is read whole, and {size_bytes / 2**30:.1f} GiB is over the "
+            f"{path}: this format is read whole, and it needs more than the "
             f"limit of {MAX_WHOLE_BYTES // 2**30} GiB. Split the file, or export it as WAV or CSV."
         )
 
@@ -95,3 +97,19 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 def spectrum_error(path: Path) -> InputError:
     return InputError(f"{path}: it holds a spectrum, not a waveform. Export the time signal.")
+
+
+def check_nesting(path: Path, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(
+            f"{path}: its variables are nested over {MAX_NESTING} deep, the limit. "
+            "Save the channels as plain variables."
+        )
+
+
+def check_variable_count(path: Path, count: int) -> None:
+    if count > MAX_VARIABLES:
+        raise InputError(
+            f"{path}: it holds over {MAX_VARIABLES} variables, the limit. "
+            "Save only those that you need."
+        )

@@ -20,7 +20,7 @@ TITLE_ROWS = 100
 SEPARATORS = ",;\t|"
 
 # What a spreadsheet would run as a formula, or turn into a date or another number.
-_NOT_KEPT = re.compile(r"'*(?!-[\d.,]+$)([=+\-@]|(0\d+|\d+([-/]\d+){1,2}|\d+[eE]\d+|\d{12,})$)")
+_NOT_KEPT = re.compile(r"'*(?!-[\d.,]+$)([=+\-@]|# |(0\d+|\d+([-/]\d+){1,2}|\d+[eE]\d+|\d{12,})$)")
 
 
 @dataclass(frozen=True)

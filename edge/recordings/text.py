@@ -5,28 +5,32 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.cells import parse_number
-from edge.recordings.clock import Clock, find_clock, rate_named, split_at_gaps, stamp_s
-from edge.recordings.layout import Layout, find_layout, is_number, split
+from edge.recordings.clock import Clock, agreed_rate, find_clock, split_at_gaps, stamp_s
+from edge.recordings.headings import find_headings, stated_rates_hz
+from edge.recordings.layout import Layout, find_layout, split
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
-from edge.recordings.units import is_unit, unit_in_name
+from edge.recordings.units import unit_in_name
 from edge.window import FloatArray
 
 BLOCK_CHARACTERS = 2**20
 MAX_ROW_CHARACTERS = 2**16
+_NOTES = re.compile(r"(?i)comment|note|remark|event|mark|label|status|flag")
 
 
 def open_text(path: Path) -> Recording:
     _check_is_text(path)
-    lines = next(_blocks(path), [])
+    lines, _ = next(_blocks(path), ([], True))
     layout = find_layout(path, lines)
-    names, units = _headings(layout)
+    names, units = find_headings(layout)
+    layout = _with_empty_channels(layout, names)
+    units += [""] * layout.width
     columns = sorted(layout.numbers + layout.stamps[:1])
     first = _parse(lines[len(layout.titles) :], len(layout.titles) + 1, layout, columns)
     clocks: dict[int, Clock] = {}
@@ -41,7 +45,8 @@ def open_text(path: Path) -> Recording:
     if not signals:
         raise InputError(f"{path}: it holds times but no samples. Export it with its channels.")
     timer = max(clocks, key=lambda n: (bool(clocks[n].rate_hz), n in layout.numbers), default=None)
-    rate_hz, notes = _rate_hz(layout, None if timer is None else clocks[timer].rate_hz)
+    timed_hz = None if timer is None else clocks[timer].rate_hz
+    rate_hz, notes = agreed_rate([*stated_rates_hz(layout), timed_hz])
     channels = [
         Channel(names[n] or f"channel {number}", rate_hz, units[n] or unit_in_name(names[n]))
         for number, n in enumerate(signals, 1)
@@ -67,81 +72,34 @@ def _check_is_text(path: Path) -> None:
         )
 
 
-def _blocks(path: Path) -> Iterator[list[str]]:
+def _blocks(path: Path) -> Iterator[tuple[list[str], bool]]:
+    """Whole rows, and whether they are the last."""
     # Only headings can hold anything but ASCII, so a stray byte is no reason to refuse a file.
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        while text := file.read(BLOCK_CHARACTERS):
+        text = file.read(BLOCK_CHARACTERS)
+        while text:
             lines = (text + file.readline(MAX_ROW_CHARACTERS)).removesuffix("\n").split("\n")
             if max(map(len, lines)) >= MAX_ROW_CHARACTERS:
                 raise InputError(
                     f"{path}: a row is over the limit of {MAX_ROW_CHARACTERS} characters. "
                     "Export a row for each instant and a column for each channel."
                 )
-            yield lines
+            text = file.read(BLOCK_CHARACTERS)
+            yield lines, not text
 
 
-def _headings(layout: Layout) -> tuple[list[str], list[str]]:
-    """Each column's name and unit, from the last rows above the samples."""
-    names = units = [""] * layout.width
-    wanted = layout.numbers[1:] or layout.numbers  # an index column may have no heading
-    for row in [row for row in layout.titles if any(row)][:-4:-1]:
-        if layout.separator is None:
-            row = _joined_to_units(row)
-        cells = [row[0].lstrip("#% "), *row[1:], *[""] * layout.width] if row else []
-        if not cells or not all(cells[n] for n in wanted) or _stated_rate_hz(row, None):
-            break
-        if all(set(cells[n]) <= set("-=_") for n in wanted):
-            continue
-        if not any(units) and all(is_unit(cells[n]) for n in wanted) and _may_be_units(cells):
-            units = [cell.strip("()[] ") for cell in cells]
-            continue
-        if not all(is_number(cells[n]) for n in wanted) or not cells[0]:
-            names = cells
-        break
-    return names, units
-
-
-def _may_be_units(cells: list[str]) -> bool:
-    """Phases and axes are headed with letters too: "A, B, C"."""
-    return cells[0].casefold() not in ("time", "t", "timestamp")
-
-
-def _joined_to_units(row: list[str]) -> list[str]:
-    """In a heading parted by spaces, "X (g)" is one column."""
-    cells: list[str] = []
-    for cell in row:
-        if cell[:1] in ("(", "[") and cells and cells[-1][:1] not in "([":
-            cells[-1] += f" {cell}"
-        elif cell not in ("#", "%"):
-            cells.append(cell)
-    return cells
-
-
-def _stated_rate_hz(row: list[str], separator: str | None) -> float | None:
-    """From a title row such as "Sample rate: 20 kHz"."""
-    text = " ".join(row).strip()
-    match = re.fullmatch(r"(\D+?)[\s:=]+(\d[\d.,']*(?:[eE]\+?\d+)?)\s*(\D*)", text[:200])
-    with suppress(ValueError):
-        if match:
-            value = parse_number(match[2], separator=separator, may_be_thousands=True)
-            return rate_named(f"{match[1]} {match[3]}", value) or (
-                rate_named(match[1], value) if match[3].casefold() == "hz" else None
-            )
-    return None
-
-
-def _rate_hz(layout: Layout, timed_hz: float | None) -> tuple[float | None, list[str]]:
-    stated = (_stated_rate_hz(row, layout.separator) for row in layout.titles)
-    rates_hz = [rate_hz for rate_hz in (*stated, timed_hz) if rate_hz]
-    if rates_hz and max(rates_hz) > 1.01 * min(rates_hz):
-        return None, [f"it states both {min(rates_hz):g} and {max(rates_hz):g} Hz"]
-    return next(iter(rates_hz), None), []
+def _with_empty_channels(layout: Layout, names: list[str]) -> Layout:
+    """A named column with nothing in it is a channel that failed, unless it is for remarks."""
+    empty = [n for n in layout.empty if n < len(names) and names[n] and not _NOTES.search(names[n])]
+    return replace(layout, numbers=sorted(layout.numbers + empty))
 
 
 def _pieces(path: Path, layout: Layout, columns: list[int]) -> Iterator[Piece]:
     skipped = len(layout.titles)
     row = skipped + 1
-    for lines in _blocks(path):
+    for lines, is_last in _blocks(path):
+        while is_last and len(lines) > skipped and layout.is_footer(lines[-1]):
+            lines.pop()
         yield _parse(lines[skipped:], row, layout, columns)
         row += len(lines) - skipped
         skipped = 0
@@ -168,8 +126,6 @@ def _table(
     NumPy parses clean rows. Where it meets others, halving finds them, so that only a few rows
     around each are parsed in Python.
     """
-    # With the first column, which is always read, a row of totals or a comment shows as such.
-    read = [*columns, layout.numbers[0]]
     stamps: dict[int | str, Callable[[str], float]] = {
         n: stamp_s for n in columns if n in layout.stamps
     }
@@ -177,7 +133,7 @@ def _table(
         table = np.loadtxt(
             lines,
             delimiter=layout.separator,
-            usecols=read,
+            usecols=columns,
             converters=stamps or None,
             comments=None,
             quotechar='"',
@@ -187,7 +143,7 @@ def _table(
         if len(table) < len(lines):
             kept = np.flatnonzero(list(map(bool, map(str.strip, lines))))
         if len(table) == len(kept):
-            return table[:, :-1], kept
+            return table, kept
     if len(lines) > 64:
         half = len(lines) // 2
         top, top_kept = _table(lines[:half], layout, columns)
@@ -202,9 +158,8 @@ def _untidy_row(line: str, layout: Layout, columns: list[int]) -> list[float] | 
     cells = split(line, layout.separator)
     if not any(cells) or cells[0].startswith("# "):
         return None
-    is_summary = layout.numbers[0] == 0 and re.match(r"(?i)total|sum|mean|av|m[ai][xn]", cells[0])
     # Where spaces part the cells, a short row does not show which one is missing.
-    if is_summary or (layout.separator is None and len(cells) < layout.width):
+    if layout.separator is None and len(cells) < layout.width:
         return [math.nan] * len(columns)
     cells += [""] * layout.width
     return [stamp_s(cells[n]) if n in layout.stamps else _number(cells[n]) for n in columns]

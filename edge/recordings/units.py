@@ -64,6 +64,10 @@ def unit_in_name(name: str) -> str | None:
     return None
 
 
+def without_unit(name: str) -> str:
+    return re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", name)
+
+
 def conversion(unit: str | None, signal: SignalSpec) -> float | None:
     """What a sample in this unit is multiplied by; None if it cannot feed the signal."""
     if unit is None or _plain(unit) in _NO_UNIT:

@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pytest
+
+from edge.config import AgentConfig
+from edge.errors import InputError
+from edge.machine import Machine
+from edge.recordings.manifest import read_manifest
+from edge.recordings.windows import read_windows
+from edge.settings import load_settings
+from tests.recordings import writers
+from tests.recordings.helpers import noise
+
+
+def test_inspect_prints_json(spallwatch, tmp_path):
+    samples = noise(100_000, 2) + 1e6
+    writers.npy(tmp_path / "a.npy", samples, 2000)
+    found = json.loads(spallwatch("inspect", tmp_path / "a.npy", "--json").stdout)
+    assert (found["sample_rate_hz"], found["duration_s"], found["warnings"]) == (2000, 50, [])
+    assert [each["samples"] for each in found["channels"]] == [100_000] * 2
+    np.testing.assert_allclose([each["std"] for each in found["channels"]], samples.std(axis=0))
+
+
+def test_inspect_shows_names_as_text(spallwatch, tmp_path):
+    (tmp_path / "a.csv").write_text("[/b] :smile:,\x1b[2J\n" + "0.5,1.5\n" * 10)
+    shown = spallwatch("inspect", tmp_path / "a.csv", "--sample-rate", 200).stdout
+    assert "[/b] :smile:" in shown
+    assert "\x1b" not in shown
+    assert "200 Hz is too slow for bearing diagnosis" in shown
+
+
+@pytest.mark.parametrize("command", ["inspect", "init"])
+def test_a_missing_path_gets_one_message(spallwatch, tmp_path, command):
+    run = spallwatch(command, tmp_path / "gone")
+    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (78, "", 1)
+    assert "gone" in run.stderr
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "pump #7"
+    for name in ("Normal", "outer race", "other"):
+        (folder / name).mkdir(parents=True)
+        table = np.column_stack([np.arange(3000) / 2000, noise(3000, 3)])
+        header = "time,X (m/s^2),Speed (rpm),Phase (mA)"
+        np.savetxt(folder / name / "1.csv", table, delimiter=",", header=header)
+    (folder / "notes.txt").write_text("Greased in March.\n")
+    return folder
+
+
+def test_init_drafts_files_that_work(spallwatch, folder):
+    run = spallwatch("init", folder, "--bearing", "6205", "--rpm", 1772)
+    assert "notes.txt" in run.stderr
+    config = load_settings(folder / "agent.yaml", AgentConfig)
+    rig = load_settings(config.machine, Machine)
+    assert [(s.name, s.kind, s.unit, s.sample_rate_hz) for s in rig.signals] == [
+        ("x", "vibration", "m/s2", 2000),
+        ("phase", "current", "A", 2000),
+    ]
+    rows = read_manifest(config.source.manifest)
+    assert [row.condition for row in rows] == ["healthy", None, "outer_race"]
+    [window] = read_windows(rows[0], rig)
+    assert window.rpm == 1772
+    np.testing.assert_allclose(window.traces["phase"].samples, noise(2000, 3)[:, 2] / 1000)
+
+
+def test_init_guesses_no_bearing_and_overwrites_nothing(spallwatch, folder, tmp_path):
+    out = tmp_path / "out"
+    assert "describe the bearing" in spallwatch("init", folder, "--out", out).stdout
+    assert all(row.path.exists() for row in read_manifest(out / "all.csv"))
+    with pytest.raises(InputError, match="line 4: `bearing`"):
+        load_settings(out / "machine.yaml", Machine)
+    (out / "machine.yaml").write_text("mine")
+    assert "already there" in spallwatch("init", folder, "--out", out).stderr
+    assert (out / "machine.yaml").read_text() == "mine"
