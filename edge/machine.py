@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from edge.bearings import Bearing
 from edge.settings import Settings
@@ -12,6 +12,12 @@ Unit = Literal["g", "m/s2", "A", "raw"]
 
 UNITS_OF_KIND = {"vibration": ("g", "m/s2", "raw"), "current": ("A", "raw")}
 MIN_WINDOW_SAMPLES = 128
+ISO_LIMITS_MM_S: dict[tuple[int | None, str | None], tuple[float, float, float]] = {
+    (1, "rigid"): (2.3, 4.5, 7.1),
+    (1, "flexible"): (3.5, 7.1, 11.0),
+    (2, "rigid"): (1.4, 2.8, 4.5),
+    (2, "flexible"): (2.3, 4.5, 7.1),
+}
 
 
 class SignalSpec(Settings):
@@ -26,9 +32,35 @@ class SignalSpec(Settings):
             raise ValueError(f"the unit of {self.kind} is {' or '.join(UNITS_OF_KIND[self.kind])}")
         return self
 
+    @property
+    def shows_velocity(self) -> bool:
+        """Calibrated, and fast enough to reach the 1 kHz that ISO 20816 asks for."""
+        return self.unit in ("g", "m/s2") and self.sample_rate_hz >= 2500
+
 
 def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
+
+
+class IsoSettings(Settings):
+    """The machine's class in ISO 20816-3, or the user's own limits between the zones."""
+
+    group: Literal[1, 2] | None = None
+    support: Literal["rigid", "flexible"] | None = None
+    limits_mm_s: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+
+    @model_validator(mode="after")
+    def _is_given_once(self) -> Self:
+        if [self.group, self.support].count(None) != (2 if self.limits_mm_s else 0):
+            raise ValueError("give `group` and `support`, or else `limits_mm_s`")
+        if self.limits_mm_s and sorted(set(self.limits_mm_s)) != list(self.limits_mm_s):
+            raise ValueError("`limits_mm_s` must rise: the tops of zones A, B and C")
+        return self
+
+    def zone(self, velocity_mm_s: float) -> int:
+        """1 for zone A to 4 for zone D."""
+        limits = self.limits_mm_s or ISO_LIMITS_MM_S[self.group, self.support]
+        return 1 + sum(velocity_mm_s > limit for limit in limits)
 
 
 class Machine(Settings):
@@ -36,6 +68,7 @@ class Machine(Settings):
     bearing: Annotated[tuple[Bearing, ...], BeforeValidator(_as_list), Field(min_length=1)]
     window_s: float = Field(default=1.0, gt=0, le=60)
     signals: tuple[SignalSpec, ...] = Field(min_length=1)
+    iso: IsoSettings | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -49,6 +82,11 @@ class Machine(Settings):
             raise ValueError(
                 f"window_s holds under {MIN_WINDOW_SAMPLES} samples at {slowest_hz:g} Hz; "
                 "lengthen it"
+            )
+        if self.iso and not any(signal.shows_velocity for signal in self.signals):
+            raise ValueError(
+                "`iso` needs a vibration signal in g or m/s2, at 2500 Hz or more; "
+                "calibrate the sensor, or leave `iso` out"
             )
         return self
 

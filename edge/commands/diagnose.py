@@ -1,34 +1,147 @@
 """`spallwatch diagnose`: judge recordings with a model."""
 
 import json
+import logging
+import math
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.table import Column, Table
 
-from edge.diagnosis.model_file import load_model
-from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.health import Health, State
+from edge.diagnosis.model_file import Model, load_model
+from edge.diagnosis.rows import judge_rows, judge_windows
+from edge.errors import InputError
 from edge.publish.message import health_message
-from edge.recordings.manifest import read_manifest
-from edge.recordings.windows import read_windows
+from edge.recordings.channels import check_given_rate
+from edge.recordings.manifest import Row, is_manifest, read_manifest
+from edge.report.page import Report
+
+log = logging.getLogger(__name__)
+
+VERDICT_KEYS = (
+    *("fault", "severity", "reason", "severity_level", "health_index", "health_index_per_day"),
+    *("bearing_state_code", "bearing_fault_code", "rpm"),
+)
 
 
 def diagnose(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL")],
-    manifest: Path,
-    as_json: Annotated[bool, typer.Option("--json")] = False,
-    windows: Annotated[bool, typer.Option("--windows")] = False,
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="MANIFEST | FILE...", help="What to judge.")
+    ],
+    rpm: Annotated[
+        float | None, typer.Option(metavar="N", help="Shaft speed, where no row gives one.")
+    ] = None,
+    sample_rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="The files' rate, where no row gives one.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+    windows: Annotated[
+        bool, typer.Option("--windows", help="Print what the agent would publish for each window.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
+    ] = None,
 ) -> None:
-    """Judge recordings with a model."""
+    """Judge recordings against a model's baseline and networks."""
+    check_given_rate(sample_rate)
+    if rpm is not None and not 0 < rpm < math.inf:
+        raise InputError(f"--rpm is {rpm:g}. Give the shaft's speed, such as --rpm 1475.")
+    if report:
+        _check_report_path(report)
     model = load_model(model_file)
-    for row in read_manifest(manifest):
-        monitor = Monitor(model.machine, model, model.baseline)
-        for seq, window in enumerate(read_windows(row, model.machine)):
-            health = monitor.assess(window)
-            message = {"file": row.file} | health_message(
-                health, agent_id="", boot_id="", seq=seq, ts=window.start_ms, clock_synced=False
+    rows = [
+        replace(
+            row,
+            rpm=rpm if row.rpm is None else row.rpm,
+            sample_rate_hz=row.sample_rate_hz or sample_rate,
+        )
+        for file in files
+        for row in _rows_of(file)
+    ]
+
+    if windows:
+        _print_windows(rows, model, as_json)
+        if not report:
+            return
+    page = Report(model)
+    verdicts: dict[int, Health] = {}
+    for index, outcome in judge_rows(rows, model):
+        verdicts[index] = outcome.health
+        if report:
+            page.add(rows[index], outcome)
+    if not windows:
+        in_order = [(row, verdicts[index]) for index, row in enumerate(rows)]
+        (_print_json if as_json else _print_table)(in_order)
+    if any(health.state is State.NO_SPEED for health in verdicts.values()):
+        log.warning("Some recordings have no speed. Give --rpm, or an `rpm` column.")
+    if report:
+        page.write(report)
+        log.info("Wrote %s", report)
+
+
+def _check_report_path(report: Path) -> None:
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{report}: the report is a web page. Give a name that ends in .html.")
+    if not report.parent.is_dir():
+        raise InputError(f"{report}: there is no folder {report.parent}. Make it first.")
+
+
+def _rows_of(file: str) -> list[Row]:
+    path = Path(file)
+    return read_manifest(path) if is_manifest(path) else [Row(file, path, file)]
+
+
+def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
+    boot_id = uuid.uuid4().hex
+    for seq, (row, window, health) in enumerate(judge_windows(rows, model)):
+        if as_json:
+            message = health_message(
+                health,
+                agent_id=model.machine.name,
+                boot_id=boot_id,
+                seq=seq,
+                ts=window.start_ms,
+                clock_synced=row.time_ms is not None,
             )
-            if windows:
-                print(json.dumps(message))
-        if not windows:
-            print(json.dumps(message) if as_json else f"{row.file}: {message['state']}")
+            print(json.dumps({"file": row.file} | message))
+        else:
+            at_s = (window.start_ms - (row.time_ms or 0)) / 1000
+            cells = row.file, f"{at_s:g} s", health.state.label, health.fault or "-", health.reason
+            print("  ".join(map(_printable, cells)))
+
+
+def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
+    for row, health in verdicts:
+        line = {"file": row.file, "state": health.state.label}
+        print(json.dumps(line | {key: getattr(health, key) for key in VERDICT_KEYS}))
+
+
+def _print_table(verdicts: Sequence[tuple[Row, Health]]) -> None:
+    table = Table(
+        Column("File", overflow="fold"),
+        *(Column(heading, no_wrap=True) for heading in ("State", "Fault", "Severity")),
+        Column("Reason", overflow="fold"),
+        box=None,
+        pad_edge=False,
+    )
+    for row, health in verdicts:
+        severity = "-" if health.severity is None else f"{health.severity:g}"
+        cells = row.file, health.state.label, health.fault or "-", severity, health.reason
+        table.add_row(*map(_printable, cells))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # one line for each recording, for grep
+    with console.capture() as drawn:
+        console.print(table)
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else ascii(text)

@@ -1,21 +1,108 @@
-"""The physical indicators of one window."""
+"""Recent readings against the baseline: what has risen, and by what share of its margin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.features.signal import Signal, amplitude_spectrum
+from edge.diagnosis.baseline import Reference
+from edge.diagnosis.lines import Comb, find_combs
+from edge.diagnosis.reading import BROADBAND, IMBALANCE, IMPACTS, MISALIGNMENT, Reading
 from edge.machine import Machine
+from edge.window import FloatArray
+
+MOST_SPREAD_DB = 3.0  # so that slow damage cannot widen its own margin
+MOST_EXCUSE_DB = 6.0
+STEADY_DB = 6.0
 
 
-def measure(signals: dict[str, Signal], rpm: float, machine: Machine) -> dict[str, float]:
-    """Broadband level and each fault's envelope lines over the floor, in dB."""
-    found = {"level": 10 * np.log10(sum(np.var(s.samples) for s in signals.values()) + 1e-30)}
-    for signal in signals.values():
-        envelope = signal.envelope(signal.top_hz / 2, signal.top_hz)
-        spectrum = amplitude_spectrum(envelope.samples - envelope.samples.mean(), envelope.rate_hz)
-        for bearing in machine.bearing:
-            for fault, order in bearing.fault_orders.items():
-                line_hz = order * rpm / 60
-                peak = spectrum.near(line_hz, 0.025 * line_hz).max(initial=1e-30)
-                floor = np.median(spectrum.near(line_hz, 30 * spectrum.step_hz)) + 1e-30
-                found[fault] = max(found.get(fault, 0), 20 * np.log10(peak / floor))
-    return {name: float(value) for name, value in found.items()}
+@dataclass(frozen=True)
+class Margins:
+    """How far over the baseline each kind of evidence must stand, in dB."""
+
+    rise_db: float = 6.0  # twice the amplitude
+    impacts_db: float = 3.0  # twice the kurtosis
+    firm_lines_db: float = 4.5
+    weak_lines_db: float = 1.0  # these count only when they persist
+    unlearned_lines_db: float = 18.0  # over the floor, with no baseline to compare
+    naming_db: float = 10.0  # a comb's excess and contrast together
+    shaft_db: float = 10.0
+
+    def widened(self, reference: Reference, windows: int) -> "Margins":
+        """For a young baseline, a duty that it has not learned, and few windows on each side."""
+        chance_db = 2 / windows**0.5 + 1 / reference.windows**0.5
+        away = 0 if reference.decades_away is None else 0.2 + reference.decades_away
+        firm_db = self.firm_lines_db + chance_db + 5 * away
+        return replace(
+            self,
+            rise_db=self.rise_db + 2 * reference.youth + 10 * away,
+            impacts_db=self.impacts_db + 3 * away,
+            firm_lines_db=firm_db,
+            weak_lines_db=firm_db
+            - (1 - reference.youth) * (self.firm_lines_db - self.weak_lines_db),
+        )
+
+
+DEFAULT_MARGINS = Margins()
+
+
+@dataclass(frozen=True)
+class Rise:
+    db: float
+    share: float  # of its margin: from 1 up, it is evidence
+
+
+@dataclass(frozen=True)
+class Evidence:
+    margins: Margins
+    shaft_hz: float
+    spectra: FloatArray  # the mean of the readings' order spectra
+    combs: list[Comb]
+    has_baseline: bool = False
+    is_duty_learned: bool = False
+    is_steady: bool = True  # the latest reading is like those before it
+    broadband: Rise | None = None  # these four need a baseline and a vibration signal
+    impacts: Rise | None = None
+    imbalance: Rise | None = None
+    misalignment: Rise | None = None
+
+
+def weigh(
+    readings: Sequence[Reading], reference: Reference | None, machine: Machine, margins: Margins
+) -> Evidence:
+    latest = readings[-1]
+    spectra = sum((reading.orders for reading in readings[:-1]), latest.orders) / len(readings)
+    usual = reference.orders if reference else np.ones_like(spectra)
+    combs = find_combs(spectra, usual, latest, machine)
+    if reference is None:
+        lines_db = margins.unlearned_lines_db
+        margins = replace(margins, firm_lines_db=lines_db, weak_lines_db=lines_db)
+        return Evidence(margins, latest.shaft_hz, spectra, combs)
+
+    margins = margins.widened(reference, len(readings))
+    is_learned = reference.decades_away is None
+    evidence = Evidence(margins, latest.shaft_hz, spectra, combs, True, is_learned)
+    if not len(latest.levels_db):
+        return evidence
+    # The median lets a knock or two go by.
+    levels_db = np.median([reading.levels_db for reading in readings], axis=0)
+    over_db = levels_db - reference.levels_db
+    beyond_db = over_db - np.minimum(reference.spreads_db, MOST_SPREAD_DB)
+
+    def rise(columns: slice | int, margin_db: float, *, is_local: bool = False) -> Rise:
+        # Noise carries to every sensor, so one sensor alone must rise twice as far.
+        beyond = beyond_db[:, columns]
+        counted_db = max(beyond.mean(axis=0).max(), beyond.max() / (1 if is_local else 2))
+        return Rise(float(over_db[:, columns].max()), float(counted_db / margin_db))
+
+    imbalance = rise(IMBALANCE, margins.shaft_db)
+    # An unbalanced rotor loads a good bearing and rattles its frame.
+    excuse_db = min(imbalance.db / 3, MOST_EXCUSE_DB) if imbalance.share >= 1 else 0
+    return replace(
+        evidence,
+        is_steady=bool(np.abs(latest.levels_db - levels_db)[:, BROADBAND].max() < STEADY_DB),
+        broadband=rise(BROADBAND, margins.rise_db + excuse_db),
+        impacts=rise(IMPACTS, margins.impacts_db + excuse_db, is_local=True),
+        imbalance=imbalance,
+        misalignment=rise(MISALIGNMENT, margins.shaft_db),
+    )

@@ -1,9 +1,83 @@
 """Where the shaft speed comes from."""
 
-from pydantic import PositiveFloat
+import json
+import math
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
 
 from edge.settings import Settings
 
+KEYS_OF_SOURCE = {
+    "fixed": ({"rpm"}, set[str]()),  # those that it needs, and those that it may have
+    "current": ({"rated_rpm", "rated_hz"}, set[str]()),
+    "mqtt": ({"topic"}, {"key", "scale", "max_age_s"}),
+}
+MOST_SLIP = 0.06  # so that the search for the shaft's line still reaches synchronous speed
+STANDSTILL_RPM = 5
+FASTEST_RPM = 200_000
+
 
 class SpeedConfig(Settings):
-    rpm: PositiveFloat
+    source: Literal["fixed", "current", "mqtt"] = Field(default="fixed", alias="from")
+    rpm: PositiveFloat | None = None
+    rated_rpm: PositiveFloat | None = None
+    rated_hz: PositiveFloat | None = None
+    topic: str | None = Field(default=None, pattern=r"^[^+#\x00]+$")
+    key: str | None = None
+    scale: PositiveFloat = 1
+    max_age_s: PositiveFloat = 10
+
+    @model_validator(mode="after")
+    def _suits_its_source(self) -> Self:
+        needed, allowed = KEYS_OF_SOURCE[self.source]
+        given = self.model_dump(exclude_defaults=True).keys() - {"source"}
+        speed = "a fixed speed" if self.source == "fixed" else f"`from: {self.source}`"
+        if stray := given - needed - allowed:
+            raise ValueError(f"{speed} does not use `{min(stray)}`; remove it, or change `from`")
+        if missing := needed - given:
+            raise ValueError(f"{speed} needs `{min(missing)}`")
+        if self.rated_rpm and self.rated_hz and self.rated_rpm > 60 * self.rated_hz:
+            raise ValueError("`rated_rpm` is over 60 × `rated_hz`; copy both from the rating plate")
+        return self
+
+    def rpm_at(self, supply_hz: float) -> float:
+        """At half the rated slip, since the load is not known. Slip in rpm follows torque alone."""
+        assert self.rated_rpm and self.rated_hz
+        pole_pairs = math.floor(60 * self.rated_hz / self.rated_rpm + 1e-9)
+        rated_slip_rpm = 60 * self.rated_hz / pole_pairs - self.rated_rpm
+        synchronous_rpm = 60 * supply_hz / pole_pairs
+        return synchronous_rpm - min(rated_slip_rpm / 2, MOST_SLIP * synchronous_rpm)
+
+
+class TopicSpeed:
+    """The latest speed from an MQTT topic. It ages by the windows that pass, not by a clock."""
+
+    def __init__(self, config: SpeedConfig) -> None:
+        self._config = config
+        self._now_s = 0.0
+        self._latest: tuple[float, float] | None = None  # replaced whole, so it needs no lock
+
+    def receive(self, payload: bytes, is_retained: bool) -> bool:
+        """False if the payload holds no speed."""
+        try:
+            value = json.loads(payload)
+            key = self._config.key
+            for name in () if not key else [key] if key in value else key.split("."):
+                value = value[name]
+            rpm = abs(float(value)) * self._config.scale  # some drives give reverse a sign
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            return False
+        if isinstance(value, bool) or not rpm < FASTEST_RPM:
+            return False
+        if not is_retained:  # the broker may have kept that one for months
+            self._latest = (rpm if rpm >= STANDSTILL_RPM else 0, self._now_s)
+        return True
+
+    def take(self, duration_s: float) -> float | None:
+        """The speed for a window of this length, or None if it is stale."""
+        latest, started_s = self._latest, self._now_s
+        self._now_s += duration_s
+        if latest is None or started_s - latest[1] >= self._config.max_age_s:
+            return None
+        return latest[0]

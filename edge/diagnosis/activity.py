@@ -1,0 +1,185 @@
+"""Whether the machine runs steadily enough to be judged."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
+from edge.diagnosis.health import State
+from edge.diagnosis.idle import is_idle
+from edge.diagnosis.reading import IMBALANCE, TOTAL, Reading, level_db, of_kind
+from edge.features.signal import Signal
+from edge.machine import Machine, SignalSpec
+from edge.window import Window
+
+# Falls below the baseline, in dB.
+NORMAL_DB = 3
+LOW_DB = 6
+QUIET_DB = 14
+SHAFT_GONE_DB = 20
+CURRENT_OFF_DB = 20
+
+SPEED_CHANGE = 0.025
+SPEED_HORIZON_S = 1.0
+LEVEL_CHANGE_DB = 1.0
+LEVEL_HORIZON_S = 3.0
+COAST_S = 30
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Why a window is not judged."""
+
+    state: State
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Moment:
+    end_s: float
+    rpm: float | None
+    supply_hz: float | None  # 0 with the current off
+    level_db: float
+
+
+@dataclass(frozen=True)
+class _Vibration:
+    name: str
+    is_quiet: bool
+    fall_db: float | None  # None with no baseline
+
+
+class Activity:
+    """`has_live_speed`: the speed is measured, so it testifies that the motor runs."""
+
+    def __init__(self, *, has_live_speed: bool = False) -> None:
+        self._has_live_speed = has_live_speed
+        self._moments: deque[_Moment] = deque()
+        self._last: State | None = State.NO_SPEED  # None while running; nothing is known yet
+        self._off_s = math.inf
+
+    def forget(self) -> None:
+        """After a gap in time, a difference from the window before is no change."""
+        self._moments.clear()
+
+    def check(
+        self,
+        window: Window,
+        signals: dict[str, Signal],
+        supply_hz: float | None,
+        reading: Reading | None,
+        baseline: Baseline,
+        machine: Machine,
+    ) -> Pause | None:
+        """None if the machine runs steadily at a known speed."""
+        currents = machine.signals_of("current")
+        dead = [s.name for s in currents if _is_off(s, window, signals[s.name], baseline)]
+        is_off = bool(currents) and len(dead) == len(currents)
+        self._off_s = self._off_s + window.duration_s if is_off else 0
+        now = _Moment(
+            (self._moments[-1].end_s if self._moments else 0) + window.duration_s,
+            window.rpm,
+            0 if is_off else supply_hz,
+            max(map(level_db, of_kind(signals, machine, "vibration")), default=0),
+        )
+        vibrations = _vibrations(window, signals, reading, baseline, machine)
+        if window.rpm == 0:
+            pause: Pause | None = Pause(State.STOPPED, "the speed is zero")
+        elif is_off:
+            pause = self._without_current(now, vibrations, dead[0])
+        else:
+            pause = self._with_power(now, vibrations, dead, is_driven=bool(currents))
+        self._moments.append(now)
+        while len(self._moments) > 1 and now.end_s - self._moments[0].end_s >= LEVEL_HORIZON_S:
+            self._moments.popleft()
+        self._last = pause.state if pause else None
+        return pause
+
+    def _without_current(self, now: _Moment, vibrations: list[_Vibration], name: str) -> Pause:
+        if not all(each.is_quiet for each in vibrations):
+            is_falling = self._level_change_db(now) < -LEVEL_CHANGE_DB
+            if self._last is not State.STOPPED and (self._off_s <= COAST_S or is_falling):
+                return Pause(State.TRANSIENT, "the motor is coasting down")
+            if any(each.fall_db is not None and each.fall_db < NORMAL_DB for each in vibrations):
+                return _silent(name, "the machine vibrates as it does when running")
+        return Pause(State.STOPPED, "no current flows")
+
+    def _with_power(
+        self, now: _Moment, vibrations: list[_Vibration], dead: list[str], *, is_driven: bool
+    ) -> Pause | None:
+        quiet = [each.name for each in vibrations if each.is_quiet]
+        least_fall_db = min((each.fall_db or 0 for each in vibrations), default=0)
+        is_driven = is_driven or (self._has_live_speed and now.rpm is not None)
+        stopped = Pause(State.STOPPED, "vibration is far below that of the running machine")
+        if quiet and len(quiet) == len(vibrations) and not is_driven:
+            return stopped
+        if self._is_speed_changing(now):
+            return Pause(State.TRANSIENT, "the speed is changing")
+        if quiet and is_driven:
+            return _silent(quiet[0], "the motor runs")
+        change_db = self._level_change_db(now)
+        is_starting = self._last in (State.STOPPED, State.TRANSIENT) and change_db > LEVEL_CHANGE_DB
+        is_slowing = least_fall_db > NORMAL_DB and change_db < -LEVEL_CHANGE_DB
+        if not is_driven and (is_starting or is_slowing):
+            return Pause(State.TRANSIENT, "the machine is starting or slowing")
+        if quiet and least_fall_db > LOW_DB:
+            return stopped
+        if quiet or dead:
+            return _silent((quiet + dead)[0], "other signals show a running machine")
+        if now.rpm is None:
+            return Pause(State.NO_SPEED, "the shaft speed is not known, or is stale")
+        return None
+
+    def _is_speed_changing(self, now: _Moment) -> bool:
+        recent = [m for m in self._moments if now.end_s - m.end_s <= SPEED_HORIZON_S + 0.01]
+        return any(
+            old is not None and new is not None and abs(new - old) > SPEED_CHANGE * max(new, old)
+            for then in (recent or list(self._moments)[-1:])[:1]
+            for old, new in ((then.rpm, now.rpm), (then.supply_hz, now.supply_hz))
+        )
+
+    def _level_change_db(self, now: _Moment) -> float:
+        return now.level_db - self._moments[0].level_db if self._moments else 0
+
+
+def _silent(name: str, though: str) -> Pause:
+    return Pause(
+        State.SENSOR_FAULT, f"{name} is nearly silent though {though}: the sensor is loose or dead"
+    )
+
+
+def _is_off(spec: SignalSpec, window: Window, current: Signal, baseline: Baseline) -> bool:
+    lightest_db = min((band.load_db or 0 for band in baseline.bands), default=-math.inf)
+    return (
+        is_idle(spec, window.traces[spec.name], current)
+        or level_db(current) < lightest_db - CURRENT_OFF_DB
+    )
+
+
+def _vibrations(
+    window: Window,
+    signals: dict[str, Signal],
+    reading: Reading | None,
+    baseline: Baseline,
+    machine: Machine,
+) -> list[_Vibration]:
+    specs = machine.signals_of("vibration")
+    idle = [is_idle(spec, window.traces[spec.name], signals[spec.name]) for spec in specs]
+    if not baseline.bands:
+        return [_Vibration(spec.name, each, None) for spec, each in zip(specs, idle, strict=True)]
+
+    duty = reading.duty if reading else min(baseline.bands, key=lambda band: band.rpm).duty
+    decades = min(abs(math.log10(duty.rpm / band.rpm)) for band in baseline.bands)
+    # At a speed that was never learned, the machine may be quieter than scaling says.
+    least_db = baseline.reference(duty).levels_db - RISE_DB_PER_DECADE * decades
+    falls_db = least_db[:, TOTAL] - [level_db(signals[spec.name]) for spec in specs]
+    is_quiet = (falls_db > QUIET_DB) | np.array(idle, dtype=bool)
+    if reading:  # its neighbours may shake a stopped machine, but not at its own shaft's speed
+        shaft_falls_db = (least_db - reading.levels_db)[:, IMBALANCE]
+        is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
+    return [
+        _Vibration(spec.name, bool(quiet), float(fall_db))
+        for spec, quiet, fall_db in zip(specs, is_quiet, falls_db, strict=True)
+    ]

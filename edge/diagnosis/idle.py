@@ -1,0 +1,28 @@
+"""Telling a sensor's own noise from a running machine, with no baseline to go by."""
+
+import numpy as np
+
+from edge.features.levels import is_plain_noise, rms
+from edge.features.signal import Signal
+from edge.features.speed import is_flowing
+from edge.machine import Machine, SignalSpec
+from edge.window import Trace, Window
+
+FEW_CODES = 4  # of the converter, in RMS
+LEAST_CODES = 0.75
+# The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
+NOISE = {"g": 0.02, "m/s2": 0.2, "A": 0.05, "raw": 0}
+
+
+def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:
+    steps = np.diff(np.unique(trace.samples[:512]))
+    codes = rms(signal) / steps.min() if len(steps) else 0
+    is_faint = codes < FEW_CODES or rms(signal) < NOISE[spec.unit]
+    if spec.kind == "current":
+        return is_faint or not is_flowing(signal)
+    return is_faint and (codes < LEAST_CODES or is_plain_noise(signal))
+
+
+def shows_only_noise(window: Window, signals: dict[str, Signal], machine: Machine) -> bool:
+    """Whether any signal does, so that the window cannot stand for the running machine."""
+    return any(is_idle(s, window.traces[s.name], signals[s.name]) for s in machine.signals)

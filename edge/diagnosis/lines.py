@@ -1,0 +1,155 @@
+"""Finding each fault's comb of harmonics in the order spectra."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.diagnosis.reading import Reading
+from edge.features.floor import decibels
+from edge.features.orders import ORDERS, STEP, place_of
+from edge.machine import Machine
+from edge.window import FloatArray
+
+HARMONICS = np.array([1.0, 2.0, 3.0, 4.0])
+WEIGHTS = {"vibration": (4, 3, 2, 1), "current": (4, 3, 0, 0)}  # a rotor's inertia smooths blows
+SLIP = 0.0275  # real lines lie up to 2.5 % from theory
+MOST_SLIP = 0.06  # with what a short window adds
+SHARED = 0.01  # lines of two faults that are this close support neither
+BASELINE_REACH = 4  # steps of the grid: a healthy machine's own lines wander by 1 %
+NEIGHBOUR_REACH = 2
+LINE_DB = 3.0
+LEAST_STRIKES = 4  # in one window
+RESOLVING_TURNS = 8
+LOCKED = 0.003  # a comb this close to a shaft harmonic turns with the shaft
+
+
+@dataclass(frozen=True)
+class Comb:
+    """The best fit to one fault of one bearing."""
+
+    bearing: str | None
+    fault: str
+    signal: str
+    order: float
+    slip_percent: float  # from theory; 0 unless the shaft's speed was measured
+    excess_db: float  # its harmonics over the baseline, weighted towards the first
+    usual_db: float  # what the baseline has there, over the floor
+    contrast_db: float  # over the lines one shaft order to each side
+    harmonics: int
+    has_sidebands: bool
+    is_distinct: bool  # the window is long enough to tell it from a shaft harmonic
+
+    @property
+    def clarity_db(self) -> float:
+        """The further a comb lies from theory, the likelier it is to be something else."""
+        return self.excess_db + self.contrast_db - self.slip_percent**2
+
+
+def find_combs(
+    spectra: FloatArray, usual: FloatArray, latest: Reading, machine: Machine
+) -> list[Comb]:
+    """One for each fault that the window can show, the strongest first."""
+    levels_db = decibels(np.maximum(spectra, 1))
+    usual_db = decibels(np.maximum(_widened(usual, BASELINE_REACH), 1))
+    search = _Search(levels_db, usual_db, latest, machine)
+    combs = [
+        comb
+        for bearing in machine.bearing
+        for fault in bearing.fault_orders
+        if (comb := search.best(bearing.name, fault, bearing.fault_orders))
+    ]
+    return sorted(combs, key=lambda comb: -comb.excess_db)
+
+
+class _Search:
+    def __init__(
+        self, levels_db: FloatArray, usual_db: FloatArray, latest: Reading, machine: Machine
+    ) -> None:
+        self._levels_db, self._usual_db = levels_db, usual_db
+        self._excess_db = np.maximum(levels_db - usual_db, 0)
+        self._latest, self._signals = latest, machine.signals
+        self._turns = latest.shaft_hz * latest.duration_s
+        self._weights = np.array([WEIGHTS[signal.kind] for signal in machine.signals])
+
+    def best(self, bearing: str | None, fault: str, orders: dict[str, float]) -> Comb | None:
+        theory = orders[fault]
+        in_reach = theory * HARMONICS < np.minimum(self._latest.top_orders, ORDERS[-1])[:, None]
+        weights = self._weights * in_reach * _unshared(fault, tuple(orders.items()))
+        if theory * self._turns < LEAST_STRIKES or not weights.any():
+            return None
+        weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
+
+        # Slip moves all harmonics together, so one slip must fit them all.
+        slip = min(SLIP + 0.1 / (theory * self._turns), MOST_SLIP)
+        reach = round(slip / (STEP - 1))
+        tried = theory * STEP ** np.arange(-reach, reach + 1)
+        places = _places(tried[:, None] * HARMONICS)
+        lines_db = self._excess_db[:, places] * (weights > 0)[:, None]  # signal, slip, harmonic
+        scores = (lines_db * weights[:, None]).sum(axis=2)
+        # One line makes no comb, and harmonics with no fundamental are another fault's.
+        scores = np.minimum(scores, 1.5 * np.minimum(lines_db[..., 0], np.sort(lines_db)[..., -2]))
+        # A comb that still grows at the end of the range lies outside it.
+        shape = (self._levels_db[:, places] * weights[:, None]).sum(axis=2)
+        is_peak = np.zeros(shape.shape, dtype=bool)
+        is_peak[:, 1:-1] = (shape[:, 1:-1] >= shape[:, :-2]) & (shape[:, 1:-1] >= shape[:, 2:])
+        scores *= is_peak & ~self._is_locked(tried, theory)
+
+        row, column = np.unravel_index(scores.argmax(), scores.shape)
+        comb = tried[column] * HARMONICS
+        # A defect passes through the load zone with the cage if on a ball, else with the shaft.
+        spacing = orders["cage"] if fault == "ball" else 1.0
+        sidebands_db = _beside(self._excess_db[row], comb[:2], spacing).mean()
+        over_db = self._levels_db[row, places[column]] - _beside(self._levels_db[row], comb, 1)
+        return Comb(
+            bearing=bearing,
+            fault=fault,
+            signal=self._signals[row].name,
+            order=float(tried[column]),
+            slip_percent=float(100 * (tried[column] / theory - 1) * self._latest.is_shaft_measured),
+            excess_db=float(scores[row, column]),
+            usual_db=float(self._usual_db[row, places[column]] @ weights[row]),
+            contrast_db=float(over_db @ weights[row]),
+            harmonics=int((lines_db[row, column] >= LINE_DB).sum()),
+            has_sidebands=fault in ("inner_race", "ball") and bool(sidebands_db >= LINE_DB),
+            is_distinct=self._turns >= RESOLVING_TURNS
+            or abs(theory - round(theory)) * self._turns >= 1,
+        )
+
+    def _is_locked(self, tried: FloatArray, theory: float) -> NDArray[np.bool_]:
+        """Vanes, teeth and couplings strike at whole orders. Rolling parts do so only by chance."""
+        whole = max(round(theory), 1)
+        can_tell = (
+            self._latest.is_shaft_measured
+            and self._turns >= RESOLVING_TURNS
+            and abs(theory / whole - 1) > 3 * LOCKED
+        )
+        return np.asarray((np.abs(tried / whole - 1) <= LOCKED) & can_tell)
+
+
+@lru_cache(maxsize=64)
+def _unshared(fault: str, orders: tuple[tuple[str, float], ...]) -> NDArray[np.bool_]:
+    """Every ball pass is a cage harmonic, so the cage is left out of this."""
+    others = [order * HARMONICS for name, order in orders if name not in (fault, "cage")]
+    ratios = dict(orders)[fault] * HARMONICS[:, None] / np.concatenate(others)
+    return np.asarray((np.abs(ratios - 1) > SHARED).all(axis=1) | (HARMONICS == 1))
+
+
+def _places(orders: FloatArray) -> NDArray[np.intp]:
+    return place_of(orders).clip(0, len(ORDERS) - 1)
+
+
+def _beside(levels_db: FloatArray, comb: FloatArray, spacing: float) -> FloatArray:
+    """For each harmonic, the mean of the lines that lie `spacing` above and below it."""
+    nearby = STEP ** np.arange(-NEIGHBOUR_REACH, NEIGHBOUR_REACH + 1)
+    sides = np.abs(comb + np.array([[-spacing], [spacing]]))
+    return np.asarray(levels_db[_places(sides[..., None] * nearby)].max(axis=2).mean(axis=0))
+
+
+def _widened(spectra: FloatArray, reach: int) -> FloatArray:
+    wide = spectra.copy()
+    for shift in range(1, reach + 1):
+        np.maximum(wide[:, shift:], spectra[:, :-shift], out=wide[:, shift:])
+        np.maximum(wide[:, :-shift], spectra[:, shift:], out=wide[:, :-shift])
+    return wide

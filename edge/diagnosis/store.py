@@ -1,0 +1,146 @@
+"""The baseline and the alarm state on disk. Each is kept twice, with a checksum."""
+
+import fcntl
+import itertools
+import json
+import logging
+import os
+import zlib
+from pathlib import Path
+from typing import TypeVar
+
+from edge.atomic import write_atomically
+from edge.config import AgentConfig
+from edge.diagnosis.alarm import AlarmState
+from edge.diagnosis.baseline import Baseline, Stored
+from edge.errors import InputError
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+BASELINE = "baseline"
+RECORD = "alarm"
+RESET_REQUEST = "reset-request"
+
+StoredT = TypeVar("StoredT", bound=Stored)
+
+
+class Record(Stored):
+    """All that is kept beside the baseline."""
+
+    alarm: AlarmState = AlarmState()
+    has_baseline: bool = False  # so that the loss of its files is noticed
+    was_lost: bool = False  # state that was needed could not be read; only a reset clears this
+    set_aside: str | None = None  # the archive of a baseline that no longer fits the signals
+    replaced: str | None = None  # the archive of the bearing before this one
+    louder_db: float | None = None  # this bearing against that one
+    bearing: str | None = None
+
+
+class Unreadable(Exception):
+    """Files exist, but no copy is whole."""
+
+
+def playback_manifest(config: AgentConfig) -> Path | None:
+    source = config.source
+    return source.manifest if source.type == "replay" else source.emulate
+
+
+class Store:
+    def __init__(self, config: AgentConfig) -> None:
+        # Recordings must never teach, alarm or clear the real machine's state.
+        self.folder = config.state_dir / ("playback" if playback_manifest(config) else "")
+        self._lock: int | None = None
+
+    def lock(self) -> bool:
+        """False if another process has the folder. The kernel frees it when that one dies."""
+        descriptor = os.open(self.folder / "diagnosis.lock", os.O_RDONLY | os.O_CREAT, 0o644)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        self._lock = descriptor
+        return True
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def read(self, name: str, kind: type[StoredT]) -> StoredT | None:
+        """None if it was never written."""
+        copies = [path for path in self._copies(name) if os.path.lexists(path)]
+        for path in copies:
+            try:
+                return kind.model_validate(_unpack(path))
+            except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+                log.warning("%s cannot be read: %s", path, str(error).partition("\n")[0])
+        if copies:
+            raise Unreadable
+        return None
+
+    def write(self, name: str, stored: Stored) -> None:
+        content = stored.model_dump(mode="json")
+        packed = {"format_version": FORMAT_VERSION, "crc32": _crc(content), "content": content}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for path in self._copies(name):
+            write_atomically(path, json.dumps(packed).encode())
+
+    def archive(self, name: str) -> str | None:
+        """Moves it out of use, and gives the name that it now has."""
+        copies = [path for path in self._copies(name) if os.path.lexists(path)]
+        if not copies:
+            return None
+        names = (f"old-{name}-{number}" for number in itertools.count(1))
+        free = next(n for n in names if not any(map(os.path.lexists, self._copies(n))))
+        for path, target in zip(copies, self._copies(free), strict=False):
+            path.rename(target)
+        return free
+
+    def request_reset(self, bearing: str | None) -> None:
+        request = {"format_version": FORMAT_VERSION, "bearing": bearing}
+        write_atomically(self.folder / RESET_REQUEST, json.dumps(request).encode())
+
+    def is_reset_requested(self) -> bool:
+        return os.path.lexists(self.folder / RESET_REQUEST)
+
+    def reset(self) -> Record:
+        """Carries out the request, which goes last, so that a crash only repeats the work."""
+        request = self.folder / RESET_REQUEST
+        try:
+            record = Record(bearing=json.loads(request.read_bytes())["bearing"])
+        except (ValueError, LookupError, TypeError):
+            record = Record()
+        self.check_versions()
+        record.replaced = self.archive(BASELINE)
+        self.archive(RECORD)
+        self.write(RECORD, record)
+        request.unlink()
+        return record
+
+    def check_versions(self) -> None:
+        for name, kind in ((BASELINE, Baseline), (RECORD, Record)):
+            try:
+                self.read(name, kind)
+            except Unreadable:
+                continue
+
+    def _copies(self, name: str) -> tuple[Path, Path]:
+        return self.folder / f"{name}.json", self.folder / f"{name}.spare.json"
+
+
+def _unpack(path: Path) -> object:
+    packed = json.loads(path.read_bytes())
+    if packed["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: state format {packed['format_version']} is newer than this Spallwatch reads "
+            f"({FORMAT_VERSION}). Upgrade Spallwatch here, or give it another state_dir."
+        )
+    if packed["crc32"] != _crc(packed["content"]):
+        raise ValueError("it fails its checksum")
+    return packed["content"]
+
+
+def _crc(content: object) -> int:
+    return zlib.crc32(json.dumps(content).encode())

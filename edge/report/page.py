@@ -1,0 +1,154 @@
+"""The report: every verdict in a table, the trend of a history, and plots of the evidence."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from edge.atomic import write_atomically
+from edge.diagnosis.findings import Findings
+from edge.diagnosis.health import Health
+from edge.diagnosis.lines import HARMONICS
+from edge.diagnosis.model_file import Model
+from edge.diagnosis.recording import Outcome
+from edge.diagnosis.verdict import ALARM_LEVEL, health_index
+from edge.features.floor import decibels
+from edge.features.orders import ORDERS
+from edge.features.signal import condition
+from edge.machine import Machine
+from edge.recordings.manifest import Row
+from edge.report import plots
+from edge.report.plots import Curve, Mark, Plot, plot
+from edge.window import DeviceStatus
+
+MOST_DETAILS = 200
+LINE_NAMES = {"outer_race": "BPFO", "inner_race": "BPFI", "ball": "2×BSF", "cage": "FTF"}
+
+
+@dataclass
+class _Entry:
+    number: int
+    row: Row
+    health: Health
+    plots: list[Plot]
+
+    @property
+    def time(self) -> str:
+        if self.row.time_ms is None:
+            return ""
+        return f"{datetime.fromtimestamp(self.row.time_ms / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+class Report:
+    """Of a history it plots the first row at each new severity level, and the last judged row."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._entries: list[_Entry] = []
+        self._details = 0
+        self._levels_shown: set[int | None] = {None}
+        self._last_judged: tuple[_Entry, Outcome] | None = None
+
+    def add(self, row: Row, outcome: Outcome) -> None:
+        entry = _Entry(len(self._entries), row, outcome.health, [])
+        self._entries.append(entry)
+        if row.time_ms is not None:
+            level = outcome.health.severity_level
+            self._last_judged = self._last_judged if level is None else (entry, outcome)
+            if level in self._levels_shown:
+                return
+            self._levels_shown.add(level)
+        if self._details < MOST_DETAILS:
+            self._details += 1
+            entry.plots = _evidence_plots(outcome, self._model.machine)
+
+    def write(self, path: Path) -> None:
+        import jinja2
+
+        if self._last_judged:
+            entry, outcome = self._last_judged
+            entry.plots = _evidence_plots(outcome, self._model.machine)
+        pages = jinja2.Environment(
+            loader=jinja2.PackageLoader("edge.report", ""),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        history = [e for e in self._entries if e.row.time_ms is not None and e.health.fault]
+        page = pages.get_template("diagnose.html").render(
+            model=self._model,
+            entries=self._entries,
+            trend=_trend_plots(history) if history else [],
+            is_cut=self._details == MOST_DETAILS,
+            width=plots.WIDTH,
+            height=plots.HEIGHT,
+        )
+        write_atomically(path, page.encode(errors="replace"))
+
+
+def _trend_plots(history: list[_Entry]) -> list[Plot]:
+    times_ms = np.array([entry.row.time_ms for entry in history], dtype=np.float64)
+    hours, x_label = (times_ms - times_ms[0]) / 3.6e6, f"hours from {history[0].time}"
+
+    def curve(style: str, key: str) -> Curve:
+        return Curve(style, hours, np.array([getattr(e.health, key) or 0.0 for e in history]))
+
+    limits = [
+        Mark("warning", health_index(1), "warning"),
+        Mark("alarm", health_index(ALARM_LEVEL), "alarm"),
+    ]
+    evidence = [curve("baseline", "rise_db"), *(curve(f, f"{f}_db") for f in LINE_NAMES)]
+    index = [curve("signal", "health_index")]
+    return [
+        plot("Health index", x_label, index, y_range=(0, 100), y_marks=limits),
+        plot("Fault lines, and broadband rise in grey, dB over baseline", x_label, evidence),
+    ]
+
+
+def _evidence_plots(outcome: Outcome, machine: Machine) -> list[Plot]:
+    """Of the signal that shows the strongest lines, or else of the first."""
+    findings = outcome.findings
+    combs = findings.evidence.combs if findings else []
+    name = combs[0].signal if combs and outcome.health.severity_level else machine.signals[0].name
+    row, spec = next((n, spec) for n, spec in enumerate(machine.signals) if spec.name == name)
+    trace = outcome.window.traces[name]
+    times_s = np.arange(len(trace.samples)) / trace.rate_hz
+    waveform = plot(
+        f"Waveform of {name}, {spec.unit}", "s", [Curve("signal", times_s, trace.samples)]
+    )
+    if outcome.health.device_status is DeviceStatus.FAILURE:
+        return [waveform]
+
+    spectrum = condition(trace, spec.sample_rate_hz).spectrum
+    levels_db = decibels(spectrum.amplitudes[1:] ** 2)
+    lines = [Curve("signal", spectrum.frequencies_hz[1:], levels_db)]
+    y_range = float(np.percentile(levels_db, 10)) - 5, float(levels_db.max()) + 5
+    shown = [waveform, plot(f"Spectrum, dB re 1 {spec.unit}", "Hz", lines, y_range=y_range)]
+    return [*shown, _envelope_plot(findings, row, machine)] if findings else shown
+
+
+def _envelope_plot(findings: Findings, row: int, machine: Machine) -> Plot:
+    evidence = findings.evidence
+    marks = [
+        Mark(fault, k * order * evidence.shaft_hz, _line_name(bearing.name, fault) * (k == 1))
+        for bearing in machine.bearing
+        for fault, order in bearing.fault_orders.items()
+        for k in HARMONICS[: 1 if fault == "cage" else None].tolist()
+    ]
+    frequencies_hz = ORDERS * evidence.shaft_hz
+    shown = frequencies_hz <= 1.05 * max(mark.at for mark in marks)
+    spectra = {"signal": evidence.spectra}
+    if findings.reference:
+        spectra["baseline"] = findings.reference.orders
+    curves = [
+        Curve(style, frequencies_hz[shown], decibels(s[row, shown])) for style, s in spectra.items()
+    ]
+    title = "Envelope spectrum, and the baseline's in grey, dB over the floor"
+    top_db = max(20, *(float(curve.y.max()) + 3 for curve in curves))
+    return plot(title, "Hz", curves, y_range=(-3, top_db), x_marks=marks)
+
+
+def _line_name(bearing: str | None, fault: str) -> str:
+    return f"{bearing} {LINE_NAMES[fault]}" if bearing else LINE_NAMES[fault]
