@@ -115,7 +115,7 @@ def _matches(row: Row, pick: str, names: list[str]) -> list[int]:
     if not found:
         raise InputError(
             f"{row.label}: no channel matches {pick!r}. The file has "
-            f"{_listed(names, range(len(names)))}. Correct `channels`."
+            f"{_listed(names, range(len(names)))}. In `channels`, join names or numbers by |."
         )
     return found
 

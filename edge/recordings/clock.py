@@ -91,9 +91,9 @@ def rounding_warning(step_s: float, error_s: float) -> list[str]:
 
 def stamp_s(cell: str) -> float:
     """Seconds since 1970, or since midnight if there is no date."""
-    # A date that is not ISO 8601 is dropped: its order is unknown, and only the steps matter.
-    text = re.sub(r"^(?!\d{4}-)[\d./-]+ ", "", cell.strip())
-    if ":" in text[:3]:
+    text = cell.strip()
+    if text[4:5] != "-":  # a date in another order is dropped, as only the steps matter
+        text = text.rpartition(" ")[2]
         text = f"1970-01-01 {'0' * (text[1:2] == ':')}{text}"
     try:
         time = datetime.fromisoformat(text)
@@ -195,7 +195,7 @@ def _usual_step(times: FloatArray) -> tuple[float | None, float]:
     steps, ticks = steps[is_known], _ticks(times[1:][is_known])
     moved = np.flatnonzero(steps > 0)
     # Times that are coarser than the samples are exact only where they change.
-    exact = slice(moved[0] + (moved[0] > 0), moved[-1] + 1) if len(moved) else slice(0)
+    exact = slice(moved[0] + (0 in steps), moved[-1] + 1) if len(moved) else slice(0)
     steps, ticks = steps[exact], ticks[exact]
     is_gap = steps < 0
     for _ in range(_ROUNDS):

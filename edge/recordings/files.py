@@ -19,8 +19,8 @@ from edge.recordings.wav import open_wav
 _READERS = (
     (rb"(RIFF|RIFX|RF64)....WAVE", open_wav),
     (rb"\x93NUMPY", open_npy),
-    (rb"MATLAB 7\.3|\x89HDF", open_hdf5),
-    (rb"MATLAB 5\.0", open_mat),
+    (rb"(.{512})?\x89HDF", open_hdf5),
+    (rb"MATLAB \d\.\d MAT-file", open_mat),
     (rb"TDSm", open_tdms),
     (rb"(\xef\xbb\xbf)?LabVIEW Measurement", open_lvm),
     (rb"\s*    -1 *\r?\n {2,5}(58|15|151|164|18|82|1858|24\d\d)(b.*?| *\r?)\n", open_uff),
@@ -45,7 +45,7 @@ def open_recording(path: Path) -> Recording:
 
 
 def _open(path: Path) -> Recording:
-    start = first_bytes(path, 512)
+    start = first_bytes(path, 1024)
     if not start:
         raise InputError(f"{path}: the file is empty. Copy or export it again.")
     for signature, reader in _READERS:

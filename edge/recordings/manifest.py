@@ -53,9 +53,14 @@ class Row:
     columns: dict[str, str] = field(default_factory=dict, hash=False)
 
     @property
+    def is_listed(self) -> bool:
+        """False for a file that was named on the command line."""
+        return self.place not in (self.file, str(self.path))
+
+    @property
     def label(self) -> str:
         """Its place and its file, for messages."""
-        return self.place if self.file in self.place else f"{self.place} ({self.file})"
+        return f"{self.place} ({self.file})" if self.is_listed else self.place
 
 
 def is_manifest(path: Path) -> bool:

@@ -75,7 +75,11 @@ def text_start(text: str, header_score: Callable[[list[str]], int]) -> Sheet | N
         find_header(list(islice(_split(text[:100_000], each), 2 * TITLE_ROWS)), each, header_score)
         for each in SEPARATORS
     )
-    return max(filter(None, sheets), key=lambda s: header_score(s.rows[s.header]), default=None)
+    return max(
+        filter(None, sheets),
+        key=lambda sheet: (header_score(sheet.rows[sheet.header]), len(sheet.rows[sheet.header])),
+        default=None,
+    )
 
 
 def find_header(

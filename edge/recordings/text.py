@@ -136,6 +136,7 @@ def _table(
             usecols=columns,
             converters=stamps or None,
             comments=None,
+            encoding="utf-8",  # or NumPy 1 hands the converters bytes
             quotechar='"',
             ndmin=2,
         )

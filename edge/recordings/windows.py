@@ -34,7 +34,7 @@ def read_windows(
     try:
         recording = open_recording(row.path)
     except InputError as error:
-        if not row.columns:
+        if not row.is_listed:
             raise
         raise InputError(f"{row.place}: {error}") from error
     for warning in recording.warnings:

@@ -1,0 +1,85 @@
+"""Time and memory on long recordings, as docs/recordings.md gives them. Needs 1.5 GB of disk."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import wave
+from pathlib import Path
+
+import numpy as np
+
+RATE_HZ = 10_000
+MINUTES = (6, 60)
+MACHINE = """\
+name: long
+bearing: {model: "6205"}
+signals:
+  - {name: x, kind: vibration, unit: raw, sample_rate_hz: 10000}
+  - {name: y, kind: vibration, unit: raw, sample_rate_hz: 10000}
+  - {name: z, kind: vibration, unit: raw, sample_rate_hz: 10000}
+"""
+# A few seconds of simulated noise, repeated, keep the writing quick and this process small.
+SECONDS = np.random.default_rng(0).normal(0, 0.1, (7, RATE_HZ, 3))
+
+
+def write_wav(path: Path, seconds: int) -> None:
+    with wave.open(str(path), "wb") as file:
+        file.setparams((3, 2, RATE_HZ, 0, "NONE", ""))
+        for second in range(seconds):
+            file.writeframes((SECONDS[second % len(SECONDS)] * 2**15).astype("<i2").tobytes())
+
+
+def write_csv(path: Path, seconds: int) -> None:
+    rows = [
+        [f".{n:04},{x:.5f},{y:.5f},{z:.5f}\n" for n, (x, y, z) in enumerate(samples)]
+        for samples in SECONDS
+    ]
+    with path.open("w") as file:
+        file.write("time,x,y,z\n")
+        for second in range(seconds):
+            file.write(str(second).join(["", *rows[second % len(rows)]]))
+
+
+def write_manifest(recording: Path) -> Path:
+    manifest = recording.with_name("all.csv")
+    manifest.write_text(f"file,condition,rpm\n{recording.name},healthy,1500\n")
+    return manifest
+
+
+def measure(*arguments: object) -> tuple[float, float]:
+    """A command's CPU time in seconds, and its peak memory in MB."""
+    command = [sys.executable, "-m", "edge", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"`spallwatch {arguments[0]}` failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def main(folder: Path) -> None:
+    machine, model, healthy = folder / "machine.yaml", folder / "long.spall", folder / "healthy.wav"
+    machine.write_text(MACHINE)
+    write_wav(healthy, 60)
+    measure("train", machine, write_manifest(healthy), "--baseline-only", "--out", model)
+    print("| Command | Format | 6 minutes | 1 hour | Time ratio | Memory ratio |")
+    print("|---" * 6 + "|")
+    for name, write in (("WAV", write_wav), ("CSV", write_csv)):
+        recording = folder / "long"
+        runs: dict[str, list[tuple[float, float]]] = {"inspect": [], "diagnose": []}
+        for minutes in MINUTES:
+            write(recording, 60 * minutes)
+            runs["inspect"].append(measure("inspect", recording))
+            runs["diagnose"].append(measure("diagnose", model, write_manifest(recording), "--json"))
+        for command, ((short_s, short_mb), (long_s, long_mb)) in runs.items():
+            print(
+                f"| `{command}` | {name} | {short_s:.1f} s, {short_mb:.0f} MB "
+                f"| {long_s:.1f} s, {long_mb:.0f} MB "
+                f"| {long_s / short_s:.1f} | {long_mb / short_mb:.2f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
