@@ -240,11 +240,11 @@ def test_no_check_misfires_on_real_recordings(data, rig):
     assert [find_flaws(window, machine) for window in emulated] == on_file
 
 
-def test_cwru_3005_at_a_high_gain_only_clips(data, tmp_path):
+def test_cwru_3005_at_a_high_gain_clips_and_is_still_damage(data, tmp_path):
     machine = load_settings(data / "cwru/machine.yaml", Machine)
     manifest = tmp_path / "loud.csv"
     manifest.write_text(
-        f"file,sample_rate_hz,channels\n{data}/cwru/recordings/3005.mat,12000,*_DE_time\n"
+        f"file,rpm,sample_rate_hz,channels\n{data}/cwru/recordings/3005.mat,1797,12000,*_DE_time\n"
     )
     windows = play(config_of(machine, 0.66, emulate=manifest, pace=FLAT_OUT), machine)
     assert len(windows) == 10
@@ -252,3 +252,8 @@ def test_cwru_3005_at_a_high_gain_only_clips(data, tmp_path):
         (flaw,) = find_flaws(window, machine)
         assert flaw.status is DeviceStatus.OUT_OF_SPECIFICATION
         assert 15 < float(flaw.reason.split()[3].rstrip("%")) < 25
+    sound = config_of(machine, 0.66, emulate=data / "cwru/baseline.csv", pace=FLAT_OUT)
+    monitor = Monitor(machine, baseline=learn_baseline(machine, [play(sound, machine)]))
+    states = [monitor.assess(window).state for window in windows]
+    assert State.HEALTHY not in states
+    assert states[-1] in (State.WARNING, State.ALARM)
