@@ -13,7 +13,7 @@ from edge.commissioning.recorder import Recorder
 from edge.config import AgentConfig
 from edge.diagnosis.live import load_machine_and_model
 from edge.errors import InputError, SpallwatchError
-from edge.recordings.cells import HEALTHY, condition_name
+from edge.recordings.cells import condition_name
 from edge.settings import load_settings
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def record(
     labels = {"condition": condition_name(condition), "severity": severity, "bearing": bearing}
     if severity is not None and not 0 <= severity < math.inf:
         raise InputError("--severity must be a number, 0 or more.")
-    if severity and labels["condition"] == HEALTHY:
+    if severity and labels["condition"] == "healthy":
         raise InputError("a healthy bearing has no --severity. Leave it out, or name the damage.")
     config = load_settings(config_file, AgentConfig)
     machine, _ = load_machine_and_model(config)

@@ -19,7 +19,6 @@ from edge.window import Window
 
 log = logging.getLogger(__name__)
 
-FOLDER = "kept"
 DAY_S = 86_400
 RISES_PER_DAY = 3  # to each state
 SAME_SPEED_SHARE = 0.05
@@ -31,9 +30,9 @@ STOP_TIMEOUT_S = 1
 class Keeper:
     """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
 
-    def __init__(self, config: KeepConfig, machine: Machine, state_dir: Path) -> None:
+    def __init__(self, config: KeepConfig, machine: Machine, folder: Path) -> None:
         self._config = config
-        self._shelf = Shelf(state_dir / FOLDER, machine, round(config.max_mb * 1e6))
+        self._shelf = Shelf(folder, machine, round(config.max_mb * 1e6))
         self._before: deque[Window] = deque()
         self._rise: list[Window] = []
         self._rise_kind = ""

@@ -1,0 +1,33 @@
+"""`spallwatch check`: test each link from the config to the broker."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.commissioning.checks import run_checks
+from edge.errors import InputError, SpallwatchError
+
+
+def check(
+    config_file: Annotated[Path, typer.Argument(metavar="CONFIG")],
+    tone: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="Judge the sampling by a sine of this frequency."),
+    ] = None,
+    windows: Annotated[int, typer.Option(min=1, max=120, help="How many to measure.")] = 5,
+) -> None:
+    """Test each link from the config to the broker. It works while the service runs."""
+    if tone is not None and not 0 < tone < math.inf:
+        raise InputError("--tone must be a frequency above 0, in Hz.")
+    failed = []
+    for finding in run_checks(config_file, windows, tone):
+        text = finding.detail
+        if not finding.passed:
+            failed.append(finding.step)
+            text = f"{text.rstrip('.')}. {finding.fix}" if finding.fix else text
+        mark = "ok" if finding.passed else "FAIL"
+        print(f"{mark:4}  {finding.step:15}  {' '.join(text.splitlines())}", flush=True)
+    if failed:
+        raise SpallwatchError(f"check failed: {', '.join(dict.fromkeys(failed))}.")

@@ -1,0 +1,85 @@
+"""Each link from the config to the broker, in order. A broken one skips only what needs it."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from edge.commissioning.boot import check_boot
+from edge.commissioning.feed import open_feed
+from edge.commissioning.measurements import check_measurements
+from edge.config import AgentConfig
+from edge.diagnosis.live import load_machine_and_model
+from edge.diagnosis.model_file import Model
+from edge.errors import DeviceError, InputError
+from edge.finding import Finding
+from edge.machine import Machine
+from edge.publish.probe import probe_broker
+from edge.service.folders import ACCESS_FIX, state_dir_problem
+from edge.settings import load_settings
+from edge.sources.adc import Adc
+from edge.sources.config import AdcConfig
+
+
+def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterator[Finding]:
+    try:
+        config = load_settings(config_file, AgentConfig)
+    except InputError as error:
+        yield from (Finding("config", False, line) for line in str(error).splitlines())
+        return
+    yield Finding("config", True, f"{config_file} describes agent {config.id}")
+    problem = state_dir_problem(config.state_dir)
+    yield Finding(
+        "state_dir", not problem, problem or f"{config.state_dir} can be written", ACCESS_FIX
+    )
+    step = "model" if config.model else "machine"
+    try:
+        machine, model = load_machine_and_model(config)
+    except InputError as error:
+        yield Finding(step, False, str(error))
+    else:
+        yield Finding(step, True, _describe(machine, model))
+        yield from _check_source(config, machine, windows, tone_hz)
+    yield from probe_broker(config.mqtt, config.id)
+
+
+def _describe(machine: Machine, model: Model | None) -> str:
+    signals = ", ".join(f"{each.name} at {each.sample_rate_hz:g} Hz" for each in machine.signals)
+    text = f"{machine.name}, {machine.window_s:g} s windows of {signals}"
+    if model is None:
+        return f"{text}; no model, so it is judged against its own baseline"
+    classes = f"classes {', '.join(model.classes)}" if model.classes else "no classifier"
+    return f"{text}; model {model.sha256[:12]} fits them, with {classes}"
+
+
+def _check_source(
+    config: AgentConfig, machine: Machine, windows: int, tone_hz: float | None
+) -> Iterator[Finding]:
+    source = config.source
+    if isinstance(source, AdcConfig):
+        try:
+            plan = Adc(source, machine).plan
+        except InputError as error:
+            yield Finding("inputs", False, str(error))
+            return
+        yield Finding("inputs", True, f"a window is one transfer of {plan.transfer_bytes} bytes")
+        if source.emulate:
+            device = f"emulated ADC, driven by {source.emulate}; no hardware is tested"
+        else:
+            device = f"{source.device} is open"
+            yield check_boot(plan.transfer_bytes)
+    else:
+        device = f"replay of {source.manifest}; no hardware is tested"
+    try:
+        with open_feed(config, machine) as feed:
+            observations = list(islice(feed.observations, windows))
+    except (DeviceError, InputError) as error:
+        yield Finding("device" if isinstance(error, DeviceError) else "source", False, str(error))
+        return
+    if feed.is_the_agents:
+        device += "; the windows are the running agent's"
+    if not observations:
+        fix = "Give it recordings of a whole window or more, or see why the agent stopped."
+        yield Finding("device", False, f"{device}, but none came", fix)
+        return
+    yield Finding("device", True, device)
+    yield from check_measurements(observations, config, machine, tone_hz)

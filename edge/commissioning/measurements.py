@@ -1,0 +1,140 @@
+"""What a few windows say about the sampling, each channel, the speed and this board."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edge.commissioning.tone import check_tone
+from edge.config import AgentConfig
+from edge.diagnosis.health import State
+from edge.features.signal import BAND_FRACTION, amplitude_spectrum
+from edge.finding import Finding
+from edge.machine import Machine, SignalSpec
+from edge.quality import find_flaws
+from edge.service.observation import Observation
+from edge.sources.config import AdcConfig, SourceConfig
+from edge.window import Flaw, Trace, Window
+
+BUSIEST_SHARE = 0.8  # of a window's length; the rest is for publishing and for busy moments
+HANN_BANDWIDTH_LINES = 1.5
+
+
+def check_measurements(
+    observations: Sequence[Observation],
+    config: AgentConfig,
+    machine: Machine,
+    tone_hz: float | None,
+) -> Iterator[Finding]:
+    windows = [each.window for each in observations if each.window.traces]
+    flaws = [flaw for each in observations for flaw in find_flaws(each.window, machine)]
+    of_signal = {
+        spec.name: [
+            flaw for flaw in flaws if flaw.reason.startswith((f"{spec.name} ", f"{spec.name}:"))
+        ]
+        for spec in machine.signals
+    }
+    of_the_bus = [flaw for flaw in flaws if not any(flaw in each for each in of_signal.values())]
+    yield _transfers(observations, of_the_bus)
+    if not windows:
+        return
+    yield _rates(observations[-1], windows[-1], machine)
+    for spec in machine.signals:
+        yield _channel(spec, windows, config.source, of_signal[spec.name])
+    if tone_hz:
+        volts = {
+            spec.name: [_at_the_pin(each, spec.name, config.source) for each in windows]
+            for spec in machine.signals
+        }
+        yield from check_tone(volts, machine, tone_hz)
+    elif sound := [each for each in observations if each.state != State.SENSOR_FAULT]:
+        yield _speed(sound)
+        yield _time_per_window(sound, machine)
+
+
+def _at_the_pin(window: Window, name: str, source: SourceConfig) -> Trace:
+    """In volts; a replay has no pins, and keeps its units."""
+    trace = window.traces[name]
+    if not isinstance(source, AdcConfig):
+        return trace
+    wiring = source.inputs[name]
+    return Trace(wiring.zero_volts + wiring.volts_per_unit * trace.samples, trace.rate_hz)
+
+
+def _transfers(observations: Sequence[Observation], flaws: Sequence[Flaw]) -> Finding:
+    if flaws:
+        count = sum(any(flaw in flaws for flaw in each.window.flaws) for each in observations)
+        return Finding("transfers", False, f"in {count} of {len(observations)}, {flaws[0].reason}")
+    return Finding("transfers", True, f"all {len(observations)} came whole and on time")
+
+
+def _rates(latest: Observation, window: Window, machine: Machine) -> Finding:
+    detail = ", ".join(f"{name} {trace.rate_hz:.2f} Hz" for name, trace in window.traces.items())
+    if clock_hz := latest.source_info.get("spi_clock_hz"):
+        clocks = latest.source_info["clocks_per_byte"]
+        detail += f"; SPI clock {clock_hz / 1000:g} kHz, {clocks:g} clocks a byte"
+    fills_the_band = all(
+        window.traces[spec.name].rate_hz >= 2 * BAND_FRACTION * spec.sample_rate_hz
+        for spec in machine.signals
+    )
+    fix = "That is too slow for the band: lower sample_rate_hz in the machine file."
+    return Finding("measured rate", fills_the_band, detail, fix)
+
+
+def _channel(
+    spec: SignalSpec, windows: Sequence[Window], source: SourceConfig, flaws: Sequence[Flaw]
+) -> Finding:
+    traces = [window.traces[spec.name] for window in windows]
+    level = statistics.median(float(trace.samples.std()) for trace in traces)
+    noise = statistics.median(_noise_density(trace, spec) for trace in traces)
+    detail = f"level {level:.3g} {spec.unit} RMS, noise floor {noise:.2g} {spec.unit}/rtHz"
+    if isinstance(source, AdcConfig):
+        wiring = source.inputs[spec.name]
+        volts = np.concatenate([_at_the_pin(each, spec.name, source).samples for each in windows])
+        detail = (
+            f"channel {wiring.channel}, bias {volts.mean():.3f} V (zero_volts "
+            f"{wiring.zero_volts:g}), {detail}, {volts.min():.2f} to {volts.max():.2f} V "
+            f"of {source.vref_volts:g}"
+        )
+    if not flaws:
+        return Finding(spec.name, True, detail)
+    reason = flaws[0].reason.rstrip(".")
+    # Flaws that only the ADC can see bring their own fix.
+    fix = "" if ". " in reason else "Put that right at the sensor, its amplifier or its cable."
+    return Finding(spec.name, False, f"{reason}. It reads: {detail}", fix)
+
+
+def _noise_density(trace: Trace, spec: SignalSpec) -> float:
+    """From the median line of the band, which tones do not move."""
+    spectrum = amplitude_spectrum(trace.samples - trace.samples.mean(), trace.rate_hz)
+    band = spectrum.near(0, BAND_FRACTION * spec.sample_rate_hz)
+    mean_square = np.median(band**2 / 2) / np.log(2)  # the powers are exponentially distributed
+    return float(np.sqrt(mean_square / (HANN_BANDWIDTH_LINES * spectrum.step_hz)))
+
+
+def _speed(observations: Sequence[Observation]) -> Finding:
+    latest = observations[-1]
+    if speeds := [each.window.rpm for each in observations if each.window.rpm]:
+        return Finding("speed", True, f"{speeds[-1]:.0f} rpm; the state is {latest.state.label}")
+    return Finding(
+        "speed",
+        latest.state != State.NO_SPEED,
+        f"not known; the state is {latest.state.label}: {latest.reason}",
+        "Correct `speed` in the config. If it is published rarely, wait longer with --windows.",
+    )
+
+
+def _time_per_window(observations: Sequence[Observation], machine: Machine) -> Finding:
+    running = [each for each in observations if each.can_be_trained_on]
+    if not running:
+        return Finding("time per window", True, "not measured: that needs the motor running")
+    typical_s = statistics.median(each.analysis_s for each in running)
+    share = typical_s / machine.window_s
+    return Finding(
+        "time per window",
+        share <= BUSIEST_SHARE,
+        f"{1000 * typical_s:.0f} ms on this board, {100 * share:.0f} % of the window "
+        f"(limit {100 * BUSIEST_SHARE:.0f} %)",
+        "Windows will be dropped. Stop other programs, cool the board, or use lower rates or "
+        "fewer signals.",
+    )

@@ -1,0 +1,134 @@
+"""What a known tone shows of the sampling: its rate, its evenness, and leaks between channels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from edge.features.signal import BAND_FRACTION
+from edge.finding import Finding
+from edge.machine import Machine
+from edge.window import FloatArray, Trace
+
+RATE_ERROR_SHARE = 0.001
+SPUR_DBC = -60
+SEARCH_SHARE = 0.3  # a byte of 10 clocks taken for one of 8 moves the tone by a quarter
+DRIVEN_SHARE = 0.5  # of a signal's power, and of the loudest tone's amplitude
+KAISER_BETA = 14  # its own side lobes lie below -100 dB
+LOBE_LINES = 6
+ABOVE_NOISE = 4  # times the median line; averaged noise stays below it
+TIMING_FIX = (
+    "Check the generator's own purity first. Then the samples are uneven: see the boot settings, "
+    "use SPI0, and look at SCLK with a logic analyser."
+)
+
+
+@dataclass(frozen=True)
+class _Tone:
+    amplitudes: FloatArray  # of every line, averaged over the windows
+    step_hz: float
+    line: int
+
+    @classmethod
+    def find(cls, traces: Sequence[Trace], near_hz: float) -> "_Tone":
+        count = min(len(trace.samples) for trace in traces)
+        samples = np.array([trace.samples[:count] for trace in traces])
+        taper = np.kaiser(count, KAISER_BETA)
+        lines = fft.rfft((samples - samples.mean(axis=1, keepdims=True)) * taper) * 2 / taper.sum()
+        amplitudes = np.sqrt(np.mean(np.abs(lines) ** 2, axis=0)) + 1e-30
+        step_hz = traces[-1].rate_hz / count
+        is_near = np.abs(np.arange(len(amplitudes)) * step_hz / near_hz - 1) <= SEARCH_SHARE
+        return cls(amplitudes, step_hz, int(np.argmax((amplitudes * is_near)[:-1])) or 1)
+
+    @property
+    def amplitude(self) -> float:
+        return float(self.amplitudes[self.line])
+
+    @property
+    def frequency_hz(self) -> float:
+        below, peak, above = np.log(self.amplitudes[self.line - 1 : self.line + 2])
+        return float(self.line + (below - above) / (2 * (below - 2 * peak + above))) * self.step_hz
+
+    @property
+    def lobe(self) -> slice:
+        return slice(max(self.line - LOBE_LINES, 0), self.line + LOBE_LINES + 1)
+
+    @property
+    def leads(self) -> bool:
+        power = self.amplitudes**2
+        return bool(self.amplitude > 1e-20 and power[self.lobe].sum() > DRIVEN_SHARE * power.sum())
+
+    def dbc(self, amplitude: float) -> float:
+        return float(20 * np.log10(amplitude / self.amplitude))
+
+
+def check_tone(
+    volts: Mapping[str, Sequence[Trace]], machine: Machine, tone_hz: float
+) -> Iterator[Finding]:
+    """Judges every signal that the tone drives, and the others for what leaks into them."""
+    tones = {name: _Tone.find(traces, tone_hz) for name, traces in volts.items()}
+    leading = [tone for tone in tones.values() if tone.leads]
+    if not leading:
+        yield Finding(
+            "tone",
+            False,
+            f"no signal is mainly a tone near {tone_hz:g} Hz",
+            "Feed a sine of about 2 V peak to peak, centred on zero_volts, to one input.",
+        )
+        return
+    loudest = max(leading, key=lambda tone: tone.amplitude)
+    for spec in machine.signals:
+        tone = tones[spec.name]
+        if tone.leads and tone.amplitude >= DRIVEN_SHARE * loudest.amplitude:
+            yield _rate(spec.name, tone, tone_hz)
+            yield _spurs(spec.name, tone, BAND_FRACTION * spec.sample_rate_hz)
+        else:
+            yield _crosstalk(spec.name, tone, loudest)
+
+
+def _rate(name: str, tone: _Tone, tone_hz: float) -> Finding:
+    error = tone.frequency_hz / tone_hz - 1
+    return Finding(
+        "tone rate",
+        abs(error) <= RATE_ERROR_SHARE,
+        f"{name} reads {tone.frequency_hz:.2f} Hz, an error of {100 * error:+.3f} % "
+        f"(limit {100 * RATE_ERROR_SHARE:g} %)",
+        "Check the generator's frequency. If it is right, the measured sample rate is wrong: see "
+        "the boot settings, and time SCLK with a logic analyser.",
+    )
+
+
+def _spurs(name: str, tone: _Tone, top_hz: float) -> Finding:
+    others = tone.amplitudes[: round(top_hz / tone.step_hz) + 1].copy()
+    others[:LOBE_LINES] = others[tone.lobe] = 1e-30
+    line = int(others.argmax())
+    spur_hz, spur_dbc = line * tone.step_hz, tone.dbc(others[line])
+
+    def is_multiple_of(base_hz: float, most: int) -> bool:
+        return any(abs(spur_hz - n * base_hz) <= 2 * tone.step_hz for n in range(1, most + 1))
+
+    if is_multiple_of(tone.frequency_hz, 9):
+        fix = "It is a harmonic: lower the level, or use a purer generator or op-amp."
+    elif is_multiple_of(50, 7) or is_multiple_of(60, 7):
+        fix = "It is mains hum: earth the generator and the screen at the ADC only."
+    elif others[line] < ABOVE_NOISE * np.median(others):
+        fix = "It is only noise: raise the tone's level."
+    else:
+        fix = TIMING_FIX
+    detail = f"{name}'s largest is {spur_dbc:.0f} dBc, at {spur_hz:.0f} Hz (limit {SPUR_DBC} dBc)"
+    return Finding("tone spurs", spur_dbc <= SPUR_DBC, detail, fix)
+
+
+def _crosstalk(name: str, quiet: _Tone, driven: _Tone) -> Finding:
+    line = round(driven.frequency_hz / quiet.step_hz)
+    leak = float(quiet.amplitudes[max(line - 1, 0) : line + 2].max(initial=1e-30))
+    around = quiet.amplitudes[max(line - 8 * LOBE_LINES, 0) : line + 8 * LOBE_LINES]
+    if leak <= 1e-20 or leak < ABOVE_NOISE * np.median(around):
+        return Finding("crosstalk", True, f"the tone does not show above the noise of {name}")
+    return Finding(
+        "crosstalk",
+        driven.dbc(leak) <= SPUR_DBC,
+        f"the tone shows in {name} at {driven.dbc(leak):.0f} dBc (limit {SPUR_DBC} dBc)",
+        "Buffer each input with an op-amp, and keep the wires apart.",
+    )
