@@ -18,7 +18,7 @@ SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 MOST_SLIP = 0.06  # with what a short window adds
 SHARED = 0.01  # lines of two faults that are this close support neither
 BASELINE_REACH = 4  # steps of the grid: a healthy machine's own lines wander by 1 %
-NEIGHBOUR_REACH = 2
+NEARBY = STEP ** np.arange(-2.0, 3.0)
 LINE_DB = 3.0
 LEAST_STRIKES = 4  # in one window
 RESOLVING_TURNS = 8
@@ -33,13 +33,13 @@ class Comb:
     fault: str
     signal: str
     order: float
-    slip_percent: float  # from theory; 0 unless the shaft's speed was measured
-    excess_db: float  # its harmonics over the baseline, weighted towards the first
-    usual_db: float  # what the baseline has there, over the floor
-    contrast_db: float  # over the lines one shaft order to each side
-    harmonics: int
-    has_sidebands: bool
-    is_distinct: bool  # the window is long enough to tell it from a shaft harmonic
+    slip_percent: float = 0  # from theory; 0 unless the shaft's speed was measured
+    excess_db: float = 0  # its harmonics over the baseline, weighted towards the first
+    usual_db: float = 0  # what the baseline has there, over the floor
+    contrast_db: float = 0  # over the lines one shaft order to each side
+    harmonics: int = 0
+    has_sidebands: bool = False
+    is_distinct: bool = False  # the window is long enough to tell it from a shaft harmonic
 
     @property
     def clarity_db(self) -> float:
@@ -83,9 +83,7 @@ class _Search:
 
         # Slip moves all harmonics together, so one slip must fit them all.
         slip = min(SLIP + 0.1 / (theory * self._turns), MOST_SLIP)
-        reach = round(slip / (STEP - 1))
-        tried = theory * STEP ** np.arange(-reach, reach + 1)
-        places = _places(tried[:, None] * HARMONICS)
+        tried, places = _slipped(theory, round(slip / (STEP - 1)))
         lines_db = self._excess_db[:, places] * (weights > 0)[:, None]  # signal, slip, harmonic
         scores = (lines_db * weights[:, None]).sum(axis=2)
         # One line makes no comb, and harmonics with no fundamental are another fault's.
@@ -97,10 +95,15 @@ class _Search:
         scores *= is_peak & ~self._is_locked(tried, theory)
 
         row, column = np.unravel_index(scores.argmax(), scores.shape)
+        if not scores[row, column]:
+            return Comb(bearing, fault, self._signals[row].name, theory)
         comb = tried[column] * HARMONICS
         # A defect passes through the load zone with the cage if on a ball, else with the shaft.
         spacing = orders["cage"] if fault == "ball" else 1.0
-        sidebands_db = _beside(self._excess_db[row], comb[:2], spacing).mean()
+        has_sidebands = (
+            fault in ("inner_race", "ball")
+            and _beside(self._excess_db[row], comb[:2], spacing).sum() >= 2 * LINE_DB
+        )
         over_db = self._levels_db[row, places[column]] - _beside(self._levels_db[row], comb, 1)
         return Comb(
             bearing=bearing,
@@ -112,7 +115,7 @@ class _Search:
             usual_db=float(self._usual_db[row, places[column]] @ weights[row]),
             contrast_db=float(over_db @ weights[row]),
             harmonics=int((lines_db[row, column] >= LINE_DB).sum()),
-            has_sidebands=fault in ("inner_race", "ball") and bool(sidebands_db >= LINE_DB),
+            has_sidebands=bool(has_sidebands),
             is_distinct=self._turns >= RESOLVING_TURNS
             or abs(theory - round(theory)) * self._turns >= 1,
         )
@@ -136,15 +139,22 @@ def _unshared(fault: str, orders: tuple[tuple[str, float], ...]) -> NDArray[np.b
     return np.asarray((np.abs(ratios - 1) > SHARED).all(axis=1) | (HARMONICS == 1))
 
 
+@lru_cache(maxsize=256)
+def _slipped(theory: float, steps: int) -> tuple[FloatArray, NDArray[np.intp]]:
+    """Each order within reach of the theory, and its harmonics' places on the grid."""
+    tried = theory * STEP ** np.arange(-steps, steps + 1, dtype=np.float64)
+    return tried, _places(tried[:, None] * HARMONICS)
+
+
 def _places(orders: FloatArray) -> NDArray[np.intp]:
-    return place_of(orders).clip(0, len(ORDERS) - 1)
+    return np.minimum(np.maximum(place_of(orders), 0), len(ORDERS) - 1)
 
 
 def _beside(levels_db: FloatArray, comb: FloatArray, spacing: float) -> FloatArray:
     """For each harmonic, the mean of the lines that lie `spacing` above and below it."""
-    nearby = STEP ** np.arange(-NEIGHBOUR_REACH, NEIGHBOUR_REACH + 1)
     sides = np.abs(comb + np.array([[-spacing], [spacing]]))
-    return np.asarray(levels_db[_places(sides[..., None] * nearby)].max(axis=2).mean(axis=0))
+    below, above = levels_db[_places(sides[..., None] * NEARBY)].max(axis=2)
+    return np.asarray((below + above) / 2)
 
 
 def _widened(spectra: FloatArray, reach: int) -> FloatArray:

@@ -22,6 +22,7 @@ FIRST_LEARNING_WINDOWS = 3
 LEARNING_SCORE = 0.6  # nearer to a warning than this, nothing is learned
 AVERAGED_S = 4
 AVERAGED_WINDOWS = (5, 40)
+FRESH_S = 60
 OLDEST_S = 2 * 3600
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
 
@@ -107,11 +108,7 @@ class Monitor:
         self._recent.append((state.running_s, seen))
         is_learning = self.learned_share < 1
         self.findings = findings = examine(
-            [
-                each
-                for at_s, each in self._recent
-                if state.running_s - at_s <= OLDEST_S and is_comparable(each, seen)
-            ],
+            self._comparable_with(seen),
             self.machine,
             self.model,
             None if is_learning else self.baseline,
@@ -142,6 +139,18 @@ class Monitor:
         if not level and verdict.patient_score >= 1:
             return replace(health, reason=f"not yet confirmed: {health.reason}")
         return health
+
+    def _comparable_with(self, seen: Observation) -> list[Observation]:
+        """Where windows are sparse, only the last few are averaged, so that the lag stays short."""
+        now_s = self.alarm.state.running_s
+        return [
+            each
+            for back, (at_s, each) in zip(
+                range(len(self._recent), 0, -1), self._recent, strict=True
+            )
+            if now_s - at_s <= (OLDEST_S if back <= AVERAGED_WINDOWS[0] else FRESH_S)
+            and is_comparable(each, seen)
+        ]
 
     def _reason_to_hold(self, seen: Observation, reading: Reading, findings: Findings) -> str:
         """Why this window could not show that damage has gone."""

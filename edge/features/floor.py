@@ -1,5 +1,7 @@
 """The noise floor under a spectrum's lines."""
 
+import math
+
 import numpy as np
 
 from edge.window import FloatArray
@@ -13,13 +15,19 @@ def decibels(power: FloatArray | float) -> FloatArray:
 
 def block_floors(power: FloatArray, width: int) -> FloatArray:
     """The mean power of the noise in each whole block of lines, whatever tones stand in it."""
-    blocks = power[: len(power) // width * width].reshape(-1, width)
+    blocks = power[..., : power.shape[-1] // width * width].reshape(*power.shape[:-1], -1, width)
+    ordered = np.sort(blocks)
     # Noise power is spread exponentially, so its median is ln 2 of its mean.
-    middle = np.sort(blocks, axis=1)[:, (width - 1) // 2 : width // 2 + 1].mean(axis=1)
-    return np.asarray(middle / np.log(2) + TINY)
+    middle = ordered[..., (width - 1) // 2] + ordered[..., width // 2]
+    return np.asarray(middle / (2 * math.log(2)) + TINY)
 
 
 def local_floor(power: FloatArray, width: int) -> FloatArray:
-    width = min(width, len(power))
+    """Along the last axis: straight lines between the blocks' floors."""
+    count = power.shape[-1]
+    width = min(width, count)
     floors = block_floors(power, width)
-    return np.interp(np.arange(len(power)), (np.arange(len(floors)) + 0.5) * width, floors)
+    ends = np.concatenate([floors[..., :1], floors, floors[..., -1:], floors[..., -1:]], axis=-1)
+    ramp = np.arange(width, dtype=power.dtype) / width
+    lines = ends[..., :-1, None] + np.diff(ends)[..., None] * ramp
+    return np.asarray(lines.reshape(*power.shape[:-1], -1)[..., width // 2 : width // 2 + count])

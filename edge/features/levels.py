@@ -61,8 +61,9 @@ def is_plain_noise(signal: Signal) -> bool:
     chance_db = 25 / (len(power) / NOISE_BANDS) ** 0.5
     if np.ptp(noise_levels_db(signal)[: NOISE_BANDS - 1]) > FLAT_DB + chance_db:
         return False
-    tones_hz = spectrum.frequencies_hz[power > TONE_RATIO * local_floor(power, 128)]
-    reach_hz = 2.5 * spectrum.step_hz
+    is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
+    tones_hz = spectrum.frequencies_hz[is_peak & (power > TONE_RATIO * local_floor(power, 128))]
+    reach_hz = spectrum.step_hz / 2 + 1
     return bool((tones_hz < HUM_TOP_HZ).all()) and any(
         ((tones_hz + reach_hz) % hz <= 2 * reach_hz).all() for hz in MAINS_HZ
     )

@@ -3,12 +3,15 @@
 Each value is power over the local noise floor: 1 where there is no line, whatever the gain.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
 from edge.features.floor import TINY, local_floor
-from edge.features.signal import Signal, _hann
+from edge.features.levels import rms
+from edge.features.signal import Signal
 from edge.window import FloatArray
 
 # Stored baselines are laid out on this grid. Its steps are equal ratios, so slip is a shift.
@@ -33,31 +36,36 @@ def band_hz(signal: Signal) -> float:
     return min(max(BAND_HZ, 0.3 * signal.top_hz), 0.6 * signal.top_hz)
 
 
-def band_envelopes(signal: Signal) -> list[FloatArray]:
-    """The bands overlap, so that no resonance falls between two."""
+def band_envelopes(signal: Signal) -> NDArray[np.float32]:
+    """A row for each band, on any scale. They overlap, so that no resonance falls between two.
+
+    Single precision halves the time of the transforms, which are most of a window's cost.
+    """
+    step_hz = signal.spectrum.step_hz
     width_hz = band_hz(signal)
+    width = round(width_hz / step_hz)
+    lines = fft.rfft((signal.samples / (rms(signal) + TINY)).astype(np.float32))
     lows_hz = np.linspace(LOWEST_FRACTION * signal.top_hz, signal.top_hz - width_hz, BANDS)
-    return [signal.envelope(low_hz, low_hz + width_hz).samples for low_hz in lows_hz]
+    bands = [lines[first : first + width] for first in np.rint(lows_hz / step_hz).astype(int)]
+    return np.asarray(np.abs(fft.ifft(np.array(bands), fft.next_fast_len(2 * width, real=True))))
 
 
-def impulsiveness(envelopes: list[FloatArray]) -> float:
+def impulsiveness(envelopes: NDArray[np.float32]) -> float:
     """Kurtosis of the band that has most, over that of smooth noise."""
-    powers = [envelope**2 for envelope in envelopes]
-    return max(float(len(p) * (p @ p) / (2 * p.sum() ** 2 + TINY**2)) for p in powers)
+    powers = envelopes.astype(np.float64) ** 2
+    return max(float(len(p) * (p @ p) / (2 * p.sum() ** 2 + TINY)) for p in powers)
 
 
 def envelope_orders(
-    signal: Signal, envelopes: list[FloatArray], shaft_hz: float, supply_hz: float | None
+    signal: Signal, envelopes: NDArray[np.float32], shaft_hz: float, supply_hz: float | None
 ) -> FloatArray:
     """The mean of the bands' envelope spectra."""
     step_hz = signal.spectrum.step_hz / 2  # padded, so that a line between two loses little
-    count = min(map(len, envelopes))
-    pooled = np.zeros(count)
-    for envelope in envelopes:
-        lines = fft.rfft((envelope - envelope.mean()) * _hann(len(envelope)), 2 * len(envelope))
-        power = lines.real[:count] ** 2 + lines.imag[:count] ** 2
-        pooled += power / local_floor(power, 2 * _floor_lines(signal, shaft_hz))
-    pooled /= len(envelopes)
+    count = envelopes.shape[1]
+    swings = (envelopes - envelopes.mean(axis=1, keepdims=True)) * _hann(count)
+    power = np.abs(fft.rfft(swings, 2 * count)) ** 2
+    ratios = power / local_floor(power, 2 * _floor_lines(signal, shaft_hz))
+    pooled = ratios.sum(axis=0).astype(np.float64) / BANDS
     if supply_hz:  # magnetic forces beat at twice the supply frequency
         _blank_harmonics(pooled, 2 * supply_hz / step_hz, within=2)
     return _on_grid(pooled, step_hz / shaft_hz)
@@ -77,20 +85,28 @@ def sideband_orders(current: Signal, shaft_hz: float, supply_hz: float) -> Float
     return _on_grid(pairs, spectrum.step_hz / 2 / shaft_hz)
 
 
+@lru_cache(maxsize=16)
+def _hann(count: int) -> NDArray[np.float32]:
+    return np.hanning(count).astype(np.float32)
+
+
 def _floor_lines(signal: Signal, shaft_hz: float) -> int:
     return max(FLOOR_LINES, round(FLOOR_ORDERS * shaft_hz / signal.spectrum.step_hz))
 
 
 def _blank_harmonics(ratios: FloatArray, spacing: float, within: float) -> None:
-    beyond = (np.arange(len(ratios)) + within) % spacing
-    ratios[beyond <= 2 * within] = 1
+    beyond = (np.arange(len(ratios)) + within) / spacing
+    ratios[beyond - np.floor(beyond) <= 2 * within / spacing] = 1
 
 
 def _on_grid(ratios: FloatArray, step_orders: float) -> FloatArray:
     """Where the grid is coarser than the spectrum, each cell takes its highest line."""
-    places = ORDERS / step_orders
-    cells = np.interp(places, np.arange(len(ratios)), ratios, right=1)
-    edges = np.minimum(np.ceil(places / STEP**0.5).astype(int), len(ratios) - 1)
-    highest = np.maximum.reduceat(ratios, edges)[:-1]
-    np.maximum(cells[:-1], highest, out=cells[:-1], where=edges[1:] > edges[:-1])
-    return np.asarray(cells)
+    places = ORDERS[: np.searchsorted(ORDERS, (len(ratios) - 1) * step_orders)] / step_orders
+    below = places.astype(np.intp).clip(max=len(ratios) - 2)
+    cells = np.ones(len(ORDERS))
+    cells[: len(places)] = ratios[below] + (places - below) * (ratios[below + 1] - ratios[below])
+    coarse = int(np.searchsorted(places, 1 / (STEP - 1)))
+    if coarse < len(places):
+        edges = np.ceil(places[coarse:] / STEP**0.5).astype(np.intp)
+        cells[coarse : len(places) - 1] = np.maximum.reduceat(ratios, edges)[:-1]
+    return cells

@@ -11,7 +11,7 @@ from edge.features.signal import Signal, Spectrum
 SEARCH_FRACTION = 0.09  # a stated speed may be this far off
 UNCONFIRMED_FRACTION = 0.025  # a larger correction needs a second shaft harmonic
 CLEAR_RATIO = 5.6  # a line's amplitude over the floor: 15 dB
-CONFIRMING_RATIO = 3.2
+PEAK_RATIO = 3.2  # enough for a harmonic that confirms it
 LARGEST_ERROR = 0.005
 MAINS_HZ = (50, 60)
 SUPPLY_RATIO = 30
@@ -47,9 +47,7 @@ def measure_shaft_hz(
         is_hum = any(abs(peak.hz - hz) < 0.1 + error_hz for hz in (*MAINS_HZ, carrier_hz))
         if is_hum and correction > LARGEST_ERROR:
             continue
-        if correction < UNCONFIRMED_FRACTION or any(
-            other.ratio > CONFIRMING_RATIO for k in (2, 3) for other in peaks(k * peak.hz, 0.01)
-        ):
+        if correction < UNCONFIRMED_FRACTION or any(peaks(k * peak.hz, 0.01) for k in (2, 3)):
             return peak.hz
     return None
 
@@ -71,11 +69,12 @@ def _peaks(spectrum: Spectrum, centre_hz: float, within_hz: float) -> Iterator[_
     first = max(round((centre_hz - within_hz) / spectrum.step_hz), 2)
     last = min(round((centre_hz + within_hz) / spectrum.step_hz), len(lines) - 2)
     around = np.sort(lines[max(first - 20, 1) : last + 20])
+    floor = float(around[len(around) // 2]) + TINY if first <= last else 0
     for line in range(first, last + 1):
-        if lines[line - 1] < lines[line] >= lines[line + 1]:
+        if lines[line] > PEAK_RATIO * floor and lines[line - 1] < lines[line] >= lines[line + 1]:
             hz = _centre_hz(spectrum, line)
             if abs(hz - centre_hz) <= within_hz:
-                yield _Peak(hz, float(lines[line] / (around[len(around) // 2] + TINY)))
+                yield _Peak(hz, float(lines[line]) / floor)
 
 
 def _centre_hz(spectrum: Spectrum, line: int) -> float:
