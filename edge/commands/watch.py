@@ -1,6 +1,8 @@
 """`spallwatch watch`: every agent on a broker, live."""
 
+import logging
 import math
+import signal
 import time
 import uuid
 from contextlib import suppress
@@ -17,11 +19,12 @@ from edge.errors import InputError
 from edge.publish.board import Board
 from edge.publish.config import MqttConfig
 from edge.publish.failures import BrokerError
-from edge.publish.link import Link, Received, connect
+from edge.publish.link import Answer, Link, connect
 from edge.settings import load_settings
 
 REFRESH_S = 0.5
 PIPED_WIDTH = 240
+log = logging.getLogger(__name__)
 
 
 def watch(
@@ -58,6 +61,7 @@ def watch(
     if not console.is_terminal:
         console.width = PIPED_WIDTH
     end = time.monotonic() + (math.inf if seconds is None else seconds)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # piped, the table comes at the end
     with Live(console=console, auto_refresh=False) as live, suppress(KeyboardInterrupt):
         while True:
             if link.lost:
@@ -95,5 +99,8 @@ def _listen(link: Link, board: Board) -> None:
     end = time.monotonic() + REFRESH_S
     while not link.lost and time.monotonic() < end:
         for event in link.poll(0.1):
-            if isinstance(event, Received) and (request := board.note(event, time.monotonic())):
+            if isinstance(event, Answer):
+                if event.denial:
+                    log.warning("The broker denied the topic %s (%s).", event.topic, event.denial)
+            elif request := board.note(event, time.monotonic()):
                 link.publish_unanswered(*request)

@@ -36,7 +36,8 @@ class Courier:
     ) -> None:
         self.agent_info: dict[str, Any] = {}
         self._config, self._outbox, self._session, self._dialler = config, outbox, session, dialler
-        self._handlers = {**subscriptions, **session.handlers}
+        self._subscriptions = subscriptions
+        self._handlers: dict[str, Handler] = {}
         self._link: Link | None = None
         self._delivery: Delivery | None = None
         self._latest: bytes | None = None
@@ -89,6 +90,7 @@ class Courier:
             self._grace_ends_at = 0
         if link:
             self._session.open(link)
+            self._handlers = {**self._subscriptions, **self._session.handlers}
             for topic in self._handlers:
                 link.subscribe(topic)
         return link

@@ -49,6 +49,8 @@ class Dialler:
             return None
         security = "TLS" if self._config.uses_tls else "no TLS"
         log.info("%s: connected (MQTT %s, %s)", self._config.address, link.version, security)
+        if link.version == "5":  # so that a stuck broker is not later taken for an old one
+            self._config = self._config.model_copy(update={"protocol": "5"})
         self.connections += 1
         self.problem, self._connected_at = None, time.monotonic()
         return link

@@ -78,5 +78,6 @@ def hang_up(config: MqttConfig, socket_error: str) -> BrokerError:
 
 
 def silence(config: MqttConfig) -> BrokerError:
+    """Some 3.1.1 brokers misread an MQTT 5 CONNECT, and wait for the rest of it."""
     fix = "Check that this is an MQTT port and that the broker is not stuck."
-    return BrokerError(config, Step.LOGIN, "no answer to the login", fix)
+    return VersionError(config, Step.LOGIN, "no answer to the login", fix)

@@ -20,7 +20,7 @@ from edge.publish import failures
 from edge.publish.config import MqttConfig
 from edge.publish.credentials import read_password, tls_context
 
-LOGIN_TIMEOUT_S = 10
+LOGIN_TIMEOUT_S = 5
 MAX_PAYLOAD_BYTES = 64 * 1024  # of what we parse
 MAX_PACKET_BYTES = 16 * 1024 * 1024  # an MQTT 5 broker withholds larger ones, sparing our memory
 MAX_IN_FLIGHT = 40

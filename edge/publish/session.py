@@ -10,7 +10,7 @@ Handler = Callable[[bytes, bool], bool]
 
 
 class Session(Protocol):
-    handlers: dict[str, Handler]  # by the topic to subscribe to
+    handlers: dict[str, Handler]  # by the topic to subscribe to, once it is open
 
     @property
     def is_heard(self) -> bool:

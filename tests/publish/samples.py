@@ -5,6 +5,9 @@ import random
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
+
+import jsonschema
 
 from edge.diagnosis.health import Health, State
 from edge.publish.config import MqttConfig
@@ -16,6 +19,7 @@ START_MS = 1_800_000_000_000
 HEALTH, HISTORY, STATE, STATUS, INFO = (
     f"spallwatch/pump/{leaf}" for leaf in ("health", "history", "state", "status", "info")
 )
+ROOT = Path(__file__).parents[2]
 
 
 def health(state=State.HEALTHY, **fields):
@@ -29,7 +33,7 @@ def full_health(seed):
     """Every field set, and every reading new, as from a calibrated machine with a model."""
     chance = random.Random(seed)
     readings = {
-        name: chance.uniform(-20, 100)
+        name: chance.random()
         for name, kind in Health.__annotations__.items()
         if kind == float | None
     }
@@ -65,8 +69,8 @@ def wait_for_every_seq(subscriber, count):
     wait_until(lambda: set(seqs(subscriber, HEALTH, HISTORY)) == set(range(count)), "every seq")
 
 
-def wait_for_log(caplog, text, count=1):
-    wait_until(lambda: caplog.text.count(text) >= count, f"{text!r} in the log")
+def wait_for_log(caplog, text):
+    wait_until(lambda: text in caplog.text, f"{text!r} in the log")
 
 
 def retained(broker, topic):
@@ -80,9 +84,14 @@ def child(endpoint, state_dir, max_file_bytes=-1, **settings):
     """A process that publishes an alarm 20 times a second and prints each seq."""
     arguments = json.dumps([endpoint.settings | settings, str(state_dir), max_file_bytes])
     command = [sys.executable, "-m", "tests.publish.child", arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as process:
         try:
             yield process
         finally:
             process.kill()
             process.wait(PATIENCE_S)
+
+
+def assert_fits_schema(message):
+    schema = json.loads((ROOT / "docs/health.schema.json").read_text())
+    jsonschema.Draft202012Validator(schema | {"additionalProperties": False}).validate(message)

@@ -215,6 +215,15 @@ def test_a_full_disk_stops_nothing_and_asks_for_maintenance(broker, subscriber, 
     assert "outbox.sqlite" in subscriber.json(INFO)[0]["outbox_problem"]
 
 
+def test_a_backlog_is_delivered_from_a_full_disk(broker, proxy, subscriber, tmp_path):
+    proxy.accepting = False
+    with publisher(proxy, tmp_path) as agent:
+        publish(agent, range(100))
+    with child(broker, tmp_path, max_file_bytes=0):
+        subscriber.wait_for(HISTORY, 100)
+    assert seqs(subscriber, HISTORY) == list(range(100))
+
+
 def test_outbox_trouble_never_hides_a_worse_status(broker, subscriber, tmp_path):
     (tmp_path / "outbox.sqlite").write_bytes(b"not a database" * 500)
     with publisher(broker, tmp_path) as agent:

@@ -17,6 +17,7 @@ from tests.publish.samples import (
     HEALTH,
     HISTORY,
     INFO,
+    ROOT,
     STATUS,
     publish,
     publisher,
@@ -160,6 +161,23 @@ def test_a_denied_topic_is_named_and_its_messages_are_kept(tmp_path, keys, caplo
         broker.reload()
         wait_for_every_seq(subscriber, 30)
     assert caplog.text.count(f"denied the topic {HEALTH}") == 1
+
+
+@pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
+def test_the_manuals_access_list_is_enough(tmp_path, keys, wire_format):
+    manual = (ROOT / "docs/mqtt.md").read_text()
+    listed = manual[manual.index("user pump-7") :].split("```")[0].replace("pump-7", "pump")
+    (rules := tmp_path / "acl").write_text(f"{listed}user scada\ntopic read #\n")
+    settings = {"username": "pump", "password_file": keys / "password", "format": wire_format}
+    with (
+        Broker(tmp_path, f"password_file {keys}/users", f"acl_file {rules}") as broker,
+        scada(broker) as subscriber,
+    ):
+        with publisher(broker, tmp_path, **settings) as agent:
+            publish(agent, range(2))
+        subscriber.wait_for(HEALTH if wire_format == "json" else "spBv1.0/+/NDATA/pump")
+        subscriber.wait_for(STATUS if wire_format == "json" else "spBv1.0/+/DDATA/pump/bearing")
+        assert all(finding.passed for finding in probe(broker, **settings))
 
 
 def test_a_duplicate_client_id_is_named(broker, tmp_path, caplog):

@@ -6,7 +6,7 @@ from edge.diagnosis.health import State
 from edge.publish.message import health_message
 from edge.publish.sparkplug.bd_seq import BdSeq
 from edge.window import DeviceStatus
-from tests.broker import PATIENCE_S, wait_until
+from tests.broker import PATIENCE_S, Broker, wait_until
 from tests.publish.samples import (
     START_MS,
     child,
@@ -191,3 +191,15 @@ def test_an_unusable_bd_seq_file_starts_the_count_over(tmp_path, caplog, content
     assert bd_seq.value == 0
     assert "sparkplug.json" in caplog.text
     assert (path.read_text() == content) == ("newer" in caplog.text) == ("format" in content)
+
+
+@pytest.mark.parametrize("access", ["read", "readwrite"])
+def test_a_denied_birth_is_named(tmp_path, caplog, monkeypatch, access):
+    (rules := tmp_path / "acl").write_text(f"topic {access} spBv1.0/#\n")
+    with Broker(tmp_path, f"acl_file {rules}") as broker, node(broker, tmp_path) as agent:
+        for seq in range(4):
+            if seq == 2:  # by now an echo has had a whole round trip
+                monkeypatch.setattr("edge.publish.sparkplug.session.ECHO_TIMEOUT_S", 0)
+            publish(agent, [seq])
+            assert agent.wait_until_delivered(PATIENCE_S)
+    assert caplog.text.count(f"denied the topic {NBIRTH}") == (access == "read")

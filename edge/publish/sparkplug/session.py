@@ -26,6 +26,7 @@ from edge.publish.sparkplug.payload import NAMESPACE, REBIRTH, Metric, encode, l
 
 # A broker announces a dead host after 1.5 keep-alives; this covers a keep-alive of a minute.
 HOST_DOUBT_S = 90
+ECHO_TIMEOUT_S = 5.0
 log = logging.getLogger(__name__)
 
 
@@ -38,15 +39,14 @@ class SparkplugSession:
         self._bd_seq = BdSeq(state_dir)
         self._info: dict[str, int | str] = {}
         self._recently_sent: deque[tuple[float, bytes]] = deque(maxlen=10_000)
-        self.handlers: dict[str, Handler] = {self._topic("NCMD"): self._on_command}
-        if self._primary_host:
-            self.handlers[f"{NAMESPACE}/STATE/{self._primary_host}"] = self._on_host_state
+        self.handlers: dict[str, Handler] = {}
         self._reset()
 
     def _reset(self) -> None:
         self.is_heard = self._primary_host is None
         self._host_state_ms = 0
         self._seq = 0
+        self._born_at = 0.0
         self._current: Message = {}  # what the host holds; empty until the births
         self._replayed: Message = {}
         self._device_is_alive = self._has_history = self._rebirth_is_due = False
@@ -62,7 +62,14 @@ class SparkplugSession:
     def open(self, link: Link) -> None:
         self._link = link
         self._reset()
+        self.handlers = {self._topic("NCMD"): self._on_command}
+        # No broker reports denying a QoS 0 message, so listen for our own birth. Under
+        # MQTT 3.1.1 the subscription itself could cost the connection.
+        self._awaits_echo = link.version == "5"
+        if self._awaits_echo:
+            self.handlers[self._topic("NBIRTH")] = self._on_own_birth
         if self._primary_host:
+            self.handlers[f"{NAMESPACE}/STATE/{self._primary_host}"] = self._on_host_state
             log.info("Sparkplug: waiting for the primary host %s", self._primary_host)
 
     def begin(self, info: dict[str, Any], latest: bytes | None) -> None:
@@ -105,6 +112,13 @@ class SparkplugSession:
             if self._rebirth_is_due:
                 self._send_births()
             self._settle_device()
+            if self._awaits_echo and time.monotonic() - self._born_at > ECHO_TIMEOUT_S:
+                self._awaits_echo = False
+                log.error(
+                    "Sparkplug: the birth did not come back, so the broker denied the topic %s. "
+                    "Let this user read and write it, or the data may be going nowhere.",
+                    self._topic("NBIRTH"),
+                )
 
     def close(self) -> list[bytes]:
         self._link.publish(self._topic("NDEATH"), encode([self._bd_seq_metric()]))
@@ -115,7 +129,7 @@ class SparkplugSession:
         return doubtful
 
     def _send_births(self) -> None:
-        self._seq, self._replayed = 0, {}
+        self._seq, self._replayed, self._born_at = 0, {}, time.monotonic()
         self._device_is_alive = self._rebirth_is_due = False
         metrics = [
             *birth_metrics(NODE_FIELDS, self._current),
@@ -156,6 +170,10 @@ class SparkplugSession:
         wanted = not retained and live_values(payload).get(REBIRTH) is True
         self._rebirth_is_due |= wanted
         return wanted
+
+    def _on_own_birth(self, payload: bytes, retained: bool) -> bool:
+        self._awaits_echo = False
+        return True
 
     def _on_host_state(self, payload: bytes, retained: bool) -> bool:
         state = json.loads(payload)

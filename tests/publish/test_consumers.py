@@ -1,0 +1,163 @@
+"""Those who read the messages: `spallwatch watch`, and the example flow in a real Node-RED."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from edge.diagnosis.health import State
+from edge.publish.board import Board
+from edge.publish.config import MqttConfig
+from edge.publish.link import Received
+from edge.publish.publisher import Publisher
+from edge.publish.sparkplug.payload import Metric, encode
+from edge.window import DeviceStatus
+from tests.broker import HOST, PATIENCE_S, free_port, wait_until
+from tests.publish.samples import HEALTH, ROOT, STATUS, health, publisher
+from tests.publish.sparkplug_host import node_module
+
+
+@contextmanager
+def publishing(agent, value):
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.wait(0.1):
+            agent.publish(value, time.time_ns() // 1_000_000)
+
+    (thread := threading.Thread(target=repeat)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def lines(board, now):
+    console = Console(width=200)
+    with console.capture() as capture:
+        console.print(board.table(now, "caption"))
+    return [" ".join(line.split()) for line in capture.get().splitlines()[1:-1]]
+
+
+def test_watch_shows_agents_of_both_formats(broker, subscriber, tmp_path):
+    def agent(name, **settings):
+        return Publisher(MqttConfig(**broker.settings, **settings), name, tmp_path / name)
+
+    with agent("gone") as gone:
+        gone.publish(health(State.WARNING), 0)
+    with (
+        agent("fan") as fan,
+        agent("mill", format="sparkplug") as mill,
+        publishing(fan, health(reason="[bold]as is[/] \x1b[2J", rpm=1480)),
+        publishing(mill, health(State.ALARM, fault="cage")),
+    ):
+        subscriber.wait_for("spBv1.0/spallwatch/NBIRTH/mill")  # before watch can see it
+        command = [sys.executable, "-m", "edge", "watch", "--host", HOST, "--port", broker.port]
+        with subprocess.Popen(map(str, command), stdout=subprocess.PIPE, text=True) as process:
+            try:
+                subscriber.wait_for("spBv1.0/spallwatch/NBIRTH/mill", 2)
+                seen = len(subscriber.payloads("spallwatch/fan/health"))
+                subscriber.wait_for("spallwatch/fan/health", seen + 20)  # several refreshes
+            finally:
+                process.terminate()
+            output = process.communicate(timeout=PATIENCE_S)[0]
+    assert process.returncode == 0
+    assert [" ".join(line.split()) for line in output.splitlines()[1:4]] == [
+        "fan healthy healthy 1480 0 normal [bold]as is[/] [2J",
+        "gone offline warning",
+        "spallwatch/mill alarm alarm cage 0 normal as the baseline",
+    ]
+    assert len(subscriber.payloads("spBv1.0/+/NCMD/+")) == 1
+
+
+def test_watch_takes_the_broker_from_a_config(broker, subscriber, tmp_path, spallwatch):
+    subscriber.publish("site/a/pump/status", b"offline", retain=True)
+    config = {
+        "id": "pump",
+        "machine": "machine.yaml",
+        "source": {"type": "replay", "manifest": "all.csv"},
+        "mqtt": broker.settings | {"topic_prefix": "site/a"},
+    }
+    (tmp_path / "agent.yaml").write_text(json.dumps(config))
+    result = spallwatch("watch", tmp_path / "agent.yaml", "--seconds", 1.5)
+    assert result.stdout.splitlines()[1].split() == ["pump", "offline"]
+
+
+def test_watch_explains_what_is_wrong(spallwatch):
+    for arguments, cause in [(free_port(), "cannot connect"), (70000, "--port: ")]:
+        result = spallwatch("watch", "--host", HOST, "--port", arguments)
+        assert result.returncode != 0
+        assert cause in result.stderr
+        assert "Traceback" not in result.stderr
+
+
+def test_a_silent_agent_is_never_shown_as_healthy():
+    board = Board("spallwatch")
+    board.note(Received(STATUS, b"online", True), 0)
+    assert lines(board, 1) == ["pump waiting"]
+    board.note(Received(HEALTH, b'{"seq": 1, "state": "healthy", "rpm": 900.0}', False), 1)
+    assert lines(board, 2) == ["pump healthy 900"]
+    assert lines(board, 9) == ["pump silent 8 s"]
+
+
+def test_other_makers_nodes_are_left_alone():
+    board, payload = Board("spallwatch"), encode([Metric("Level", float, 1.0, 0)], 5)
+    assert board.note(Received("spBv1.0/plant/NDATA/tank", payload, False), 0) is None
+    assert lines(board, 0) == []
+
+
+ANY_VALUE = st.none() | st.floats() | st.integers() | st.text() | st.lists(st.integers())
+KEYS = st.sampled_from(["seq", "state", "bearing_state_code", "device_status", "rpm", "reason"])
+
+
+@given(
+    st.sampled_from(Board("spallwatch").topics),
+    st.binary() | st.dictionaries(KEYS, ANY_VALUE).map(lambda d: json.dumps(d).encode()),
+)
+def test_no_message_breaks_the_table(topic, payload):
+    board = Board("spallwatch")
+    board.note(Received(topic.replace("+", "x"), payload, False), 0)
+    assert "\x1b" not in "".join(lines(board, 0))
+
+
+def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, tmp_path):
+    shutil.copy(ROOT / "examples/scada/node-red-flow.json", tmp_path / "flows.json")
+    settings = {  # no editor, so it opens no port and fetches nothing
+        "httpAdminRoot": False,
+        "httpNodeRoot": False,
+        "telemetry": {"enabled": False},
+        "flowFile": "flows.json",
+    }
+    (tmp_path / "settings.js").write_text(f"module.exports = {json.dumps(settings)};")
+    command = ["node", node_module("node-red") / "red.js", "--userDir", tmp_path]
+    environment = os.environ | {"MQTT_HOST": HOST, "MQTT_PORT": str(broker.port)}
+
+    def wait_for_level(name, level):
+        wait_until(lambda: subscriber.payloads(f"plant/bearings/{name}")[-1:] == [level], level)
+
+    subscriber.publish("spallwatch/dead/status", b"online", retain=True)  # its will never fired
+    with subprocess.Popen(command, env=environment) as node_red:
+        try:
+            with publisher(broker, tmp_path) as agent:
+                for value, level in [
+                    (health(), b"ok"),
+                    (health(State.STOPPED, bearing_state_code=0), b"not_judged"),
+                    (health(State.SENSOR_FAULT, device_status=DeviceStatus(1)), b"sensor_fault"),
+                    (health(State.WARNING), b"warning"),
+                    (health(State.STOPPED, bearing_state_code=2), b"alarm"),
+                ]:
+                    with publishing(agent, value):
+                        wait_for_level("pump", level)
+                wait_for_level("pump", b"silent")  # though its status is still online
+                wait_for_level("dead", b"silent")
+        finally:
+            node_red.kill()

@@ -1,0 +1,53 @@
+import asyncio
+import itertools
+import threading
+from types import SimpleNamespace
+
+from amqtt.broker import Broker as Amqtt
+
+from edge.publish import dialler
+from edge.publish.config import MqttConfig
+from edge.publish.link import connect
+from tests.broker import HOST, free_port
+
+
+def test_waits_double_up_to_the_limit_with_jitter(monkeypatch, caplog):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(dialler, "time", clock)
+    attempts, finished = [], threading.Semaphore(0)
+    config = MqttConfig(host=HOST, port=free_port())
+    caller = dialler.Dialler(config, "pump", None, finished.release)
+    while len(attempts) < 12:
+        caller.poll()
+        if caller._attempt:
+            finished.acquire()
+            caller.poll()
+            attempts.append(clock.now)
+        clock.now += 0.01
+    waits = [later - earlier for earlier, later in itertools.pairwise(attempts)]
+    for wait, longest in zip(waits, [0.5, 1, 2, 4, 8, *[15] * 6], strict=True):
+        assert longest / 2 <= wait <= longest + 0.02
+    assert len({round(wait, 2) for wait in waits[5:]}) > 1
+    assert caplog.text.count("cannot connect") == 1
+
+
+def test_it_falls_back_for_a_broker_without_mqtt_5(monkeypatch):
+    monkeypatch.setattr("edge.publish.link.LOGIN_TIMEOUT_S", 2)
+    config = MqttConfig(host=HOST, port=free_port())
+
+    async def version_agreed():
+        broker = Amqtt(
+            {
+                "listeners": {"default": {"type": "tcp", "bind": config.address}},
+                "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {}},
+            }
+        )
+        await broker.start()
+        try:
+            link = await asyncio.to_thread(connect, config, "pump")
+            link.close()
+            return link.version
+        finally:
+            await broker.shutdown()
+
+    assert asyncio.run(version_agreed()) == "3.1.1"
