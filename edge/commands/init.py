@@ -60,7 +60,7 @@ def init(
         f"In {MACHINE_FILE}, check each signal's kind and unit.": True,
         f"In {MANIFEST_FILE}, fill in `sample_rate_hz` for files that state no rate.": lacks_rate,
         f"In {MANIFEST_FILE}, fill in `rpm`.": rpm is None,
-        f"In {MANIFEST_FILE}, check the {labelled} conditions taken from folder names.": labelled,
+        f"In {MANIFEST_FILE}, check the conditions that folders' names gave.": labelled,
         f"In {MANIFEST_FILE}, fill in `condition` for training.": labelled < len(drafted.rows),
         f"See `spallwatch inspect` for warnings on {', '.join(map(str, flawed[:5]))}.": flawed,
     }

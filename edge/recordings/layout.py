@@ -20,8 +20,8 @@ _DRESSED_NUMBER = re.compile(
 _SAMPLE_ROWS = 300
 _TITLE_ROWS = 1000
 # None stands for any run of spaces, and NUL for no separator at all.
-ONE_COLUMN = "\0"
-_SEPARATORS = ("\t", ";", "|", ",", None, ONE_COLUMN)
+_ONE_COLUMN = "\0"
+_SEPARATORS = ("\t", ";", "|", ",", None, _ONE_COLUMN)
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,13 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
                 f"{path}: commas both part its columns and mark its decimals, as in "
                 f"{sample[0].strip()[:40]!r}. Export it with semicolons or with decimal points."
             )
-        separator = ONE_COLUMN
+        separator = _ONE_COLUMN
     rows = [split(line, separator) for line in sample]
     cells_in = _columns(rows)
     _check_numbers_are_plain(path, [cell for cells in cells_in for cell in cells])
     numbers = [n for n, cells in enumerate(cells_in) if _mostly(_NUMBER, cells)]
-    if not numbers:
+    numbered = sum(any(is_number(row[n]) for n in numbers if n < len(row)) for row in rows)
+    if 2 * numbered <= len(rows):
         raise InputError(
             f"{path}: no column of numbers was found. Export the samples as plain numbers, "
             "a row for each instant and a column for each channel."

@@ -16,7 +16,7 @@ from edge.recordings.clock import Clock, agreed_rate, find_clock, split_at_gaps,
 from edge.recordings.headings import find_headings, stated_rates_hz
 from edge.recordings.layout import Layout, find_layout, split
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
-from edge.recordings.units import unit_in_name
+from edge.recordings.units import is_unit
 from edge.window import FloatArray
 
 BLOCK_CHARACTERS = 2**20
@@ -28,17 +28,18 @@ def open_text(path: Path) -> Recording:
     _check_is_text(path)
     lines, _ = next(_blocks(path), ([], True))
     layout = find_layout(path, lines)
-    names, units = find_headings(layout)
+    names, units = find_headings(path, layout)
     layout = _with_empty_channels(layout, names)
-    units += [""] * layout.width
     columns = sorted(layout.numbers + layout.stamps[:1])
     first = _parse(lines[len(layout.titles) :], len(layout.titles) + 1, layout, columns)
     clocks: dict[int, Clock] = {}
     for position, (column, values) in enumerate(zip(columns, first.samples, strict=True)):
-        name = "time s" if column in layout.stamps else f"{names[column]} {units[column]}".strip()
+        # A unit that is no time's, such as one stated for the whole file, says nothing of a clock.
+        name = names[column] if is_unit(units[column]) else f"{names[column]} {units[column]}"
+        name = "time s" if column in layout.stamps else name.strip()
         is_leading = position == len(clocks) and column != columns[-1]
         if clock := find_clock(name, values, may_be_unnamed=is_leading):
-            if re.match(r"(?i)freq|f?\W*hz", name):
+            if re.search(r"(?i)^freq|\bk?hz\b", f"{name} {units[column]}"):
                 raise spectrum_error(path)
             clocks[column] = clock
     signals = [column for column in layout.numbers if column not in clocks]
@@ -48,7 +49,7 @@ def open_text(path: Path) -> Recording:
     timed_hz = None if timer is None else clocks[timer].rate_hz
     rate_hz, notes = agreed_rate([*stated_rates_hz(layout), timed_hz])
     channels = [
-        Channel(names[n] or f"channel {number}", rate_hz, units[n] or unit_in_name(names[n]))
+        Channel(names[n] or f"channel {number}", rate_hz, units[n] or None)
         for number, n in enumerate(signals, 1)
     ]
 

@@ -173,3 +173,19 @@ def test_a_long_recording_is_never_held_whole(tmp_path, write):
     tracemalloc.stop()
     assert count == 300
     assert peak < samples.nbytes / 2
+
+
+@pytest.mark.parametrize("x_columns", ["One", "Multi"])
+def test_lvm_time_columns_are_not_channels(tmp_path, x_columns):
+    def row(first, a, b, last=""):
+        between = [first if first == "X_Value" or last is None else ""] * (x_columns == "Multi")
+        return ",".join(map(str, [first, a, *between, b, last or ""]))
+
+    lines = ["LabVIEW Measurement,", "Separator,Comma", f"X_Columns,{x_columns}", ","]
+    lines += [row("Channels", 2, ""), row("Y_Unit_Label", "g", "A")]
+    lines += [row("Delta_X", "0.000039", "0.000039"), row("X_Value", "a", "b", "Comment")]
+    lines += [row(f"{n / 25_600:.6f}", a, b, None) for n, (a, b, _) in enumerate(SAMPLES)]
+    (tmp_path / "a.lvm").write_text("\n".join(lines))
+    recording, read = read_all(tmp_path / "a.lvm")
+    np.testing.assert_array_equal(read, SAMPLES[:, :2])
+    assert [(c.unit, c.rate_hz) for c in recording.channels] == [("g", 25_600), ("A", 25_600)]
