@@ -45,8 +45,8 @@ def reconstruction_mse(inputs: FloatArray, layers: Sequence[Layer]) -> FloatArra
 def sparse_cost(layers: Sequence[Layer], inputs: Tensor, genes: Genes) -> Tensor:
     """MSE + λ · weight decay + β · KL sparsity, summed over any candidates."""
     outputs = activations(inputs, layers)
-    error = tf.reduce_mean((outputs[-1] - inputs) ** 2, axis=(-2, -1))
-    decay = sum(tf.reduce_sum(weights**2, axis=(-2, -1)) for weights, _ in layers) / 2
+    error = tf.reduce_mean(tf.square(outputs[-1] - inputs), axis=(-2, -1))
+    decay = sum(tf.reduce_sum(tf.square(weights), axis=(-2, -1)) for weights, _ in layers) / 2
     hidden = tf.concat([tf.reduce_mean(h, axis=-2) for h in outputs[: len(layers) // 2]], axis=-1)
     actual = tf.clip_by_value(hidden, 1e-6, 1 - 1e-6)
     wanted = genes.sparsity[..., None]

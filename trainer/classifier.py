@@ -14,8 +14,7 @@ from trainer.settings import TrainingSettings
 
 CODE_STEP = 1 / 256  # of a sigmoid in int8
 SOFTMAX_DECAY = 1e-5
-CLASS_COST_WEIGHT = 0.01
-INPUT_NOISE = 0.1
+CLASS_COST_WEIGHT = 0.01  # cross-entropy's weight beside each autoencoder's own cost
 
 
 class Fusion(NamedTuple):
@@ -65,7 +64,7 @@ def train_fusion(
     def draw_windows(shape: tuple[int, int]) -> tuple[FloatArray, ...]:
         chosen = draw(shape)
         clean = scaled[chosen]
-        return clean, random.normal(clean, INPUT_NOISE), targets[chosen]
+        return clean, random.normal(clean, settings.input_noise), targets[chosen]
 
     softmax = new_layers([code_units, classes], random) if guided else []
     fusion = Fusion(autoencoders, softmax)
@@ -74,7 +73,7 @@ def train_fusion(
         fusion,
         draw_windows,
         settings.autoencoder_steps,
-        (list(genes), CLASS_COST_WEIGHT),
+        list(genes),
     )
     if classes == 1 or guided:
         return fusion
@@ -104,16 +103,13 @@ def train_softmax(
 
 def _softmax_cost(layer: Layer, batch: tuple[Tensor, Tensor], _: object) -> Tensor:
     codes, targets = batch
-    decay = SOFTMAX_DECAY * tf.reduce_sum(layer[0] ** 2)
+    decay = SOFTMAX_DECAY * tf.reduce_sum(tf.square(layer[0]))
     return cross_entropy(affine(codes, layer), targets) + decay
 
 
-def _joint_cost(
-    fusion: Fusion, batch: tuple[Tensor, ...], fixed: tuple[list[Genes], Tensor]
-) -> Tensor:
+def _joint_cost(fusion: Fusion, batch: tuple[Tensor, ...], genes: list[Genes]) -> Tensor:
     scaled, noisy, targets = batch
-    genes, weight = fixed
     cost = sum(map(sparse_cost, fusion.autoencoders, fusion.split(scaled), genes))
     for layer in fusion.softmax:
-        cost += weight * cross_entropy(affine(fusion.codes(noisy), layer), targets)
+        cost += CLASS_COST_WEIGHT * cross_entropy(affine(fusion.codes(noisy), layer), targets)
     return cost

@@ -1,4 +1,4 @@
-"""Sigmoid networks as plain arrays, and Adam compiled by XLA.
+"""Sigmoid networks as plain arrays, and Adam as a TensorFlow graph.
 
 A network's arrays may have a leading axis of candidates, which are then trained at once.
 """
@@ -20,7 +20,9 @@ Cost = Callable[..., Tensor]  # of (parameters, batch, constants)
 ParametersT = TypeVar("ParametersT")
 
 BATCH_SIZE = 32
-CHUNK_STEPS = 50  # run in one compiled call, whose shapes then do not depend on the data's length
+CHUNK_STEPS = (
+    50  # run in one call of the graph, whose shapes then do not depend on the data's length
+)
 LEARNING_RATE = 0.02
 SIGMOID_GAIN = 4  # undoes the sigmoid's slope of 1/4, so that a deep stack starts with a signal
 
@@ -72,37 +74,42 @@ def descend(
     counts = np.arange(1, total + 1)
     rates *= np.sqrt(1 - 0.99**counts) / (1 - 0.9**counts)
 
-    trained, constants = as_tensors(parameters), as_tensors(constants)
-    zeros = tf.nest.map_structure(tf.zeros_like, trained)
-    state = (trained, zeros, zeros)
-    for chunk_rates in rates.reshape(chunks, CHUNK_STEPS):
+    arrays = tf.nest.flatten(parameters)
+    flat = np.concatenate([array.ravel() for array in arrays]).astype(np.float32)
+    state = (flat, np.zeros_like(flat), np.zeros_like(flat))
+    like, constants = as_tensors(parameters), as_tensors(constants)
+    for chunk_rates in rates.astype(np.float32).reshape(chunks, CHUNK_STEPS):
         batches = as_tensors(draw((CHUNK_STEPS, BATCH_SIZE)))
-        state = _compiled(cost)(state, batches, as_tensors(chunk_rates), constants)
-    result: ParametersT = tf.nest.map_structure(lambda part: part.numpy(), state[0])
-    return result
+        state = _graph(cost)(state, like, batches, chunk_rates, constants)
+    trained: ParametersT = tf.nest.map_structure(np.array, _unflatten(state[0], like))
+    return trained
+
+
+def _unflatten(flat: Tensor, like: Any) -> Any:
+    shapes = [array.shape for array in tf.nest.flatten(like)]
+    parts = tf.split(flat, [shape.num_elements() for shape in shapes])
+    return tf.nest.pack_sequence_as(like, list(map(tf.reshape, parts, shapes)))
 
 
 @cache
-def _compiled(cost: Cost) -> Any:
-    each = tf.nest.map_structure
+def _graph(cost: Cost) -> Any:
+    """Not compiled by XLA: at these sizes, compiling takes longer than it saves."""
 
-    def run_chunk(state: Any, batches: Any, rates: Tensor, constants: Any) -> Any:
+    def run_chunk(state: Any, like: Any, batches: Any, rates: Tensor, constants: Any) -> Any:
         def step(index: Tensor, state: Any) -> Any:
-            parameters, means, squares = state
+            flat, mean, square = state
+            batch = tf.nest.map_structure(lambda data: data[index], batches)
             with tf.GradientTape() as tape:
-                tape.watch(parameters)
-                value = cost(parameters, each(lambda data: data[index], batches), constants)
-            gradients = tape.gradient(value, parameters)
-            means = each(lambda mean, new: 0.9 * mean + 0.1 * new, means, gradients)
-            squares = each(lambda square, new: 0.99 * square + 0.01 * new**2, squares, gradients)
-            parameters = each(
-                lambda old, mean, square: old - rates[index] * mean * tf.math.rsqrt(square + 1e-16),
-                parameters,
-                means,
-                squares,
-            )
-            return index + 1, (parameters, means, squares)
+                tape.watch(flat)
+                value = cost(_unflatten(flat, like), batch, constants)
+            gradient = tape.gradient(value, flat)
+            mean = 0.9 * mean + 0.1 * gradient
+            square = 0.99 * square + 0.01 * gradient * gradient
+            flat -= rates[index] * mean * tf.math.rsqrt(square + 1e-16)
+            return index + 1, (flat, mean, square)
 
-        return tf.while_loop(lambda index, _: index < CHUNK_STEPS, step, (0, state))[1]
+        return tf.while_loop(
+            lambda index, _: index < CHUNK_STEPS, step, (0, state), parallel_iterations=1
+        )[1]
 
-    return tf.function(run_chunk, jit_compile=True, autograph=False)
+    return tf.function(run_chunk, autograph=False)

@@ -40,10 +40,11 @@ class TrainingSettings(Settings):
     hidden_units: tuple[PositiveInt, ...] | None = (64,)
     code_units: PositiveInt | None = 16
     pretraining_steps: NonNegativeInt = 0
-    autoencoder_steps: PositiveInt = 2000
+    autoencoder_steps: PositiveInt = 1500
     search: Search = Search()
     classifier_steps: PositiveInt = 2000
     fine_tuning: bool = True
+    input_noise: NonNegativeFloat = 0.25
     grader_inputs: Literal["all", "statistics"] = "all"
     grader_dimensions: PositiveInt = 8
     grader_epochs: PositiveInt = 100

@@ -60,7 +60,7 @@ def tune(
     def fitness(_: pygad.GA, chromosomes: FloatArray, __: object) -> list[float]:
         if leaders and done():  # PyGAD first asks whether to stop after its second population
             return [1.0] * len(chromosomes)
-        # The elite is not scored again; padding keeps the one compiled shape.
+        # The elite is not scored again; padding keeps the graph's one shape.
         genes = decode(np.resize(chromosomes, (search.population, len(Genes._fields))))
         layers = train_candidates(fitting, widths, genes, settings, seed)
         errors = reconstruction_mse(held_out, layers)[: len(chromosomes)]

@@ -12,6 +12,7 @@ from edge.window import FloatArray, Trace, Window
 
 BAND_FRACTION = 0.4  # of the machine file's rate; above it, recorders' filters differ
 FLAT_FRACTION = 0.38
+RINGING_SAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,13 @@ def condition(trace: Trace, rate_hz: float) -> Signal:
     # Taking off the first sample makes a constant exactly zero, not rounding noise.
     terms = fft.dct(trace.samples - trace.samples[0], norm="forward")[:count]
     kept = terms * _band_gains(count)[: len(terms)]
-    return Signal(fft.idct(kept, n=count, norm="forward"), count / duration_s)
+    samples = fft.idct(kept, n=count, norm="forward")
+    # A strong tone above the band, such as an inverter's carrier, rings at the edges like an
+    # impact. So the outermost samples are replaced by a reflection of those within.
+    if edge := min(RINGING_SAMPLES, count // RINGING_SAMPLES):
+        samples[:edge] = samples[2 * edge : edge : -1]
+        samples[-edge:] = samples[-edge - 2 : -2 * edge - 2 : -1]
+    return Signal(samples - samples.mean(), count / duration_s)
 
 
 def condition_window(window: Window, machine: Machine) -> dict[str, Signal]:
