@@ -56,7 +56,8 @@ install_program() {
         [[ $old -ef $home/current || $old -ef $home/previous ]] || rm -rf "$old"
     done
     mkdir -p "$root/usr/local/bin"
-    ln -sfn "$home/current/bin/spallwatch" "$root/usr/local/bin/spallwatch"
+    [[ $root/usr/local/bin/spallwatch -ef $home/current/bin/spallwatch ]] ||
+        ln -sfn "$home/current/bin/spallwatch" "$root/usr/local/bin/spallwatch"
 }
 
 install_user() {

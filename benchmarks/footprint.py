@@ -1,0 +1,75 @@
+"""The live agent's time to its first message, and the memory of both its processes.
+
+It runs on the papers' three signals with a model, and reads a canned bus in place of a device.
+"""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import canned_bus, rig
+from tests.broker import Broker, Subscriber, wait_until
+from trainer.simulator import RATED_HZ, RATED_RPM, papers_machine
+
+RUNS = 3
+WINDOWS = 30  # fills the windows that are held for a rise, and keeps a sample
+TOPICS = {"json": "spallwatch/pump/health", "sparkplug": "spBv1.0/spallwatch/NDATA/pump"}
+
+
+def peak_mb(pid: int) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+
+
+def children(pid: int) -> list[int]:
+    statuses = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=True)
+    return [int(child) for child in statuses.stdout.split()]
+
+
+def measure(config: Path, broker: Broker, topic: str, windows: int) -> tuple[float, float, float]:
+    """Seconds to the first window's message, then the agent's and the sampler's peak in MB."""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # as in the unit
+    with Subscriber(broker, topic) as subscriber:
+        started_s = time.monotonic()
+        with subprocess.Popen([*canned_bus.COMMAND, "run", config], env=environment) as agent:
+            try:
+                wait_until(lambda: subscriber.messages, "a message")
+                first_s = time.monotonic() - started_s
+                subscriber.wait_for(topic, windows)
+                return first_s, peak_mb(agent.pid), sum(map(peak_mb, children(agent.pid)))
+            finally:
+                agent.terminate()
+
+
+def main() -> None:
+    machine = papers_machine()
+    with tempfile.TemporaryDirectory() as name, Broker(Path(name)) as broker:
+        folder = Path(name)
+        model = rig.train_model(folder, machine, seconds=20)
+        device = folder / "bus"
+        device.write_bytes(rig.canned_answer(machine, rig.stretch(machine, "healthy", 1)))
+        print("| Format | First message | Agent | Sampling process | Both |\n|---|---|---|---|---|")
+        for format_name, topic in TOPICS.items():
+            settings = {
+                "id": "pump",
+                "model": str(model),
+                "state_dir": format_name,
+                "speed": {"from": "current", "rated_rpm": RATED_RPM, "rated_hz": RATED_HZ},
+                "source": rig.adc_source(machine, device=str(device)),
+                "mqtt": broker.settings | {"format": format_name},
+            }
+            config = rig.write_yaml(folder / "config.yaml", settings)
+            runs = [measure(config, broker, topic, 1 if n else WINDOWS) for n in range(RUNS)]
+            first_s = statistics.median(run[0] for run in runs)
+            _, agent_mb, sampler_mb = runs[0]
+            print(
+                f"| {format_name} | {first_s:.1f} s | {agent_mb:.0f} MB | {sampler_mb:.0f} MB "
+                f"| {agent_mb + sampler_mb:.0f} MB |"
+            )
+
+
+if __name__ == "__main__":
+    main()

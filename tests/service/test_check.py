@@ -1,0 +1,192 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from benchmarks import rig
+from edge.commissioning.boot import check_boot
+from edge.commissioning.checks import run_checks
+from edge.commissioning.tone import check_tone
+from edge.config import AgentConfig
+from edge.machine import Machine
+from edge.settings import load_settings
+from edge.window import Trace, Window
+from tests.service.site import FAST, MACHINE
+from trainer.simulator import papers_machine
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+RATE_HZ = 10_000
+TIMES_S = np.arange(RATE_HZ) / RATE_HZ
+
+
+def findings(site, tone_hz=None):
+    return {each.step: each for each in run_checks(site.config, 3, tone_hz)}
+
+
+def failures(found):
+    return {step: f"{each.detail} {each.fix}" for step, each in found.items() if not each.passed}
+
+
+def test_a_sound_chain_passes_and_says_that_it_is_emulated(site):
+    site.emulate()
+    process = site.finish("check")
+
+    assert process.returncode == 0
+    lines = process.output.splitlines()
+    assert all(line.startswith("ok") for line in lines)
+    assert [re.split(r" {2,}", line)[1] for line in lines] == [
+        *("config", "state_dir", "model", "inputs", "device", "transfers", "measured rate", "vib"),
+        *("speed", "time per window", "broker name", "TCP", "TLS", "login", "read back"),
+    ]
+    assert "emulated ADC" in process.output
+    assert "vib 31250.00 Hz; SPI clock 500 kHz, 8 clocks a byte" in process.output
+    assert not (site.folder / "state").exists()
+
+
+def test_each_broken_link_has_its_line_and_the_exit_is_non_zero(site):
+    site.configure(rig.adc_source(MACHINE, device="spidev0.0"), speed={"rpm": 3500})
+    site.broker.stop()
+    process = site.finish("check")
+
+    assert process.returncode == 1
+    device, broker = (line for line in process.output.splitlines() if line.startswith("FAIL"))
+    assert "dtparam=spi=on" in device
+    assert "Connection refused" in broker
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "words"),
+    [
+        ("miso_high", "transfers", "header pin 21"),
+        ("slow_clock", "transfers", "core_freq"),
+        ("small_bufsiz", "transfers", "spidev.bufsiz=65536"),
+        ("lost_bias", "vib", "sensor's supply"),
+        ("hum", "vib", "ground loop"),
+    ],
+)
+def test_a_fault_fails_its_own_line_with_the_fix(site, kind, step, words):
+    site.emulate(faults=[{"kind": kind}])
+    failed = failures(findings(site))
+    assert list(failed) == [step]
+    assert words in failed[step]
+
+
+def test_a_model_of_other_signals_fails_and_the_broker_is_still_tested(site):
+    site.emulate(machine=str(rig.write_machine(site.folder, papers_machine())))
+    found = findings(site)
+    assert list(failures(found)) == ["model"]
+    assert found["read back"].passed
+
+
+def test_a_speed_that_never_comes_fails(site):
+    site.emulate(speed={"from": "mqtt", "topic": "drive/rpm"})
+    assert list(failures(findings(site))) == ["speed"]
+
+
+def test_bias_level_and_noise_have_known_answers(site):
+    noise = np.random.default_rng(0).normal(0, 0.1, 3 * RATE_HZ)
+    samples = 1 + noise + np.sqrt(2) * np.sin(2 * np.pi * 700 * np.arange(3 * RATE_HZ) / RATE_HZ)
+    window = Window({"vib": Trace(samples, RATE_HZ)}, 3, 0, rpm=3500)
+    site.emulate(rig.add_recording(site.folder / "known.csv", MACHINE, window))
+    detail = findings(site)["vib"].detail
+
+    bias, level, floor = map(float, re.findall(r"(?:bias|level|floor) ([\d.]+)", detail))
+    assert bias == pytest.approx(1.75, abs=0.002)
+    assert level == pytest.approx(1, rel=0.02)
+    assert floor == pytest.approx(0.1 / np.sqrt(RATE_HZ / 2), rel=0.15)
+
+
+@pytest.mark.parametrize(("claimed_hz", "failing"), [(1000, []), (1003, ["tone rate"])])
+def test_a_tone_through_the_emulator(site, claimed_hz, failing):
+    samples = 10 * np.sin(2 * np.pi * 1000 * np.arange(3 * 48_000) / 48_000)
+    window = Window({"vib": Trace(samples, 48_000)}, 3, 0)
+    site.emulate(rig.add_recording(site.folder / "tone.csv", MACHINE, window))
+    found = findings(site, claimed_hz)
+    assert list(failures(found)) == failing
+    assert "reads 1000.00 Hz" in found["tone rate"].detail
+    assert found["tone spurs"].passed
+
+
+def sine(hz, times_s=TIMES_S):
+    return np.sin(2 * np.pi * hz * times_s)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "step", "words"),
+    [
+        (sine(1000) + 0.01 * sine(1111), 0, "tone spurs", "-40 dBc, at 1111 Hz"),
+        (sine(1000, TIMES_S + 1e-4 * (TIMES_S > 0.5)), 0, "tone spurs", "uneven"),
+        (sine(1000) + 0.01 * sine(50), 0, "tone spurs", "mains hum"),
+        (sine(1000), 0.02 * sine(1000), "crosstalk", "vib_y at -34 dBc"),
+        (sine(1125), 0, "tone rate", "+12.500 %"),
+        (sine(200), 0, "tone", "no signal is mainly a tone"),
+    ],
+)
+def test_what_a_tone_shows(x, y, step, words):
+    noise = np.random.default_rng(0).normal(0, 1e-3, (3, 3, RATE_HZ))
+    volts = {
+        name: [Trace(signal + each, RATE_HZ) for each in windows]
+        for (name, signal), windows in zip(
+            {"vib_x": x, "vib_y": y, "current": 0}.items(), noise, strict=True
+        )
+    }
+    (failed,) = (each for each in check_tone(volts, papers_machine(), 1000) if not each.passed)
+    assert failed.step == step
+    assert words in f"{failed.detail} {failed.fix}"
+
+
+PINNED = "core_freq=500\ncore_freq_min=500\n"
+
+
+def pi(root, model, config, cmdline, bufsiz):
+    files = {
+        "proc/device-tree/model": f"Raspberry Pi {model} Rev 1.2\0",
+        "boot/firmware/config.txt": config,
+        "boot/firmware/extra.txt": PINNED,
+        "boot/firmware/cmdline.txt": cmdline,
+        "sys/module/spidev/parameters/bufsiz": f"{bufsiz}\n",
+    }
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("model", "config", "cmdline", "bufsiz", "fix"),
+    [
+        ("4 Model B", f"dtparam=spi=on\n[pi4]\n{PINNED}", "", 65536, None),
+        ("4 Model B", "dtparam=i2c=on,spi=on\r\ninclude extra.txt\r\n", "", 65536, None),
+        ("5 Model B", "dtparam=spi=on", "", 65536, None),
+        ("4 Model B", f"dtparam=spi=on\n[pi3]\n{PINNED}", "", 65536, "core_freq_min=500"),
+        ("Zero 2 W", "dtparam=spi=on", "", 65536, "core_freq=250"),
+        ("5 Model B", "#dtparam=spi=on", "", 65536, "dtparam=spi=on"),
+        ("5 Model B", "dtparam=spi=on\ndtparam=spi=off", "", 65536, "dtparam=spi=on"),
+        ("5 Model B", "dtparam=spi=on", "quiet\nspidev.bufsiz=65536", 4096, "the one line"),
+        ("5 Model B", "dtparam=spi=on", "quiet spidev.bufsiz=65536", 4096, "Reboot"),
+    ],
+)
+def test_boot_settings(tmp_path, model, config, cmdline, bufsiz, fix):
+    finding = check_boot(62_500, pi(tmp_path, model, config, cmdline, bufsiz))
+    assert finding.passed == (fix is None)
+    assert (fix or "") in finding.fix
+
+
+@pytest.mark.parametrize("name", ["papers-rig", "wideband"])
+def test_an_example_passes_on_the_emulator(site, name):
+    example = EXAMPLES / name / "config.yaml"
+    config = load_settings(example, AgentConfig)
+    machine = load_settings(config.machine, Machine)
+    rig.add_recording(site.folder / "played.csv", machine, rig.stretch(machine, "healthy", 3))
+    settings = yaml.safe_load(example.read_text())
+    del settings["source"]["device"]
+    settings["source"] |= {"emulate": "played.csv", "pace": FAST}
+    settings |= {"machine": str(config.machine), "state_dir": "state", "mqtt": site.broker.settings}
+    rig.write_yaml(site.config, settings)
+
+    found = findings(site)
+    found.pop("time per window")  # it depends on the load of the machine that tests
+    assert failures(found) == {}
+    assert {each.name for each in machine.signals} < found.keys()

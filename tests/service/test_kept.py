@@ -1,0 +1,191 @@
+"""Kept windows, and the log of changes."""
+
+import logging
+import shutil
+import threading
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.config import KeepConfig
+from edge.diagnosis.health import Health, State
+from edge.errors import SpallwatchError
+from edge.recordings.manifest import read_manifest
+from edge.recordings.windows import read_windows
+from edge.service import shelf as shelf_module
+from edge.service.changes import BURST_LINES, ChangeLog
+from edge.service.keeper import Keeper
+from edge.service.observation import Observation
+from edge.service.shelf import Shelf
+from edge.window import DeviceStatus, Trace, Window
+from tests.broker import wait_until
+from tests.service.site import MACHINE
+
+START_S = 1_800_000_000
+HOUR_S = 3600
+NOISE = np.random.default_rng(0).normal(size=1500)
+FILE_BYTES = 12_500  # of one window, roughly
+
+
+def window(at_s, rpm=1500):
+    """Its mean is its time."""
+    trace = Trace(NOISE - NOISE.mean() + at_s, 3000)
+    return Window({"vib": trace}, 0.5, round(1000 * (START_S + at_s)), rpm)
+
+
+def offer(keeper, states, from_s=0, rpm=1500):
+    for number, state in enumerate(states):
+        observation = Observation(window(from_s + number / 2, rpm), state, "", 0, {})
+        keeper.offer(observation, state if state <= State.ALARM else State.HEALTHY)
+
+
+def keep(folder, states, from_s=0, rpm=1500, **config):
+    """One run of the agent."""
+    with Keeper(KeepConfig(**config), MACHINE, folder) as keeper:
+        offer(keeper, states, from_s, rpm)
+        keeper.finish()
+        assert keeper.wait_until_written(60)
+
+
+def rows(folder):
+    return read_manifest(folder / "manifest.csv")
+
+
+def times_s(row):
+    return [round(each.traces["vib"].samples.mean(), 1) for each in read_windows(row, MACHINE)]
+
+
+def test_a_rise_keeps_the_sound_windows_around_it(tmp_path):
+    states = [State.HEALTHY] * 10 + [State.WARNING, State.SENSOR_FAULT] + [State.HEALTHY] * 9
+    keep(tmp_path, states, before_s=2, after_s=2, samples_per_day=0)
+
+    (row,) = rows(tmp_path)
+    assert (row.condition, row.rpm, row.columns["kept_for"]) == (None, 1500, "warning")
+    assert times_s(row) == [3, 3.5, 4, 4.5, 5, 6, 6.5]
+
+
+def test_a_stop_just_after_a_rise_keeps_it_and_a_restart_in_alarm_is_no_rise(tmp_path):
+    keep(tmp_path, [State.HEALTHY, State.ALARM], samples_per_day=0)
+    keep(tmp_path, [State.ALARM] * 30, from_s=100, samples_per_day=0)
+    assert [times_s(row) for row in rows(tmp_path)] == [[0, 0.5]]
+
+
+def test_chatter_and_restarts_do_not_flood(tmp_path):
+    for run in range(5):
+        keep(tmp_path, [State.HEALTHY, State.WARNING] * 200, from_s=run * HOUR_S, samples_per_day=0)
+    assert len(rows(tmp_path)) == 3
+    keep(tmp_path, [State.HEALTHY, State.WARNING], from_s=25 * HOUR_S, samples_per_day=0)
+    assert len(rows(tmp_path)) == 4
+
+
+def test_each_speed_is_sampled_three_times_a_day(tmp_path):
+    for hour in range(24):
+        for rpm in (1500 + hour, 900):
+            keep(tmp_path, [State.HEALTHY] * 12, from_s=hour * HOUR_S, rpm=rpm)
+        keep(tmp_path, [State.STOPPED] * 12, from_s=hour * HOUR_S, rpm=300)
+    assert sorted(row.rpm for row in rows(tmp_path)) == [900, 900, 900, 1500, 1508, 1516]
+    assert {len(times_s(row)) for row in rows(tmp_path)} == {10}
+
+
+def test_no_limit_keeps_nothing(tmp_path):
+    keep(tmp_path / "kept", [State.HEALTHY] * 20 + [State.ALARM], max_mb=0)
+    assert not (tmp_path / "kept").exists()
+
+
+def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatch):
+    is_back = threading.Event()
+    monkeypatch.setattr(shelf_module, "write_recording", lambda *_: is_back.wait())
+    with Keeper(KeepConfig(), MACHINE, tmp_path) as keeper:
+        for day in range(20):
+            offer(keeper, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)
+    assert keeper.info()["kept_problem"] == "the disk is too slow"
+    is_back.set()
+    assert keeper.wait_until_written(60)
+
+
+def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)
+    with Keeper(KeepConfig(), MACHINE, tmp_path) as keeper:
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**8))
+        offer(keeper, [State.HEALTHY] * 10)
+        assert "under 200 MB free" in wait_until(lambda: keeper.info()["kept_problem"])
+        monkeypatch.undo()
+        offer(keeper, [State.HEALTHY] * 10, from_s=9 * HOUR_S)
+        wait_until(lambda: keeper.info()["kept_problem"] is None)
+    assert len(rows(tmp_path)) == 1
+
+
+@settings(max_examples=10)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["sample", "alarm"]), st.integers(0, 5), st.integers(1, 3)),
+        min_size=1,
+        max_size=12,
+    )
+)
+def test_the_limit_holds_and_the_manifest_lists_what_is_there(tmp_path_factory, takes):
+    folder = tmp_path_factory.mktemp("kept")
+    shelf = Shelf(folder, MACHINE, 4 * FILE_BYTES)
+    for kind, hour, count in takes:
+        shelf.add(kind, [window(hour * HOUR_S + n / 2) for n in range(count)])
+        files = sorted(folder.glob("*.npz"))
+        assert 0 < sum(path.stat().st_size for path in files) <= 4 * FILE_BYTES
+        assert sorted(row.path for row in rows(folder)) == files
+
+
+def test_the_past_is_thinned_but_its_start_and_its_rises_stay(tmp_path):
+    shelf = Shelf(tmp_path, MACHINE, 10 * FILE_BYTES)
+    for day in range(60):
+        shelf.add("warning" if day in (20, 21) else "sample", [window(day * 24 * HOUR_S)])
+    days = sorted(times_s(row)[0] / (24 * HOUR_S) for row in rows(tmp_path))
+    assert {0, 20, 21, 58, 59} < set(days)
+    assert max(later - earlier for earlier, later in pairwise(days)) < 30
+
+
+@pytest.mark.parametrize("name", ["manifest.csv", "my copy.csv"])
+def test_labelled_recordings_and_the_users_own_stay(tmp_path, name):
+    shelf = Shelf(tmp_path, MACHINE, 4 * FILE_BYTES)
+    for hour in range(3):
+        shelf.add("sample", [window(hour * HOUR_S)])
+    _, second, third = (row.file for row in rows(tmp_path))
+    (tmp_path / "mine.npz").write_bytes(b"mine")
+    saved = f"File;Condition;Note\r\n{second};Außenring;\r\n{third};;noisy\r\n"
+    (tmp_path / name).write_text(saved, "utf-8-sig")
+    for hour in range(3, 12):
+        shelf.add("alarm", [window(hour * HOUR_S)])
+
+    left = {path.name for path in tmp_path.glob("*.npz")}
+    assert {second, third, "mine.npz"} < left
+    assert sum((tmp_path / file).stat().st_size for file in left) < 4 * FILE_BYTES
+    assert {row.file for row in rows(tmp_path)} == left - {"mine.npz"}
+    assert read_manifest(tmp_path / name)[0].condition == "Außenring"
+    with pytest.raises(SpallwatchError, match="labelled recordings"):
+        shelf.add("alarm", [window(n / 2) for n in range(4)])
+    assert {path.name for path in tmp_path.glob("*.npz")} == left
+
+
+def test_nothing_is_deleted_while_the_manifest_cannot_be_read(tmp_path):
+    shelf = Shelf(tmp_path, MACHINE, FILE_BYTES)
+    shelf.add("sample", [window(0)])
+    (first,) = rows(tmp_path)
+    (tmp_path / "manifest.csv").write_text(f"file,condition\n{first.file},Außenring\n", "cp1252")
+    with pytest.raises(SpallwatchError, match="not UTF-8"):
+        shelf.add("sample", [window(HOUR_S)])
+    assert list(tmp_path.glob("*.npz")) == [first.path]
+
+
+def test_a_chattering_state_does_not_flood_the_log_or_hide_an_alarm(caplog):
+    def health(state, held):
+        status = DeviceStatus.NORMAL
+        return Health(state=state, reason="why", device_status=status, bearing_state_code=held)
+
+    caplog.set_level(logging.INFO)
+    changes = ChangeLog()
+    for state in [State.HEALTHY, State.SENSOR_FAULT] * 500:
+        changes.note(health(state, 0))
+    changes.note(health(State.ALARM, 2))
+    assert len(caplog.messages) == BURST_LINES + 1
+    assert caplog.messages[-1] == "alarm: why (after 980 changes not logged)"
