@@ -1,6 +1,7 @@
 """A bearing's fault orders: multiples of shaft speed at which its defects strike."""
 
 import math
+import re
 from typing import Self
 
 from pydantic import Field, PositiveFloat, model_validator
@@ -13,6 +14,15 @@ class Orders(Settings):
     bpfi: PositiveFloat
     bsf: PositiveFloat
     ftf: PositiveFloat
+
+    @model_validator(mode="after")
+    def _are_orders(self) -> Self:
+        if not self.ftf < 1 or not self.bpfo <= self.bpfi:
+            raise ValueError(
+                "orders are multiples of shaft speed, with ftf under 1 and bpfo no more than bpfi; "
+                "divide frequencies by the shaft's, and check that none are swapped"
+            )
+        return self
 
     def by_fault(self) -> dict[str, float]:
         # A ball's defect strikes both races in each spin.
@@ -46,11 +56,39 @@ class Geometry(Settings):
         )
 
 
-# SKF bearings, from the Case Western Reserve University Bearing Data Center.
+# BPFO, BPFI, BSF and FTF of deep-groove ball bearings. docs/machine.md gives the sources.
 CATALOGUE = {
-    "6203": Orders(bpfo=3.053, bpfi=4.947, bsf=1.994, ftf=0.3816),
-    "6205": Orders(bpfo=3.585, bpfi=5.415, bsf=2.357, ftf=0.3983),
+    # SKF, from the Case Western Reserve University Bearing Data Center.
+    "6203": (3.053, 4.947, 1.994, 0.3816),
+    "6205": (3.585, 5.415, 2.357, 0.3983),
+    # Timken's 200K and 300K, which have the outer rings of the 6200 and 6300 series.
+    "6202": (3.125, 4.875, 2.175, 0.391),
+    "6204": (3.052, 4.948, 1.992, 0.382),
+    "6206": (3.568, 5.432, 2.311, 0.396),
+    "6207": (3.565, 5.435, 2.303, 0.396),
+    "6208": (3.547, 5.453, 2.256, 0.394),
+    "6210": (4.093, 5.907, 2.665, 0.409),
+    "6211": (4.078, 5.922, 2.620, 0.408),
+    "6212": (4.066, 5.934, 2.584, 0.407),
+    "6304": (2.574, 4.426, 1.757, 0.368),
+    "6307": (3.006, 4.994, 1.888, 0.376),
+    "6308": (3.023, 4.977, 1.925, 0.378),
+    "6309": (3.037, 4.963, 1.955, 0.380),
+    "6310": (3.047, 4.953, 1.981, 0.381),
+    "6311": (3.057, 4.943, 2.002, 0.382),
+    "6312": (3.064, 4.936, 2.020, 0.383),
+    "6314": (3.076, 4.924, 2.050, 0.385),
+    "6316": (3.086, 4.914, 2.073, 0.386),
 }
+
+
+def _look_up(model: str) -> Orders | None:
+    """A maker's name, seals and clearance change no order: "SKF 6205-2RS/C3" is a 6205."""
+    number = re.search(r"(?<!\d)\d{4}(?=$|\D|2[RZ])", model.upper())
+    if number is None or number[0] not in CATALOGUE:
+        return None
+    bpfo, bpfi, bsf, ftf = CATALOGUE[number[0]]
+    return Orders(bpfo=bpfo, bpfi=bpfi, bsf=bsf, ftf=ftf)
 
 
 class Bearing(Settings):
@@ -63,15 +101,16 @@ class Bearing(Settings):
     def _is_described_once(self) -> Self:
         if [self.model, self.geometry, self.orders].count(None) != 2:
             raise ValueError("give exactly one of model, geometry and orders")
-        if self.model is not None and self.model not in CATALOGUE:
+        if self.model is not None and _look_up(self.model) is None:
             raise ValueError(
-                f"model {self.model} is not in the catalogue ({', '.join(CATALOGUE)}); "
+                f"model {self.model} is not in the catalogue ({', '.join(sorted(CATALOGUE))}); "
                 "give its geometry or orders instead"
             )
         return self
 
     @property
     def fault_orders(self) -> dict[str, float]:
-        if self.geometry:
-            return self.geometry.orders().by_fault()
-        return (self.orders or CATALOGUE[str(self.model)]).by_fault()
+        orders = self.geometry.orders() if self.geometry else self.orders
+        orders = orders or _look_up(str(self.model))
+        assert orders
+        return orders.by_fault()

@@ -54,12 +54,10 @@ def find_combs(
     levels_db = decibels(np.maximum(spectra, 1))
     usual_db = decibels(np.maximum(_widened(usual, BASELINE_REACH), 1))
     search = _Search(levels_db, usual_db, latest, machine)
-    combs = [
-        comb
-        for bearing in machine.bearing
-        for fault in bearing.fault_orders
-        if (comb := search.best(bearing.name, fault, bearing.fault_orders))
-    ]
+    combs = []
+    for bearing in machine.bearing:
+        orders = bearing.fault_orders
+        combs += [comb for fault in orders if (comb := search.best(bearing.name, fault, orders))]
     return sorted(combs, key=lambda comb: -comb.excess_db)
 
 
