@@ -1,5 +1,6 @@
 """The `spallwatch` command. Only the command that runs is imported, so the agent stays small."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -30,6 +31,8 @@ TRAINER_COMMANDS = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("edge", "firmware_interface", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

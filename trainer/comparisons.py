@@ -13,6 +13,7 @@ from trainer.descent import affine, as_tensors
 from trainer.evaluation import Evaluation
 from trainer.fitting import Fitted, class_numbers
 from trainer.grader import lda_projection, probabilities, train_small_network
+from trainer.settings import PRESETS
 from trainer.splits import Fold
 
 FUSION = "fusion"
@@ -40,9 +41,10 @@ def _class_scores(fold: Fold, model: Fitted, random: np.random.Generator) -> dic
         scores[name] = affine(as_tensors(unknown), as_tensors(softmax)).numpy()
 
     every_column = np.ones(training.scaled.shape[1], dtype=bool)
+    shrinkage = PRESETS["paper"].grader_shrinkage
     planes = {
         "PCA + NN": PCA(2, svd_solver="full").fit(training.scaled).components_,
-        "LDA + NN": lda_projection(training.scaled, labels, every_column, 2)[0],
+        "LDA + NN": lda_projection(training.scaled, labels, every_column, 2, shrinkage)[0],
     }
     for name, axes in planes.items():
         known, unknown = training.scaled @ axes.T, test.scaled @ axes.T

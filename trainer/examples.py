@@ -76,8 +76,8 @@ class Examples:
     @cached_property
     def recordings(self) -> Indices:
         """Equal for rows that read the same channels of the same file."""
-        sources = self.spread([f"{row.path.resolve()}|{row.channels}" for row in self.rows])
-        return np.unique(sources, return_inverse=True)[1]
+        sources = [f"{row.path.resolve()}|{row.channels}" for row in self.rows]
+        return np.unique(sources, return_inverse=True)[1][self.row_numbers]
 
     @property
     def classes(self) -> tuple[str, ...]:

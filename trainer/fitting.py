@@ -25,6 +25,7 @@ from trainer.classifier import Fusion, train_fusion
 from trainer.descent import Layer, Tensor, as_tensors
 from trainer.examples import Examples, Indices
 from trainer.export import quantise, require_little_loss
+from trainer.progress import with_progress
 from trainer.settings import TrainingSettings
 from trainer.splits import latest
 from trainer.tuning import Tuned, tune
@@ -92,11 +93,14 @@ def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: 
     classes = examples.classes
 
     tuned = {}
-    for block in blocks:
+    for block in with_progress(blocks, "  Genetic search"):
         inputs = scaled[:, block.columns]
         widths = encoder_widths(inputs.shape[1], len(classes), settings)
-        best = tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, seed)
-        log.info("  tuned %s: %d candidates, best MSE %.1e", block.name, best.candidates, best.mse)
+        tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, seed)
+    candidates = sum(best.candidates for best in tuned.values())
+    log.info(
+        "  tuned %d autoencoders from %d candidates; now training them", len(tuned), candidates
+    )
     fusion = train_fusion(
         [best.layers for best in tuned.values()],
         [best.genes for best in tuned.values()],

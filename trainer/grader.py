@@ -27,8 +27,8 @@ from trainer.examples import Indices, Mask
 from trainer.settings import TrainingSettings
 
 HIDDEN_UNITS = 10
-SHRINKAGE = 1e-4
-INPUT_NOISE = 0.01
+INPUT_NOISE = 0.01  # keeps the borders clear of int8's steps
+MIN_STEPS = 500
 
 
 def grader_columns(machine: Machine, settings: TrainingSettings) -> Mask:
@@ -44,13 +44,13 @@ def grader_columns(machine: Machine, settings: TrainingSettings) -> Mask:
 
 
 def lda_projection(
-    scaled: FloatArray, labels: Indices, columns: Mask, dimensions: int
+    scaled: FloatArray, labels: Indices, columns: Mask, dimensions: int, shrinkage: float
 ) -> tuple[FloatArray, FloatArray]:
     """Weights and offsets that put the training windows within 0..1 on each axis."""
     classes = len(np.unique(labels))
     # Several statistics are near copies of each other, so the scatter needs shrinking to invert.
     lda = LinearDiscriminantAnalysis(
-        solver="eigen", shrinkage=SHRINKAGE, priors=np.full(classes, 1 / classes)
+        solver="eigen", shrinkage=shrinkage, priors=np.full(classes, 1 / classes)
     )
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class of one window
         lda.fit(scaled[:, columns], labels)
@@ -72,7 +72,9 @@ def train_grader(
 ) -> tuple[Grader, list[Layer]]:
     """`grades` is -inf for a healthy window."""
     levels, labels = np.unique(grades, return_inverse=True)
-    weights, offsets = lda_projection(scaled, labels, columns, settings.grader_dimensions)
+    weights, offsets = lda_projection(
+        scaled, labels, columns, settings.grader_dimensions, settings.grader_shrinkage
+    )
     grader = Grader(
         graph=graph, grades=levels[1:].tolist(), weights=weights.tolist(), offsets=offsets.tolist()
     )
@@ -91,7 +93,7 @@ def train_small_network(
         return points[chosen] + noise, targets[chosen]
 
     layers = new_layers([points.shape[1], HIDDEN_UNITS, targets.shape[1]], random)
-    return descend(_cost, layers, draw_points, max(steps, 500))
+    return descend(_cost, layers, draw_points, max(steps, MIN_STEPS))
 
 
 def probabilities(points: Tensor, layers: list[Layer]) -> Tensor:

@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, a line for each stage in a log."""
+"""Progress on standard error, as a bar if that is a terminal."""
 
 from collections.abc import Iterable
 from typing import TypeVar

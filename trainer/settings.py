@@ -47,6 +47,7 @@ class TrainingSettings(Settings):
     input_noise: NonNegativeFloat = 0.25
     grader_inputs: Literal["all", "statistics"] = "all"
     grader_dimensions: PositiveInt = 8
+    grader_shrinkage: float = Field(default=0.03, gt=0, le=1)
     grader_epochs: PositiveInt = 100
 
 
@@ -59,12 +60,14 @@ PRESETS: dict[Preset, TrainingSettings] = {
         hidden_units=None,
         code_units=None,
         pretraining_steps=200,
+        autoencoder_steps=3000,
         search=Search(
             generations=1000, stall_generations=None, good_enough_mse=0.05, crossover=False
         ),
         fine_tuning=False,
         grader_inputs="statistics",
         grader_dimensions=2,
+        grader_shrinkage=1e-6,
         grader_epochs=50,
     ),
 }

@@ -60,7 +60,7 @@ def write_report(
     if model.networks.description.graders:
         charts["grades"] = _image(lambda: figures.grade_planes(model, outputs, shown))
 
-    loaders = [jinja2.PackageLoader(package, ".") for package in ("trainer.report",)]
+    loaders = [jinja2.PackageLoader(package, ".") for package in ("trainer.report", "edge.report")]
     pages = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders), autoescape=True, undefined=jinja2.StrictUndefined
     )

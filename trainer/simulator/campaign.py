@@ -7,12 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
-from rich.console import Console
-from rich.progress import track
 
 from edge.errors import InputError
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
+from trainer.progress import with_progress
 from trainer.simulator.chance import stream
 from trainer.simulator.measurement import simulate
 from trainer.simulator.rig import Defect, Operation, Rig, Technology, papers_machine
@@ -79,7 +78,7 @@ def _write(folder: Path, runs: list[Run], seconds: float) -> None:
     (folder / "machine.yaml").write_text(f"# A simulated rig: nothing was measured.\n{settings}")
     (folder / "recordings").mkdir()
     rows: list[dict[str, object]] = []
-    for run in track(runs, "Simulating", console=Console(stderr=True), transient=True):
+    for run in with_progress(runs, "Simulating"):
         supply_hz = run.operation.supply_hz
         window = simulate(machine, run.rig, run.operation, seconds=seconds, seed=int(supply_hz))
         file = f"recordings/{run.bearing}-{supply_hz}hz.npz"

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+SOURCES = setup.cfg setup.py edge/features/_sift.c
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test lint test-arm64 bench
+
+demo: $(VENV)/trainer.installed
+	$(BIN)/spallwatch demo
+
+test: $(VENV)/dev.installed debian-packages tests/node/node_modules
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-arm64: $(VENV)/dev.installed
+	PATH="$(abspath $(BIN)):$$PATH" tests/arm64/run
+
+bench: $(VENV)/dev.installed debian-packages
+	$(BIN)/python -m benchmarks.speed
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/trainer.installed: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[trainer]'
+	touch $@
+
+$(VENV)/dev.installed: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[trainer,dev]'
+	touch $@ $(VENV)/trainer.installed
+
+tests/node/node_modules: tests/node/package.json | debian-packages
+	cd tests/node && npm install --no-package-lock --no-audit --no-fund --loglevel=error
+	touch $@
+
+# The Debian package of each program that the tests call and cannot find.
+missing = $(if $(shell PATH="$$PATH:/usr/sbin" command -v $(1)),,$(2))
+MISSING = $(strip $(call missing,mosquitto,mosquitto) $(call missing,mosquitto_sub,mosquitto-clients) \
+	$(call missing,npm,npm) $(call missing,openssl,openssl) $(call missing,systemd-analyze,systemd))
+
+.PHONY: debian-packages
+debian-packages:
+	$(if $(MISSING),$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(MISSING))

@@ -1,0 +1,247 @@
+"""Classifier and grader accuracy, in int8, as means over three seeds: the tables of
+docs/accuracy.md. Name the parts to run, or none for all."""
+
+import os
+import sys
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+import joblib
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+
+from edge.features.domains import feature_blocks
+from edge.machine import Machine
+from edge.recordings.manifest import read_manifest
+from edge.settings import load_settings
+from trainer import grader
+from trainer.comparisons import compare
+from trainer.evaluation import Scores, evaluate_folds
+from trainer.examples import load_examples
+from trainer.export import quantise
+from trainer.fitting import fit_scaling
+from trainer.settings import PRESETS, Augmentation, TrainingSettings
+from trainer.simulator import Technology
+from trainer.simulator.campaign import write_campaign
+from trainer.splits import make_folds
+
+SEEDS = (0, 1, 2)
+DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]
+
+
+@dataclass(frozen=True)
+class Work:
+    manifests: tuple[Path, ...]
+    split: str
+    machine_file: str = "machine.yaml"
+    window_folds: int = 0
+    only: tuple[tuple[str, tuple[str, ...]], ...] = ()  # columns, and the values to keep
+
+    def load(self, settings):
+        machine = load_settings(self.manifests[0].with_name(self.machine_file), Machine)
+        rows = [row for manifest in self.manifests for row in read_manifest(manifest)]
+        rows = [r for r in rows if all(r.columns[name] in kept for name, kept in self.only)]
+        return machine, load_examples(rows, machine, settings)
+
+
+def networks(folds, machine, settings, seed, *, compared=False):
+    result = evaluate_folds("", folds, machine, settings, seed)
+    figures = {
+        "type": result.scores.accuracy,
+        "f1": result.scores.macro_f1,
+        "fold_f1": mean(scores.macro_f1 for scores in result.fold_scores()),
+        "grade": result.type_and_grade_accuracy,
+        "missed": result.missed_damage,
+        "false": result.false_alarms,
+        "novel": float(np.mean(result.answers.novelties > 1)),
+        **result.reconstruction_mse(),
+    }
+    if compared:
+        found = compare(result, seed)
+        figures |= {name: np.mean(each == result.truth.faults) for name, each in found.items()}
+    return figures
+
+
+def forest(folds, machine, settings, seed):
+    """One forest for the type and one for type and grade, on the same features."""
+    truth, found, graded = [], [], []
+    for fold in folds:
+        known, test = fold.training, fold.test
+        trees = RandomForestClassifier(200, class_weight="balanced", random_state=seed)
+        truth.append(test.faults)
+        found.append(trees.fit(known.features, known.faults).predict(test.features))
+        labels, right = (np.char.add(e.faults, e.grades.astype(str)) for e in (known, test))
+        graded.append(trees.fit(known.features, labels).predict(test.features) == right)
+    scores = Scores.of(np.concatenate(truth), np.concatenate(found))
+    return {"type": scores.accuracy, "f1": scores.macro_f1, "grade": np.concatenate(graded).mean()}
+
+
+def grader_alone(folds, machine, settings, seed):
+    """The second paper's method by itself: its network also decides what is healthy."""
+    right = []
+    for fold in folds:
+        known, test = fold.training, fold.test
+        blocks = feature_blocks(machine, settings.domains)
+        scaling = fit_scaling(known.features, blocks, settings.log_scaling)
+        lda, layers = grader.train_grader(
+            "",
+            scaling(known.features),
+            np.nan_to_num(known.grades, nan=-np.inf),
+            grader.grader_columns(machine, settings),
+            settings,
+            np.random.default_rng(seed),
+        )
+        network = partial(grader.probabilities, layers=layers)
+        graph = quantise(network, lda.project(scaling(known.features)))
+        levels = [graph(point).argmax() for point in lda.project(scaling(test.features))]
+        right.append(np.array([0, *lda.grades])[levels] == np.nan_to_num(test.grades))
+    return {"grade": np.concatenate(right).mean()}
+
+
+def measure(cases):
+    """Each case is a Work, settings and a method. Gives each one's means over the seeds."""
+    loaded = [work.load(settings) for work, settings, _ in cases]
+    jobs = [
+        joblib.delayed(method)(
+            make_folds(examples, work.split, seed, work.window_folds), machine, settings, seed
+        )
+        for (work, settings, method), (machine, examples) in zip(cases, loaded, strict=True)
+        for seed in SEEDS
+    ]
+    results = iter(joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1)(jobs))
+    for _ in cases:
+        runs = [next(results) for _ in SEEDS]
+        yield {name: mean(float(run[name]) for run in runs) for name in runs[0]}
+
+
+def print_rows(titles, rows):
+    print("", row_of(titles), "|---" * len(titles) + "|", sep="\n")
+    for cells in rows:
+        print(row_of(cells), flush=True)
+
+
+def row_of(cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def percent(share):
+    return "" if share is None else f"{100 * share:.1f} %"
+
+
+def real(rig, manifest, split, **options):
+    return Work((Path(os.environ["SPALLWATCH_DATA"], rig, manifest),), split, **options)
+
+
+def unseen_works():
+    return {
+        "cwru, each load": real("cwru", "ten-classes.csv", "load_hp"),
+        "cwru, each fault size": real("cwru", "ten-classes.csv", "fold"),
+        "hit, each speed": real("hit", "all.csv", "rpm"),
+        "adi, each speed": real("adi", "all.csv", "rpm"),
+    }
+
+
+def papers():
+    work = real("cwru", "paper.csv", "windows", machine_file="machine-paper.yaml")
+    (found,) = measure([(work, PAPER, partial(networks, compared=True))])
+    rows = [
+        (domain, percent(found[f"{domain} alone"]), f"{found[f'vibration {domain}']:.1e}")
+        for domain in PAPER.domains
+    ]
+    rows += [
+        (name, f"{100 * found[name]:.2f} %", "") for name in ("fusion", "PCA + NN", "LDA + NN")
+    ]
+    print_rows(["Method", "Accuracy", "Reconstruction MSE"], rows)
+
+
+def unseen():
+    methods = {
+        "default": (DEFAULT, networks),
+        "paper preset": (PAPER, networks),
+        "random forest": (DEFAULT, forest),
+    }
+    cases = {
+        (held_out, name): (work, *method)
+        for held_out, work in unseen_works().items()
+        for name, method in methods.items()
+    }
+    titles = ["Held out", "Method", "Type", "Macro-F1", "Type and grade", "Damage called healthy"]
+    print_rows(
+        [*titles, "Healthy called damaged", "Novel"],
+        (
+            (*names, percent(found["type"]), f"{found['f1']:.3f}")
+            + tuple(percent(found.get(key)) for key in ("grade", "missed", "false", "novel"))
+            for names, found in zip(cases, measure(list(cases.values())), strict=True)
+        ),
+    )
+
+
+def choices():
+    changes = {
+        "no envelope domain": {"domains": PAPER.domains},
+        "no log scaling": {"log_scaling": False},
+        "codes of C units": {"code_units": None},
+        "no augmentation": {"augmentation": Augmentation(copies=0)},
+        "no input noise": {"input_noise": 0},
+        "no fine-tuning": {"fine_tuning": False},
+    }
+    works = unseen_works()
+
+    def row(name, change):
+        settings = TrainingSettings.model_validate(DEFAULT.model_dump() | change)
+        found = measure([(work, settings, networks) for work in works.values()])
+        return (name, *(f"{each['f1']:.3f}, {percent(each['grade'])}" for each in found))
+
+    print_rows(["Default with", *works], (row(*each) for each in changes.items()))
+
+
+def simulated():
+    with TemporaryDirectory() as folder:
+        manifests = {}
+        for technology in Technology:
+            write_campaign(Path(folder, technology), technology)
+            manifests[technology.value] = (Path(folder, technology, "all.csv"),)
+        manifests["all three"] = sum(manifests.values(), ())
+        outer = (("condition", ("healthy", "outer_race")),)
+        cases = {
+            (name, preset): (
+                Work(own, "windows", only=outer),
+                settings,
+                partial(networks, compared=True),
+            )
+            for preset, settings in PRESETS.items()
+            for name, own in manifests.items()
+        }
+        views = ["fusion", "vibration alone", "current alone", "PCA + NN", "LDA + NN"]
+        print_rows(
+            ["Technology", "Preset", *views],
+            (
+                (*names, *(f"{100 * found[view]:.2f} %" for view in views))
+                for names, found in zip(cases, measure(list(cases.values())), strict=True)
+            ),
+        )
+
+        speeds = ("supply_hz", ("5", "15", "50"))
+        windows = Work(manifests["metallic"], "windows", window_folds=5, only=(*outer, speeds))
+        works = {
+            "five folds of windows": windows,
+            "unseen bearings": replace(windows, split="bearing"),
+        }
+        methods = {"default": (DEFAULT, networks), "paper 2's grader alone": (PAPER, grader_alone)}
+        cases = {(a, b): (works[a], *methods[b]) for a in works for b in methods}
+        print_rows(
+            ["Held out", "Method", "Healthy or damaged", "Six grades"],
+            (
+                (*names, percent(found.get("type")), percent(found["grade"]))
+                for names, found in zip(cases, measure(list(cases.values())), strict=True)
+            ),
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (papers, unseen, simulated, choices)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
