@@ -7,28 +7,32 @@ mosquitto takes the messages. It exits non-zero if a target is missed.
 import argparse
 import json
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import rig
 from edge.bearings import Bearing
+from edge.commissioning.feed import open_feed
+from edge.config import AgentConfig
 from edge.machine import Machine, SignalSpec
 from edge.recordings.manifest import append_rows, read_manifest
+from edge.settings import load_settings
 from tests.broker import Broker, Subscriber
 
 MACHINE = Machine(
     name="soak",
     bearing=(Bearing(model="6203"),),
-    window_s=0.25,
+    window_s=0.2,
     signals=(SignalSpec(name="vibration", kind="vibration", unit="g", sample_rate_hz=3000),),
 )
 ROW_WINDOWS = 500
-WARM_UP_SHARE = 0.1
 GROWTH_LIMIT_MB = 5
 FAULTS = ("miso_high", "lost_bias", "timeout", "drop_out")
 
@@ -36,6 +40,7 @@ FAULTS = ("miso_high", "lost_bias", "timeout", "drop_out")
 class Usage(NamedTuple):
     windows: int
     memory_mb: float
+    peak_mb: float
     descriptors: int
     threads: int
 
@@ -43,10 +48,9 @@ class Usage(NamedTuple):
 def usage(pid: int, windows: int) -> Usage:
     process = Path(f"/proc/{pid}")
     status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
-    memory_mb = int(status["VmRSS"].split()[0]) * 1024 / 1e6
-    # The fewest of several looks, as a file may be open for a moment.
-    descriptors = min(len(list((process / "fd").iterdir())) for _ in range(5))
-    return Usage(windows, memory_mb, descriptors, int(status["Threads"]))
+    memory_mb, peak_mb = (int(status[key].split()[0]) * 1024 / 1e6 for key in ("VmRSS", "VmHWM"))
+    descriptors = len(list((process / "fd").iterdir()))
+    return Usage(windows, memory_mb, peak_mb, descriptors, int(status["Threads"]))
 
 
 def write_config(folder: Path, windows: int, broker: Broker) -> Path:
@@ -58,22 +62,25 @@ def write_config(folder: Path, windows: int, broker: Broker) -> Path:
     healthy, damaged = (row.columns for row in read_manifest(folder / "pair.csv"))
     # A few rows more than are measured keep the agent busy until it is stopped.
     rows = [damaged if n % 10 == 4 else healthy for n in range(windows // ROW_WINDOWS + 4)]
-    append_rows(folder / "soak.csv", rows)
+    # An hour apart, so that days pass and windows go on being kept.
+    times = (datetime(2026, 1, 1) + timedelta(hours=n) for n in range(len(rows)))
+    append_rows(folder / "soak.csv", [row | {"time": next(times)} for row in rows])
     faults = [
         {"kind": FAULTS[n % len(FAULTS)], "from_window": start, "windows": 5}
         for n, start in enumerate(range(700, windows, 1000))
     ]
     source = rig.adc_source(MACHINE, emulate="soak.csv", pace=1e6, emulator={"faults": faults})
     config = {"id": "soak", "model": str(model), "state_dir": "state", "mqtt": broker.settings}
+    config["keep"] = {"max_mb": 10}  # soon reached
     return rig.write_yaml(folder / "config.yaml", config | {"source": source})
 
 
 def soak(folder: Path, windows: int) -> tuple[list[Usage], Counter[str]]:
-    """SIGHUP reloads the model twenty times on the way."""
+    """Twenty times on the way, the model is reloaded and a reader takes a window from the tap."""
     samples, states, seen = [], Counter[str](), set[int]()
     with Broker(folder) as broker, Subscriber(broker, "spallwatch/soak/#") as subscriber:
-        command = [*rig.SPALLWATCH, "run", write_config(folder, windows, broker)]
-        with subprocess.Popen(command) as agent:
+        config = write_config(folder, windows, broker)
+        with subprocess.Popen([*rig.SPALLWATCH, "run", config]) as agent:
             try:
                 while len(seen) < windows:
                     time.sleep(0.5)
@@ -89,6 +96,8 @@ def soak(folder: Path, windows: int) -> tuple[list[Usage], Counter[str]]:
                     samples.append(usage(agent.pid, len(seen)))
                     if 20 * before // windows < 20 * len(seen) // windows:
                         agent.send_signal(signal.SIGHUP)
+                        with open_feed(load_settings(config, AgentConfig), MACHINE) as feed:
+                            assert feed.is_the_agents and next(feed.observations)
             finally:
                 agent.terminate()
     return samples, states
@@ -101,17 +110,27 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         samples, states = soak(Path(folder), windows)
 
-    print("| Windows | Memory, MB | Descriptors | Threads |\n|---|---|---|---|")
-    shown = [next(s for s in samples if s.windows >= n * windows) for n in (0.1, 0.4, 0.7, 1)]
-    for each in shown:
-        print(f"| {each.windows:,} | {each.memory_mb:.1f} | {each.descriptors} | {each.threads} |")
-    warm = [each for each in samples if each.windows >= WARM_UP_SHARE * windows]
-    growth_mb = max(each.memory_mb for each in warm) - warm[0].memory_mb
-    first, last = warm[: len(warm) // 10 + 1], warm[-(len(warm) // 10 + 1) :]
-    leaked = min(each.descriptors for each in last) - min(each.descriptors for each in first)
-    print(f"\nAfter warm-up the peak grew by {growth_mb:.1f} MB, and {leaked} descriptors leaked.")
+    # Medians of each tenth of the run, as a file or a thread may be there for a moment.
+    tenths = []
+    for tenth in range(10):
+        within = [each for each in samples if (10 * each.windows - 1) // windows == tenth]
+        median = Usage(*map(statistics.median_low, zip(*within, strict=True)))
+        tenths.append(
+            median._replace(windows=(tenth + 1) * windows // 10, peak_mb=within[-1].peak_mb)
+        )
+    print("| Up to window | Memory | Peak so far | Descriptors | Threads |\n|---|---|---|---|---|")
+    for each in tenths:
+        print("| {:,} | {:.1f} MB | {:.1f} MB | {} | {} |".format(*each))
+    warm, *later = tenths[1:]
+    growth_mb = max(each.memory_mb for each in later) - warm.memory_mb
+    peak_growth_mb = later[-1].peak_mb - tenths[0].peak_mb
+    leaked = later[-1].descriptors - warm.descriptors
+    print(
+        f"\nAfter the first tenth, memory grew by {growth_mb:.1f} MB and its peak by "
+        f"{peak_growth_mb:.1f} MB; {leaked} descriptors leaked."
+    )
     print("States:", ", ".join(f"{state} {count:,}" for state, count in states.most_common()))
-    sys.exit(growth_mb >= GROWTH_LIMIT_MB or leaked > 0)
+    sys.exit(max(growth_mb, peak_growth_mb) >= GROWTH_LIMIT_MB or leaked > 0)
 
 
 if __name__ == "__main__":
