@@ -122,7 +122,9 @@ class Activity:
         change_db = self._level_change_db(now)
         is_starting = self._last in (State.STOPPED, State.TRANSIENT) and change_db > LEVEL_CHANGE_DB
         is_slowing = least_fall_db > NORMAL_DB and change_db < -LEVEL_CHANGE_DB
-        if not is_driven and (is_starting or is_slowing):
+        if self._last is State.STOPPED and is_slowing and not is_driven:
+            return stopped
+        if (is_starting or is_slowing) and not is_driven:
             return Pause(State.TRANSIENT, "the machine is starting or slowing")
         if quiet and least_fall_db > LOW_DB:
             return stopped

@@ -39,6 +39,8 @@ SPEED_BAND = 0.1
 FULL_SPAN_S = 24 * 3600
 FULL_WINDOWS = 100
 MOST_BANDS = 64
+ANCHOR_WINDOWS = 5
+REFINING_DB = 3
 # Bearing noise grows by 20 to 40 dB for ten times the speed. Going down, the sensor's own noise
 # soon takes over, so less is counted on.
 RISE_DB_PER_DECADE = 25
@@ -86,6 +88,7 @@ class Band(Stored):
     windows: PositiveInt = 1
     levels_db: Levels
     variances: Levels
+    ceilings_db: Levels | None = None  # so that refining cannot follow slow damage
     orders: OrderSpectra
 
     @property
@@ -101,11 +104,19 @@ class Band(Stored):
         gain_db = decades * (RISE_DB_PER_DECADE if decades > 0 else FALL_DB_PER_DECADE)
         return np.asarray(self.levels_db + gain_db * (np.arange(COLUMNS) != IMPACTS))
 
+    def anchor(self) -> None:
+        """From now on, its levels and their scatter may together rise only a little."""
+        if self.ceilings_db is None and self.windows >= ANCHOR_WINDOWS:
+            self.ceilings_db = self.levels_db + REFINING_DB
+
     def add(self, reading: Reading, spectra: FloatArray) -> None:
         self.windows += 1
         deviations = reading.levels_db - self.levels_at(reading.duty.rpm)
         self.levels_db += deviations / self.windows
         self.variances += (deviations**2 * (1 - 1 / self.windows) - self.variances) / self.windows
+        if self.ceilings_db is not None:
+            self.levels_db = np.minimum(self.levels_db, self.ceilings_db)
+            self.variances = np.minimum(self.variances, (self.ceilings_db - self.levels_db) ** 2)
         self.orders += (spectra - self.orders) / self.windows
 
 
@@ -131,8 +142,9 @@ class Baseline(Stored):
     def _is_whole(self) -> Self:
         vibrations = sum(signal.kind == "vibration" for signal in self.signals)
         for band in self.bands:
-            rows = len(band.levels_db), len(band.variances), len(band.orders)
-            if rows != (vibrations, vibrations, len(self.signals)):
+            levels = (band.levels_db, band.variances, band.ceilings_db)
+            rows = {len(each) for each in levels if each is not None}
+            if rows != {vibrations} or len(band.orders) != len(self.signals):
                 raise ValueError("a band does not match the signals")
         return self
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.lines import Comb, find_combs
-from edge.diagnosis.reading import BROADBAND, IMBALANCE, IMPACTS, MISALIGNMENT, Reading
+from edge.diagnosis.reading import BAND_POWERS, BROADBAND, IMBALANCE, IMPACTS, MISALIGNMENT, Reading
 from edge.machine import Machine
 from edge.window import FloatArray
 
-MOST_SPREAD_DB = 3.0  # so that slow damage cannot widen its own margin
+MOST_SPREAD_DB = 3.0  # the most that a baseline's own scatter adds to a margin
 MOST_EXCUSE_DB = 6.0
 STEADY_DB = 6.0
 
@@ -95,14 +95,19 @@ def weigh(
         counted_db = max(beyond.mean(axis=0).max(), beyond.max() / (1 if is_local else 2))
         return Rise(float(over_db[:, columns].max()), float(counted_db / margin_db))
 
-    imbalance = rise(IMBALANCE, margins.shaft_db)
+    # In a window shorter than the baseline's, tones spread into the floor, but keep their power.
+    broadband = BROADBAND if latest.duration_s > 0.9 * machine.window_s else BAND_POWERS
+    # What lifts the whole spectrum lifts the shaft's lines with it, and is no shaft fault.
+    common_db = over_db[:, broadband].mean(axis=0).min()
+    shaft_margin_db = max(margins.shaft_db, margins.shaft_db / 2 + common_db)
+    imbalance = rise(IMBALANCE, shaft_margin_db)
     # An unbalanced rotor loads a good bearing and rattles its frame.
     excuse_db = min(imbalance.db / 3, MOST_EXCUSE_DB) if imbalance.share >= 1 else 0
     return replace(
         evidence,
-        is_steady=bool(np.abs(latest.levels_db - levels_db)[:, BROADBAND].max() < STEADY_DB),
-        broadband=rise(BROADBAND, margins.rise_db + excuse_db),
+        is_steady=bool(np.abs(latest.levels_db - levels_db)[:, broadband].max() < STEADY_DB),
+        broadband=rise(broadband, margins.rise_db + excuse_db),
         impacts=rise(IMPACTS, margins.impacts_db + excuse_db, is_local=True),
         imbalance=imbalance,
-        misalignment=rise(MISALIGNMENT, margins.shaft_db),
+        misalignment=rise(MISALIGNMENT, shaft_margin_db),
     )

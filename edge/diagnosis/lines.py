@@ -20,6 +20,7 @@ SHARED = 0.01  # lines of two faults that are this close support neither
 BASELINE_REACH = 4  # steps of the grid: a healthy machine's own lines wander by 1 %
 NEARBY = STEP ** np.arange(-2.0, 3.0)
 LINE_DB = 3.0
+LEAST_CONTRAST_DB = 1.0  # with less, a comb is part of the shaft's, or of another fault's
 LEAST_STRIKES = 4  # in one window
 RESOLVING_TURNS = 8
 LOCKED = 0.003  # a comb this close to a shaft harmonic turns with the shaft
@@ -103,6 +104,11 @@ class _Search:
             and _beside(self._excess_db[row], comb[:2], spacing).sum() >= 2 * LINE_DB
         )
         over_db = self._levels_db[row, places[column]] - _beside(self._levels_db[row], comb, 1)
+        contrast_db = float(over_db @ weights[row])
+        is_apart = abs(theory - round(theory)) > max(2 / self._turns, SLIP * theory)
+        if fault == "inner_race" and has_sidebands and is_apart:
+            # Clear of the shaft's harmonics, the neighbours of such a line are its own sidebands.
+            contrast_db = max(contrast_db, LEAST_CONTRAST_DB)
         return Comb(
             bearing=bearing,
             fault=fault,
@@ -111,7 +117,7 @@ class _Search:
             slip_percent=float(100 * (tried[column] / theory - 1) * self._latest.is_shaft_measured),
             excess_db=float(scores[row, column]),
             usual_db=float(self._usual_db[row, places[column]] @ weights[row]),
-            contrast_db=float(over_db @ weights[row]),
+            contrast_db=contrast_db,
             harmonics=int((lines_db[row, column] >= LINE_DB).sum()),
             has_sidebands=bool(has_sidebands),
             is_distinct=self._turns >= RESOLVING_TURNS

@@ -184,4 +184,6 @@ class Monitor:
         band = baseline.band_for(reading.duty)
         is_clear = findings.verdict.patient_score < LEARNING_SCORE and findings.evidence.is_steady
         if is_clear and not is_warning and not (band and band.is_frozen):
+            if band:
+                band.anchor()
             baseline.learn(reading, elapsed_s)

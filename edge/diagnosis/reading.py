@@ -14,7 +14,8 @@ from edge.window import FloatArray, Window
 
 # The columns of `levels_db`. Stored baselines are laid out by them.
 BROADBAND = slice(0, NOISE_BANDS + 1)
-IMPACTS, IMBALANCE, MISALIGNMENT, TOTAL, COLUMNS = range(NOISE_BANDS + 1, NOISE_BANDS + 6)
+BAND_POWERS = slice(NOISE_BANDS, 2 * NOISE_BANDS)
+IMPACTS, IMBALANCE, MISALIGNMENT, TOTAL, COLUMNS = range(2 * NOISE_BANDS, 2 * NOISE_BANDS + 5)
 
 
 @dataclass(frozen=True)

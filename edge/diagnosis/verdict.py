@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.diagnosis.evidence import Evidence, Rise
 from edge.diagnosis.health import State
-from edge.diagnosis.lines import Comb
+from edge.diagnosis.lines import LEAST_CONTRAST_DB, Comb
 from edge.diagnosis.opinion import Opinion
 
 ALARM_LEVEL = 3
@@ -19,7 +19,6 @@ TOP_WARNING = 2.7  # low enough to let an alarm fall through its deadband
 LASTING_DB = 6  # added to a smooth rise that has outlasted its harmless causes
 CONFIDENT = 0.8
 SUPPORT = 1.25  # a second kind of evidence lowers the margins by a fifth
-LEAST_CONTRAST_DB = 1.0
 CAGE_FACTOR = 2  # damaged balls and races shake the cage too
 
 NO_RISE = Rise(0, 0)
@@ -118,6 +117,9 @@ def _is_clear(comb: Comb, evidence: Evidence) -> bool:
 
 
 def _named(clear: list[Comb]) -> list[Comb]:
+    # The outer race's lines are cage harmonics too, and any damaged part shakes the cage.
+    if clear and clear[0].fault == "cage":
+        clear = [comb for comb in clear if comb.fault != "outer_race"]
     parts = [comb for comb in clear if comb.fault != "cage"] or clear
     # A strong fault's sidebands fall all over the spectrum, so a second one must be comparable.
     parts = [comb for comb in parts if comb.excess_db >= parts[0].excess_db / 2]

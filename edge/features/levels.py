@@ -16,7 +16,7 @@ HUM_TOP_HZ = 450
 
 
 def noise_levels_db(signal: Signal) -> FloatArray:
-    """Noise density under the tones in each band, then the power above the lowest band."""
+    """Noise density under the tones in each band; the power above the lowest; then by band."""
     spectrum = signal.spectrum
     power = spectrum.amplitudes[1:] ** 2 / (2 * HANN_BANDWIDTH)
     width = len(power) // NOISE_BANDS
@@ -25,7 +25,8 @@ def noise_levels_db(signal: Signal) -> FloatArray:
     parts = 4 if width >= 64 else 1
     floors = block_floors(bands[:, : width // parts * parts].ravel(), width // parts)
     densities_db = decibels(floors / spectrum.step_hz).reshape(NOISE_BANDS, parts).mean(axis=1)
-    return np.append(densities_db, decibels(power[width:].sum()))
+    powers = bands.sum(axis=1)
+    return np.concatenate([densities_db, decibels(np.append(powers[1:].sum(), powers[1:]))])
 
 
 def shaft_level_db(signal: Signal, shaft_hz: float, harmonics: tuple[int, ...]) -> float:

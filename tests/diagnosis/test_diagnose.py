@@ -1,0 +1,99 @@
+"""The command, as users run it."""
+
+import json
+import re
+
+import pytest
+
+from edge.config import AgentConfig
+from edge.diagnosis.live import LiveMonitor
+from edge.diagnosis.model_file import save_model
+from edge.publish.message import health_message
+from edge.recordings.npz import write_recording
+from edge.settings import load_settings
+from edge.sources.source import open_source
+from tests.diagnosis.motor import MACHINE, OUTER, model, windows
+
+ODD_NAME = "<b>[red]worn & torn.npz"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("diagnose")
+    save_model(folder / "model.spall", model())
+    write_recording(folder / "good.npz", MACHINE, windows(3))
+    write_recording(folder / ODD_NAME, MACHINE, windows(6, OUTER))
+    write_recording(folder / "off.npz", MACHINE, windows(2, supply_hz=0))
+    (folder / "apart.csv").write_text(f"file\n{ODD_NAME}\ngood.npz\noff.npz\n")
+    (folder / "history.csv").write_text(
+        "file,time\ngood.npz,2030-01-01T00:00Z\n"
+        f"{ODD_NAME},2030-01-01T05:00Z\ngood.npz,2030-01-01T05:00:07Z\noff.npz,2030-01-02T00:00Z\n"
+    )
+    return folder
+
+
+@pytest.fixture
+def diagnose(folder, spallwatch):
+    return lambda *arguments: spallwatch(
+        "diagnose", folder / "model.spall", *(folder / a if "." in a else a for a in arguments)
+    )
+
+
+def lines(process):
+    assert process.returncode == 0, process.stderr
+    return [json.loads(line) for line in process.stdout.splitlines()]
+
+
+def test_rows_are_judged_apart(diagnose):
+    verdicts = lines(diagnose("apart.csv", "--json"))
+    assert [(v["file"], v["state"], v["fault"], v["severity"]) for v in verdicts] == [
+        (ODD_NAME, "alarm", "outer_race", None),
+        ("good.npz", "healthy", "none", 0),
+        ("off.npz", "stopped", None, None),
+    ]
+
+
+def test_rows_with_a_time_are_one_history_in_any_order(diagnose, folder):
+    heading, *rows = (folder / "history.csv").read_text().splitlines()
+    (folder / "backwards.csv").write_text("\n".join([heading, *rows[::-1]]))
+    states = [verdict["state"] for verdict in lines(diagnose("backwards.csv", "--json"))]
+    assert states == ["stopped", "warning", "warning", "healthy"]
+
+
+@pytest.mark.parametrize("manifest", ["apart.csv", "history.csv"])
+def test_windows_match_a_replay(diagnose, folder, manifest, tmp_path):
+    (tmp_path / "agent.yaml").write_text(
+        f"id: a\nmodel: {folder}/model.spall\nbaseline: model\nstate_dir: state\n"
+        f"source: {{type: replay, manifest: {folder / manifest}, pace: 1000}}"
+    )
+    config = load_settings(tmp_path / "agent.yaml", AgentConfig)
+    printed = lines(diagnose(manifest, "--json", "--windows"))
+    with LiveMonitor(config) as monitor, open_source(config.source, MACHINE) as source:
+        for seq, (window, line) in enumerate(zip(source.windows(), printed, strict=True)):
+            stamp = {key: line[key] for key in ("boot_id", "ts", "clock_synced")}
+            message = health_message(monitor.assess(window), agent_id="motor", seq=seq, **stamp)
+            assert line == message | {"file": line["file"]}
+
+
+def test_the_table_and_the_report_keep_names_as_text(diagnose, folder):
+    table = diagnose("good.npz", ODD_NAME, "history.csv", "--report", "report.html").stdout
+    assert re.search(rf"{re.escape(ODD_NAME)} +alarm +outer_race", table)
+    page = (folder / "report.html").read_text()
+    assert "&lt;b&gt;[red]worn &amp; torn" in page and "<b>" not in page
+    for part in ("Waveform", "Spectrum", "Envelope spectrum", "Health index", ">BPFO<"):
+        assert part in page
+    assert '<polyline class="baseline"' in page and not re.search(r"\bnan\b|https?:", page)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing.wav"], "missing.wav"),
+        (["good.npz", "--rpm", "0"], "--rpm is 0"),
+        (["good.npz", "--report", "good.npz"], "ends in .html"),
+    ],
+)
+def test_bad_input_gets_one_message(diagnose, arguments, cause):
+    process = diagnose(*arguments)
+    assert process.returncode and not process.stdout
+    assert cause in process.stderr and len(process.stderr.splitlines()) == 1

@@ -1,0 +1,230 @@
+"""State on disk, reset, model reloading and the speed topic."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+
+from edge.config import AgentConfig
+from edge.diagnosis import store
+from edge.diagnosis.health import State
+from edge.diagnosis.live import LiveMonitor
+from edge.diagnosis.model_file import save_model
+from edge.errors import InputError
+from edge.settings import load_settings
+from edge.window import DeviceStatus
+from tests.diagnosis.motor import (
+    MACHINE,
+    OUTER,
+    ROUGH,
+    VIBRATION,
+    feed,
+    louder,
+    machine,
+    model,
+    phases,
+    windows,
+)
+
+ADC = {"type": "ads7841", "inputs": {"x": {"channel": 0, "volts_per_unit": 1, "zero_volts": 1}}}
+REPLAY = {"type": "replay", "manifest": "rows.csv"}
+
+
+class Site:
+    """A config, with what it names. Nothing here opens its source or its broker."""
+
+    def __init__(self, folder):
+        self.folder, self.state = folder, folder / "state"
+        self.config = folder / "agent.yaml"
+        (folder / "rows.csv").write_text("file\na.wav\n")
+        save_model(folder / "model.spall", model())
+
+    def start(self, on=MACHINE, **fields):
+        (self.folder / "machine.yaml").write_text(on.model_dump_json(exclude_none=True))
+        config = {"id": "a", "machine": "machine.yaml", "state_dir": "state", "source": ADC}
+        config = config | {"speed": {"rpm": 3560}} | fields
+        self.config.write_text(yaml.safe_dump({k: v for k, v in config.items() if v}))
+        return LiveMonitor(load_settings(self.config, AgentConfig))
+
+    def run(self, recording, **fields):
+        with self.start(**fields) as monitor:
+            return feed(monitor, recording)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture
+def worn(site):
+    assert site.run(windows(12) + windows(9, ROUGH))[-1].state is State.WARNING
+    return site
+
+
+def test_learning_goes_on_after_a_restart(site):
+    site.run(windows(6))
+    assert phases(site.run(windows(4))) == ["learning"]
+    assert phases(site.run(windows(2))) == ["healthy"]
+
+
+def test_the_alarm_and_the_baseline_survive_sigkill(site):
+    site.run([])
+    script = (
+        "import os, sys, pathlib; from tests.diagnosis.test_live import *\n"
+        "feed(Site(pathlib.Path(sys.argv[1])).start(), windows(12) + windows(16, OUTER))\n"
+        "os.kill(os.getpid(), 9)"
+    )
+    root = os.fspath(__file__).removesuffix("tests/diagnosis/test_live.py")
+    killed = subprocess.run([sys.executable, "-c", script, site.folder], cwd=root)
+    assert killed.returncode == -signal.SIGKILL
+    stopped, *_, running = site.run(windows(1, supply_hz=0) + windows(5, OUTER))
+    assert (stopped.bearing_state_code, stopped.bearing_fault_code) == (2, 1)
+    assert (running.state, running.learning_percent) == (State.ALARM, 100)
+
+
+def test_steady_running_writes_nothing(site, monkeypatch):
+    with site.start() as monitor:
+        feed(monitor, windows(12))
+        writes = []
+        monkeypatch.setattr(store, "write_atomically", lambda path, _: writes.append(path))
+        feed(monitor, windows(60))
+        assert not writes
+    assert writes
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "alarm.json", "alarm*.json"])
+def test_a_damaged_file_loses_nothing(worn, name):
+    for path in worn.state.glob(name):
+        path.write_text(path.read_text().replace('"level": 2', '"level": 0').replace("A", "B"))
+    health = worn.run(windows(1, ROUGH))[0]
+    assert (health.state, health.device_status) == (State.WARNING, DeviceStatus.NORMAL)
+
+
+@pytest.mark.parametrize("lose", [lambda path: path.write_bytes(b"\0" * 9), os.unlink])
+def test_a_lost_baseline_does_not_make_damage_healthy(worn, lose):
+    for path in worn.state.glob("baseline*"):
+        lose(path)
+    healths = worn.run(windows(60, ROUGH))
+    assert phases(healths) == ["warning"]
+    assert healths[-1].device_status is DeviceStatus.MAINTENANCE_REQUIRED
+
+
+def test_the_loss_of_all_state_is_published_until_a_reset(worn, spallwatch):
+    for path in worn.state.glob("*.json"):
+        path.write_text("[]")
+    worn.run(windows(12))
+    health = worn.run(windows(1))[0]
+    assert health.device_status is DeviceStatus.MAINTENANCE_REQUIRED and "reset" in health.reason
+    assert spallwatch("reset", worn.config).returncode == 0
+    assert worn.run(windows(1))[0].device_status is DeviceStatus.NORMAL
+
+
+def test_newer_state_is_refused_and_kept(worn, spallwatch):
+    path = worn.state / "baseline.json"
+    path.write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match=r"baseline\.json: state format 2 is newer"):
+        worn.start()
+    assert "newer" in spallwatch("reset", worn.config).stderr
+    assert path.read_text() == '{"format_version": 2}'
+
+
+def test_judging_goes_on_when_nothing_can_be_saved(site):
+    site.state.write_text("a file is in the way")
+    with site.start() as monitor:
+        healths = feed(monitor, windows(12) + windows(9, ROUGH))
+        assert phases(healths) == ["learning", "healthy", "warning"]
+        assert "cannot be saved" in healths[-1].reason
+        site.state.unlink()
+        assert feed(monitor, windows(61, ROUGH))[-1].device_status is DeviceStatus.NORMAL
+    assert site.run(windows(1, ROUGH))[0].state is State.WARNING
+
+
+def test_two_agents_cannot_share_state(site):
+    with site.start(), pytest.raises(InputError, match="another agent"):
+        site.start()
+
+
+def test_playback_keeps_its_own_state(worn):
+    before = {path: path.read_bytes() for path in worn.state.iterdir()}
+    assert phases(worn.run(windows(12), source=REPLAY, speed=None)) == ["learning", "healthy"]
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_playback_says_when_it_cannot_write_the_default_folder(site, monkeypatch):
+    site.run([], source=REPLAY, state_dir="elsewhere")
+    config = load_settings(site.config, AgentConfig)
+    config.model_fields_set.discard("state_dir")
+    monkeypatch.setitem(vars(config), "state_dir", site.config / "below a file")
+    with pytest.raises(InputError, match="add `state_dir: state`"):
+        LiveMonitor(config)
+
+
+@pytest.mark.parametrize(
+    ("speed", "cause"),
+    [(None, "has no `speed`"), ({"from": "current", "rated_rpm": 1450, "rated_hz": 50}, "none")],
+)
+def test_a_live_source_needs_a_speed_that_it_can_get(site, speed, cause):
+    with pytest.raises(InputError, match=cause):
+        site.start(speed=speed)
+
+
+def test_changed_signals_set_the_baseline_aside_and_keep_the_alarm(worn):
+    faster = machine(VIBRATION | {"sample_rate_hz": 9000})
+    with worn.start(faster) as monitor:
+        assert phases(feed(monitor, windows(50, ROUGH, faster))) == ["warning"]
+        assert "old-baseline-1.json" in monitor.info()["baseline"]["set_aside"]
+
+
+def test_a_new_model_keeps_the_state_and_a_bad_one_is_refused(worn):
+    with worn.start(model="model.spall", machine=None) as monitor:
+        old = monitor.info()["model"]
+        for content in (model(machine(window_s=0.5)), None):
+            if content:
+                save_model(worn.folder / "model.spall", content)
+            else:
+                (worn.folder / "model.spall").write_text("half a file")
+            with pytest.raises(InputError, match=r"model\.spall"):
+                monitor.reload_model()
+        assert monitor.info()["model"] == old
+        save_model(worn.folder / "model.spall", model(machine(name="renamed")))
+        monitor.reload_model()
+        assert monitor.info()["model"] != old and json.dumps(monitor.info())
+        assert monitor.assess(windows(1, ROUGH)[0]).state is State.WARNING
+
+
+def test_the_model_s_baseline_judges_at_once(site):
+    healths = site.run(windows(2), model="model.spall", baseline="model")
+    assert phases(healths) == ["healthy"] and not list(site.state.glob("baseline*"))
+
+
+def test_reset_while_running_reports_a_louder_bearing(worn, spallwatch):
+    new_bearing = [louder(window, 6) for window in windows(12)]
+    with worn.start() as monitor, ThreadPoolExecutor() as pool:
+        command = pool.submit(spallwatch, "reset", worn.config, "--bearing", "B-2")
+        while not command.done():
+            health = monitor.assess(windows(1, supply_hz=0)[0])
+        assert command.result().stdout.startswith("Reset.")
+        health = monitor.assess(windows(1, supply_hz=0)[0])
+        assert health.bearing_state_code is None
+        healths = feed(monitor, new_bearing * 2)
+        assert phases(healths) == ["transient", "learning", "healthy"]
+        assert "6 dB louder" in healths[-1].reason
+        assert monitor.info()["baseline"]["bearing"] == "B-2"
+    assert (worn.state / "old-baseline-1.json").exists()
+
+
+def test_speed_from_a_topic(site):
+    with site.start(speed={"from": "mqtt", "topic": "drive/rpm", "max_age_s": 2}) as monitor:
+        receive = monitor.subscriptions["drive/rpm"]
+        receive(b"3560", True)
+        assert phases(feed(monitor, windows(1))) == ["no_speed"]
+        receive(b"3560", False)
+        assert phases(feed(monitor, windows(3))) == ["learning", "no_speed"]
+        receive(b"0", False)
+        assert phases(feed(monitor, windows(1))) == ["stopped"]

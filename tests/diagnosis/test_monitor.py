@@ -1,0 +1,276 @@
+"""Window by window: learning, delays, stops and the networks' part."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import day_one_simulated as days
+from edge.diagnosis.health import State
+from edge.diagnosis.model_file import Model
+from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.opinion import Opinion
+from edge.publish.message import health_message
+from edge.window import DeviceStatus, Flaw, Trace, Window
+from tests.diagnosis.motor import (
+    CURRENT,
+    DAY_S,
+    MACHINE,
+    OUTER,
+    ROUGH,
+    VIBRATION,
+    WITH_CURRENT,
+    changed,
+    feed,
+    louder,
+    machine,
+    model,
+    phases,
+    spaced,
+    windows,
+)
+from trainer.simulator import Rig
+
+CLIPPED = (Flaw(DeviceStatus.OUT_OF_SPECIFICATION, "x clips"),)
+
+
+def learned(on=MACHINE, **options):
+    monitor = Monitor(on, **options)
+    assert phases(feed(monitor, windows(15, machine=on))) == ["learning", "healthy"]
+    return monitor
+
+
+def test_it_learns_then_judges():
+    healths = feed(Monitor(MACHINE), windows(11))
+    assert [health.learning_percent for health in healths[:10]] == list(range(10, 101, 10))
+    assert (healths[9].fault, healths[9].bearing_state_code) == (None, None)
+    assert (healths[10].state, healths[10].baseline_provisional) == (State.HEALTHY, 1)
+
+
+def test_strong_lines_warn_in_the_first_learning_and_learning_never_clears_that():
+    monitor = Monitor(MACHINE)
+    assert phases(feed(monitor, windows(9, OUTER))) == ["warning"]
+    healths = feed(monitor, windows(20, OUTER) + windows(80))
+    assert State.HEALTHY not in {health.state for health in healths}
+    assert healths[-1].fault == "outer_race" and "reset" in healths[-1].reason
+
+
+def test_a_stopped_machine_and_flawed_windows_are_not_learned():
+    monitor = Monitor(MACHINE)
+    assert phases(feed(monitor, windows(12, supply_hz=0))) == ["stopped"]
+    flawed = feed(monitor, [replace(window, flaws=CLIPPED) for window in windows(15)])
+    assert flawed[-1].state is State.SENSOR_FAULT and not monitor.baseline.bands
+
+
+def test_the_baseline_freezes_after_a_running_day():
+    monitor = Monitor(MACHINE, is_history=True)
+    healths = feed(monitor, spaced(windows(27), 3600))
+    assert [health.baseline_provisional for health in healths[23:]] == [1, 0, 0, 0]
+    frozen = monitor.baseline.model_dump_json()
+    feed(monitor, spaced([louder(window, 2) for window in windows(9)], 3600, 27 * 3600))
+    assert monitor.baseline.model_dump_json() == frozen
+
+
+def test_a_provisional_baseline_does_not_follow_slow_damage():
+    monitor = learned()
+    creep = [louder(window, n / 20) for n, window in enumerate(windows(320))]
+    assert phases(feed(monitor, creep)) == ["healthy", "warning"]
+
+
+def test_a_short_knock_raises_nothing():
+    knock = [louder(window, 25) for window in windows(3)]
+    monitor = learned()
+    assert phases(feed(monitor, knock + windows(10))[6:]) == ["healthy"]
+    assert monitor.alarm.state.level == 0
+    assert feed(monitor, windows(5))[-1].rise_db < 2
+
+
+def test_damage_warns_then_alarms_and_clears_only_after_the_off_delay():
+    monitor = learned()
+    rising = feed(monitor, windows(16, OUTER))
+    assert phases(rising) == ["healthy", "warning", "alarm"]
+    assert "not yet confirmed" in rising[0].reason and rising[-1].health_index < 50
+    falling = feed(monitor, windows(45))
+    assert {health.fault for health in falling[:30]} == {"outer_race"}
+    assert (falling[-1].state, falling[-1].fault) == (State.HEALTHY, "none")
+
+
+def test_the_deadband_holds_a_warning_just_under_its_margin():
+    monitor = Monitor(MACHINE, baseline=model().baseline)
+    assert phases(feed(monitor, [louder(window, 6) for window in windows(9)])) == ["healthy"]
+    feed(monitor, [louder(window, 11) for window in windows(9)])
+    assert phases(feed(monitor, [louder(window, 6.7) for window in windows(60)])) == ["warning"]
+    assert monitor.findings.verdict.score < 1
+
+
+def test_flawed_windows_cannot_clear_a_warning():
+    monitor = learned()
+    feed(monitor, windows(9, ROUGH))
+    healths = feed(monitor, [replace(window, flaws=CLIPPED) for window in windows(50)])
+    assert phases(healths) == ["warning"]
+    assert healths[-1].device_status is DeviceStatus.OUT_OF_SPECIFICATION
+
+
+def test_a_smooth_rise_alarms_only_after_a_running_day():
+    monitor = Monitor(MACHINE, baseline=model().baseline, is_history=True)
+    loud = [louder(window, 20) for window in windows(30)]
+    assert phases(feed(monitor, spaced(loud[:20], 3600))) == ["warning"]
+    feed(monitor, spaced(windows(3, supply_hz=0), DAY_S, DAY_S))  # stopped days do not count
+    later = feed(monitor, spaced(loud[:10], 3600, 4 * DAY_S))
+    assert phases(later[:5]) == ["warning"] and later[-1].state is State.ALARM
+
+
+def test_a_new_speed_is_learned_only_while_healthy():
+    monitor = learned()
+    assert phases(feed(monitor, windows(9, supply_hz=40))) == ["transient", "healthy"]
+    assert len(monitor.baseline.bands) == 2
+    feed(monitor, windows(12, Rig(roughness=0.7)))
+    healths = feed(monitor, windows(60, Rig(roughness=0.7), supply_hz=15))
+    assert phases(healths) == ["transient", "warning"] and "no baseline" in healths[-1].reason
+    assert len(monitor.baseline.bands) == 2
+
+
+def test_each_load_has_a_baseline_where_current_is_measured():
+    monitor = learned(WITH_CURRENT)
+    assert feed(monitor, windows(9, machine=WITH_CURRENT, load=1))[-1].state is State.HEALTHY
+    assert len(monitor.baseline.bands) == 2
+
+
+def test_the_index_s_slope_is_for_each_running_day():
+    monitor = Monitor(MACHINE, baseline=model().baseline, is_history=True)
+    wear = [louder(window, 7 + n / 8) for n, window in enumerate(windows(24))]
+    healths = feed(monitor, spaced(wear, 3600))
+    assert healths[1].health_index_per_day is None
+    fall = healths[-1].health_index - healths[0].health_index
+    assert fall < -5 and healths[-1].health_index_per_day == pytest.approx(fall, rel=0.5)
+
+
+def test_the_alarm_is_held_through_a_stop():
+    monitor = learned()
+    feed(monitor, windows(16, OUTER))
+    stopped = feed(monitor, windows(50, supply_hz=0))
+    assert phases(stopped) == ["stopped"] and stopped[0].fault is None
+    assert (stopped[-1].bearing_state_code, stopped[-1].bearing_fault_code) == (2, 1)
+    assert phases(feed(monitor, windows(6, OUTER))) == ["transient", "alarm"]
+
+
+def toggling(window, name="x"):
+    codes = np.random.default_rng(0).integers(-1, 2, len(window.traces[name].samples))
+    return changed(window, lambda *_: 0.002 * codes, name)
+
+
+@pytest.mark.parametrize(
+    ("on", "speed", "state"),
+    [
+        (MACHINE, None, State.STOPPED),
+        (MACHINE, days.FROM_TOPIC, State.SENSOR_FAULT),
+        (WITH_CURRENT, None, State.SENSOR_FAULT),
+        (machine(VIBRATION, VIBRATION | {"name": "y"}), None, State.SENSOR_FAULT),
+    ],
+)
+def test_a_quiet_sensor_is_a_stop_unless_something_says_that_the_motor_runs(on, speed, state):
+    assert learned(on, speed=speed).assess(toggling(windows(1, machine=on)[0])).state is state
+
+
+def test_a_dead_current_sensor_is_not_a_stop():
+    monitor = learned(WITH_CURRENT, speed=days.FROM_CURRENT)
+    healths = feed(monitor, [toggling(window, "i") for window in windows(35, machine=WITH_CURRENT)])
+    assert phases(healths) == ["transient", "sensor_fault"]
+
+
+def test_no_speed_and_failed_windows():
+    monitor = learned()
+    assert monitor.assess(replace(windows(1)[0], rpm=None)).state is State.NO_SPEED
+    assert monitor.assess(changed(windows(1)[0], lambda s, _: 0 * s)).state is State.SENSOR_FAULT
+    failed = monitor.assess(Window({}, 1, 0, flaws=(Flaw(DeviceStatus.FAILURE, "time-out"),)))
+    assert (failed.reason, failed.bearing_state_code) == ("time-out", 0)
+
+
+@pytest.mark.parametrize("setup", days.SETUPS[:3], ids=lambda setup: setup.name)
+def test_run_up_and_coast_down_are_transient(setup):
+    motor = days.Motor(setup, Rig())
+    healths = motor.run(0.001, 0) + motor.run(0.01) + motor.run(0.002, 0)
+    start = ["stopped", "transient", "learning", "healthy"]
+    assert phases(healths) == [*start, "transient", "stopped"]
+
+
+@dataclass(frozen=True)
+class SureModel(Model):
+    """Stands in for trained networks, whose every answer is `says`."""
+
+    says: Opinion = None
+    is_tested: bool = False
+    classes = ("none", "outer_race", "fluting")
+
+    @property
+    def tested_on_unseen_bearings(self):
+        return self.is_tested
+
+    def opinion(self, signals, rpm, machine):
+        return replace(self.says, grades=self.says.grades | {"stated": rpm})
+
+
+def sure_of(fault, novelty=0.5, is_tested=False):
+    says = Opinion(novelty, fault, 0.99, {"fluting": 2.0})
+    return Monitor(MACHINE, SureModel(MACHINE, model().baseline, says=says, is_tested=is_tested))
+
+
+@pytest.mark.parametrize(
+    ("is_tested", "novelty", "gain_db", "state"),
+    [
+        (False, 0.5, 0, State.HEALTHY),
+        (True, 0.5, 0, State.WARNING),
+        (True, 3.0, 0, State.HEALTHY),
+        (True, 0.5, 10, State.HEALTHY),  # another machine than the one it was tested on
+    ],
+)
+def test_when_the_classifier_may_warn_alone(is_tested, novelty, gain_db, state):
+    monitor = sure_of("fluting", novelty, is_tested)
+    healths = feed(monitor, [louder(window, gain_db) for window in windows(20)])
+    assert healths[-1].state is state
+    assert {(h.model_fault, h.model_severity, h.novelty) for h in healths} == {
+        ("fluting", 2, novelty)
+    }
+
+
+def test_the_classifier_names_and_grades_but_cannot_lower_the_state():
+    named = feed(sure_of("fluting"), windows(12) + windows(12, ROUGH))[-1]
+    assert (named.fault, named.fault_code, named.severity) == ("fluting", 100, 2)
+    denied = feed(sure_of("none", is_tested=True), windows(12) + windows(16, OUTER))[-1]
+    assert (denied.state, denied.fault, denied.model_fault) == (State.ALARM, "outer_race", "none")
+
+
+def test_the_networks_get_the_stated_speed_even_on_a_stopped_window():
+    monitor = sure_of("stated")
+    assert monitor.assess(replace(windows(1)[0], rpm=3500)).model_severity == 3500
+    assert monitor.assess(windows(1, supply_hz=0)[0]).model_fault == "stated"
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    kinds=st.sampled_from([(VIBRATION,), (CURRENT,), (VIBRATION, CURRENT)]),
+    window_s=st.sampled_from([0.05, 0.1, 0.37]),
+    rpm=st.floats(0.01, 1e6),
+    exponent=st.integers(-12, 12),
+    tone_hz=st.floats(0, 1400),
+    seed=st.integers(0, 9),
+)
+def test_any_signal_gives_a_message(kinds, window_s, rpm, exponent, tone_hz, seed):
+    on = machine(*(kind | {"unit": "raw"} for kind in kinds), window_s=window_s)
+    rng, monitor = np.random.default_rng(seed), Monitor(on, is_history=True)
+
+    def trace(rate_hz):
+        times_s = np.arange(round(window_s * rate_hz)) / rate_hz
+        noise = rng.standard_normal(len(times_s)) ** 3 * 10.0**-seed
+        return Trace(10.0**exponent * (noise + np.sin(2 * np.pi * tone_hz * times_s)), rate_hz)
+
+    for n in range(3):
+        traces = {spec.name: trace(spec.sample_rate_hz) for spec in on.signals}
+        health = monitor.assess(Window(traces, window_s, 10_000 * n, rpm * (1 + n // 2)))
+        monitor.learns = not monitor.baseline.bands  # judge by the first window alone
+        assert all(np.isfinite(v) for v in vars(health).values() if isinstance(v, float))
+        assert health_message(health, agent_id="", boot_id="", seq=0, ts=0, clock_synced=0)[
+            "reason"
+        ]
