@@ -6,7 +6,7 @@ Unlike the emulator this needs only the standard library, so that process keeps 
 import ctypes
 import sys
 import time
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 from firmware_interface.boards import BOARDS
@@ -35,8 +35,7 @@ class CannedPort:
     def now_s(self) -> float:
         return self._now_s
 
-    def turn(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    turn = staticmethod(nullcontext)  # nobody shares this bus
 
     def close(self) -> None:
         pass

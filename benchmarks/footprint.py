@@ -25,8 +25,8 @@ def peak_mb(pid: int) -> float:
 
 
 def children(pid: int) -> list[int]:
-    statuses = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=True)
-    return [int(child) for child in statuses.stdout.split()]
+    found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=True)
+    return [int(child) for child in found.stdout.split()]
 
 
 def measure(config: Path, broker: Broker, topic: str, windows: int) -> tuple[float, float, float]:

@@ -28,6 +28,7 @@ def check_measurements(
 ) -> Iterator[Finding]:
     windows = [each.window for each in observations if each.window.traces]
     flaws = [flaw for each in observations for flaw in find_flaws(each.window, machine)]
+    # A flaw in one signal begins with its name.
     of_signal = {
         spec.name: [
             flaw for flaw in flaws if flaw.reason.startswith((f"{spec.name} ", f"{spec.name}:"))

@@ -41,13 +41,11 @@ class Recorder:
     def record(self, observations: Iterable[Observation], seconds: float) -> bool:
         """True if it got that many seconds. Whatever ends it, what it has is saved."""
         try:
-            recorded_s = 0.0
-            for window in self._usable(observations):
+            for count, window in enumerate(self._usable(observations), 1):
                 if self._take and not takes.belongs(window, self._take):
                     self._save()
                 self._take.append(window)
-                recorded_s += window.duration_s
-                if recorded_s >= seconds - 0.01 * min(seconds, 50 * window.duration_s):
+                if round(count * self._machine.window_s, 6) >= seconds:
                     return True
                 if len(self._take) * window.duration_s >= LONGEST_TAKE_S:
                     self._save()

@@ -18,6 +18,7 @@ DRIVEN_SHARE = 0.5  # of a signal's power, and of the loudest tone's amplitude
 KAISER_BETA = 14  # its own side lobes lie below -100 dB
 LOBE_LINES = 6
 ABOVE_NOISE = 4  # times the median line; averaged noise stays below it
+SILENCE = 1e-20  # in place of 0, to keep logarithms finite
 TIMING_FIX = (
     "Check the generator's own purity first. Then the samples are uneven: see the boot settings, "
     "use SPI0, and look at SCLK with a logic analyser."
@@ -36,7 +37,7 @@ class _Tone:
         samples = np.array([trace.samples[:count] for trace in traces])
         taper = np.kaiser(count, KAISER_BETA)
         lines = fft.rfft((samples - samples.mean(axis=1, keepdims=True)) * taper) * 2 / taper.sum()
-        amplitudes = np.sqrt(np.mean(np.abs(lines) ** 2, axis=0)) + 1e-30
+        amplitudes = np.sqrt(np.mean(np.abs(lines) ** 2, axis=0)) + SILENCE
         step_hz = traces[-1].rate_hz / count
         is_near = np.abs(np.arange(len(amplitudes)) * step_hz / near_hz - 1) <= SEARCH_SHARE
         return cls(amplitudes, step_hz, int(np.argmax((amplitudes * is_near)[:-1])) or 1)
@@ -57,7 +58,7 @@ class _Tone:
     @property
     def leads(self) -> bool:
         power = self.amplitudes**2
-        return bool(self.amplitude > 1e-20 and power[self.lobe].sum() > DRIVEN_SHARE * power.sum())
+        return bool(power[self.lobe].sum() > DRIVEN_SHARE * power.sum())
 
     def dbc(self, amplitude: float) -> float:
         return float(20 * np.log10(amplitude / self.amplitude))
@@ -101,7 +102,7 @@ def _rate(name: str, tone: _Tone, tone_hz: float) -> Finding:
 
 def _spurs(name: str, tone: _Tone, top_hz: float) -> Finding:
     others = tone.amplitudes[: round(top_hz / tone.step_hz) + 1].copy()
-    others[:LOBE_LINES] = others[tone.lobe] = 1e-30
+    others[:LOBE_LINES] = others[tone.lobe] = SILENCE
     line = int(others.argmax())
     spur_hz, spur_dbc = line * tone.step_hz, tone.dbc(others[line])
 
@@ -122,9 +123,9 @@ def _spurs(name: str, tone: _Tone, top_hz: float) -> Finding:
 
 def _crosstalk(name: str, quiet: _Tone, driven: _Tone) -> Finding:
     line = round(driven.frequency_hz / quiet.step_hz)
-    leak = float(quiet.amplitudes[max(line - 1, 0) : line + 2].max(initial=1e-30))
+    leak = float(quiet.amplitudes[max(line - 1, 0) : line + 2].max(initial=SILENCE))
     around = quiet.amplitudes[max(line - 8 * LOBE_LINES, 0) : line + 8 * LOBE_LINES]
-    if leak <= 1e-20 or leak < ABOVE_NOISE * np.median(around):
+    if leak <= SILENCE or leak < ABOVE_NOISE * np.median(around):
         return Finding("crosstalk", True, f"the tone does not show above the noise of {name}")
     return Finding(
         "crosstalk",

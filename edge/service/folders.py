@@ -32,10 +32,18 @@ def state_dir_problem(state_dir: Path) -> str | None:
     return None if nearest.is_dir() else f"{nearest} is not a folder"
 
 
+def _has_turned_read_only(state_dir: Path) -> bool:
+    """As a worn SD card does. The agent can still judge and publish, and reports the trouble."""
+    return os.path.lexists(state_dir / RUN_LOCK) and bool(
+        os.statvfs(state_dir).f_flag & os.ST_RDONLY
+    )
+
+
 @contextmanager
 def holding(state_dir: Path) -> Iterator[None]:
     """Makes the folder and keeps other agents out of it. A crash lets go of it too."""
-    if problem := state_dir_problem(state_dir):
+    problem = state_dir_problem(state_dir)
+    if problem and not _has_turned_read_only(state_dir):
         raise InputError(f"state_dir: {problem}. {ACCESS_FIX}")
     state_dir.mkdir(parents=True, exist_ok=True)
     with opened(state_dir / RUN_LOCK, os.O_RDONLY | os.O_CREAT) as lock:

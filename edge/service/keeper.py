@@ -23,7 +23,7 @@ DAY_S = 86_400
 RISES_PER_DAY = 3  # to each state
 SAME_SPEED_SHARE = 0.05
 MOST_HELD_BYTES = 8 * 2**20  # on each side of a rise, and in a sample
-QUEUE_JOBS = 4
+QUEUE_JOBS = 4  # rises may take twice as many
 STOP_TIMEOUT_S = 1
 
 
@@ -43,10 +43,10 @@ class Keeper:
         self._jobs: queue.Queue[tuple[str, list[Window]] | None] = queue.Queue()
         self._thread = threading.Thread(target=self._write_jobs, name="keeper", daemon=True)
         self._problem: str | None = None
+        self._recent: list[tuple[str, float, float]] = []  # kind, UTC seconds and rpm
 
     def __enter__(self) -> Self:
         # What earlier runs kept counts too, or each restart would keep more.
-        self._recent: list[tuple[str, float, float]] = []
         with suppress(OSError):  # the writing thread will report it
             self._recent = [(k.kind, k.time.timestamp(), k.rpm) for k in self._shelf.contents()]
         self._thread.start()

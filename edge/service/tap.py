@@ -20,6 +20,7 @@ from pydantic import BaseModel
 
 from edge.config import AgentConfig
 from edge.diagnosis.health import State
+from edge.diagnosis.store import playback_manifest
 from edge.machine import Machine
 from edge.service.folders import opened
 from edge.service.observation import Observation
@@ -60,6 +61,7 @@ def setup_digest(config: AgentConfig, machine: Machine) -> str:
         machine.model_dump_json(include={"signals", "window_s"})
         + config.source.model_dump_json(exclude=paths)
         + config.model_dump_json(include={"speed"})
+        + ("playback" if playback_manifest(config) else "live")
     )
     return hashlib.sha256(text.encode()).hexdigest()
 

@@ -1,0 +1,73 @@
+"""The agent's socket and its hold on state_dir, without a process around them."""
+
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from benchmarks import rig
+from edge.commissioning.feed import open_feed
+from edge.config import AgentConfig
+from edge.diagnosis.health import State
+from edge.errors import InputError
+from edge.service.folders import holding
+from edge.service.observation import Observation
+from edge.service.tap import Tap
+from edge.window import DeviceStatus, Flaw, Trace, Window
+from tests.service.site import MACHINE
+
+SAMPLES = np.random.default_rng(0).normal(size=200_000)  # more than a socket buffers
+FLAW = Flaw(DeviceStatus.OUT_OF_SPECIFICATION, "late")
+
+
+def configured(folder, **source):
+    return AgentConfig.model_validate(
+        {
+            "id": "a",
+            "machine": "m",
+            "state_dir": folder,
+            "source": rig.adc_source(MACHINE, **source),
+        }
+    )
+
+
+def observation(number):
+    window = Window({"vib": Trace(SAMPLES, 3000.5)}, 0.5, number, 1500, (FLAW,), continues=True)
+    return Observation(window, State.WARNING, "why", 0.1, {"type": "ads7841"})
+
+
+def test_a_reader_that_stalls_loses_windows_and_never_joins_across_them(tmp_path):
+    config = configured(tmp_path)
+    with Tap(config, MACHINE) as tap, open_feed(config, MACHINE) as feed:
+        for number in range(100):
+            tap.share(observation(number))
+        read = [next(feed.observations) for _ in range(10)]
+        tap.share(observation(100))
+        while read[-1].window.start_ms < 100:
+            read.append(next(feed.observations))
+
+    assert len(read) < 20
+    assert [each.window.continues for each in (read[0], read[1], read[-1])] == [False, True, False]
+    last = read[-1]
+    assert np.array_equal(last.window.traces["vib"].samples, SAMPLES)
+    assert (last.window.traces["vib"].rate_hz, last.window.flaws) == (3000.5, (FLAW,))
+    assert last.state is State.WARNING
+
+
+def test_an_emulated_agent_does_not_pass_for_the_real_adc(tmp_path):
+    emulated = configured(tmp_path, emulate="played.csv")
+    with Tap(emulated, MACHINE) as tap, open_feed(configured(tmp_path), MACHINE) as feed:
+        tap.share(observation(0))
+        with pytest.raises(InputError, match="Restart it"):
+            next(feed.observations)
+
+
+def test_a_forbidden_state_dir_is_refused_but_a_card_turned_read_only_is_not(tmp_path, monkeypatch):
+    with holding(tmp_path):
+        monkeypatch.setattr(os, "access", lambda *_: False)
+    with pytest.raises(InputError, match="may write"), holding(tmp_path):
+        pass
+    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_flag=os.ST_RDONLY))
+    with holding(tmp_path):
+        pass
