@@ -40,7 +40,7 @@ def test_a_playback_shows_every_window_live_and_logs_only_changes(site):
 
 
 def test_a_playback_waits_at_its_end_for_a_broker_that_is_down(site):
-    site.emulate()
+    site.emulate(mqtt=site.broker.settings | {"retry_max_s": 0.2})
     site.broker.stop()
     agent = site.start("run")
     wait_until(lambda: "The playback has ended" in agent.log())
