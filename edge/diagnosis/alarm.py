@@ -144,5 +144,7 @@ class Alarm:
         state = self.state
         if has_rise:
             state.risen_s = 0 if state.risen_s is None else state.risen_s + elapsed_s
-        elif not state.level:
+        elif state.level and (state.risen_s or 0) > elapsed_s:
+            state.risen_s = (state.risen_s or 0) - elapsed_s
+        else:
             state.risen_s = None

@@ -14,6 +14,7 @@ from edge.window import FloatArray
 MOST_SPREAD_DB = 3.0  # the most that a baseline's own scatter adds to a margin
 MOST_EXCUSE_DB = 6.0
 STEADY_DB = 6.0
+KNOCK_SHARE = 0.79  # too little to warn, even with support, and enough to hold a warning
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,11 @@ def weigh(
     evidence = Evidence(margins, latest.shaft_hz, spectra, combs, True, is_learned)
     if not len(latest.levels_db):
         return evidence
-    # The median lets a knock or two go by.
-    levels_db = np.median([reading.levels_db for reading in readings], axis=0)
+    # The median lets a knock or two go by; for impacts, which it swells most, the lower one.
+    ordered = np.sort([reading.levels_db for reading in readings], axis=0)
+    lower, upper = ordered[(len(readings) - 1) // 2], ordered[len(readings) // 2]
+    levels_db = (lower + upper) / 2
+    levels_db[:, IMPACTS] = lower[:, IMPACTS]
     over_db = levels_db - reference.levels_db
     beyond_db = over_db - np.minimum(reference.spreads_db, MOST_SPREAD_DB)
 
@@ -103,11 +107,14 @@ def weigh(
     imbalance = rise(IMBALANCE, shaft_margin_db)
     # An unbalanced rotor loads a good bearing and rattles its frame.
     excuse_db = min(imbalance.db / 3, MOST_EXCUSE_DB) if imbalance.share >= 1 else 0
+    impacts = rise(IMPACTS, margins.impacts_db + excuse_db, is_local=True)
+    if len(readings) == 1:  # which cannot tell impacts that go on from one knock
+        impacts = replace(impacts, share=min(impacts.share, KNOCK_SHARE))
     return replace(
         evidence,
         is_steady=bool(np.abs(latest.levels_db - levels_db)[:, broadband].max() < STEADY_DB),
         broadband=rise(broadband, margins.rise_db + excuse_db),
-        impacts=rise(IMPACTS, margins.impacts_db + excuse_db, is_local=True),
+        impacts=impacts,
         imbalance=imbalance,
         misalignment=rise(MISALIGNMENT, shaft_margin_db),
     )

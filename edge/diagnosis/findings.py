@@ -30,6 +30,7 @@ def fault_codes(model: Model | None) -> dict[str, int]:
 class Findings:
     reference: Reference | None
     evidence: Evidence
+    vote: Vote
     verdict: Verdict
     opinions: list[Opinion]
 
@@ -78,8 +79,13 @@ def examine(
     duty = readings[-1].duty
     reference = baseline.reference(duty) if baseline else None
     evidence = weigh(readings, reference, machine, margins)
-    vote = Vote.of(opinions, is_trusted=_is_trusted(model, baseline, duty))
-    return Findings(reference, evidence, judge(evidence, vote, has_lasted=has_lasted), opinions)
+    vote = Vote.of(
+        opinions,
+        knows_machine=_knows_machine(model, baseline, duty),
+        is_tested=model is not None and model.tested_on_unseen_bearings,
+    )
+    verdict = judge(evidence, vote, has_lasted=has_lasted)
+    return Findings(reference, evidence, vote, verdict, opinions)
 
 
 def is_comparable(earlier: Observation, later: Observation) -> bool:
@@ -87,9 +93,9 @@ def is_comparable(earlier: Observation, later: Observation) -> bool:
     return later.reading.duty.is_near(earlier.reading.duty, SAME_DUTY)
 
 
-def _is_trusted(model: Model | None, baseline: Baseline | None, duty: Duty) -> bool:
-    """A test on unseen bearings vouches only for a machine and duty like those it was run on."""
-    if model is None or baseline is None or not model.tested_on_unseen_bearings:
+def _knows_machine(model: Model | None, baseline: Baseline | None, duty: Duty) -> bool:
+    """To the networks, a machine that is louder or quieter by nature looks novel, or damaged."""
+    if model is None or baseline is None:
         return False
     trained, local = model.baseline.band_for(duty), baseline.band_for(duty)
     if trained is None or local is None:

@@ -13,7 +13,7 @@ from edge.diagnosis.lines import find_combs
 from edge.diagnosis.model_file import Model
 from edge.diagnosis.observer import Observation, Observer
 from edge.diagnosis.reading import take_reading
-from edge.diagnosis.verdict import TOP_LEVEL, Vote, judge
+from edge.diagnosis.verdict import TOP_LEVEL, judge
 from edge.features.signal import condition_window
 from edge.window import Trace, Window
 
@@ -140,8 +140,9 @@ def _named_from_joined(findings: Findings, windows: Sequence[Window], model: Mod
         spectra=reading.orders,
         combs=find_combs(reading.orders, usual, reading, model.machine),
     )
-    named = judge(evidence, Vote.of(findings.opinions, is_trusted=False))
+    named = judge(evidence, findings.vote)
     if not named.faults:
         return findings
     verdict = replace(named, score=max(named.score, findings.verdict.score))
-    return Findings(replace(findings.reference, orders=usual), evidence, verdict, findings.opinions)
+    reference = replace(findings.reference, orders=usual)
+    return replace(findings, reference=reference, evidence=evidence, verdict=verdict)

@@ -30,10 +30,11 @@ class Vote:
 
     fault: str | None = None  # most windows were confidently, and familiarly, of this class
     is_novel: bool = False
-    is_trusted: bool = False  # it may raise a warning alone
+    knows_machine: bool = False  # it was trained on a machine and duty like this one
+    is_tested: bool = False  # on bearings that it had not seen
 
     @classmethod
-    def of(cls, opinions: Sequence[Opinion], *, is_trusted: bool) -> "Vote":
+    def of(cls, opinions: Sequence[Opinion], *, knows_machine: bool, is_tested: bool) -> "Vote":
         sure = Counter(
             each.fault
             for each in opinions
@@ -41,7 +42,7 @@ class Vote:
         )
         fault = next((name for name, n in sure.items() if 2 * n > len(opinions)), None)
         is_novel = 2 * sum(each.novelty > 1 for each in opinions) > len(opinions)
-        return cls(fault, is_novel, is_trusted)
+        return cls(fault, is_novel, knows_machine, is_tested)
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,12 @@ def judge(evidence: Evidence, vote: Vote, *, has_lasted: bool = False) -> Verdic
 
     named = _named([comb for comb in combs if _is_clear(comb, evidence)])
     # Any change of load is novel, so novelty backs only the lines, which load does not make.
-    level_support = SUPPORT if vote.fault or named else 1
-    line_support = SUPPORT if vote.fault or vote.is_novel else 1
+    agrees = vote.knows_machine and vote.fault is not None
+    level_support = SUPPORT if agrees or named else 1
+    line_support = SUPPORT if agrees or (vote.knows_machine and vote.is_novel) else 1
     firm, weak = lines_share(margins.firm_lines_db), lines_share(margins.weak_lines_db)
     share = max(line_support * firm, level_support * max(broadband.share, impacts.share), 0)
-    if vote.fault and vote.is_trusted:
+    if agrees and vote.is_tested:
         share = max(share, 1)
 
     sharp_db = max(combs[0].excess_db if weak >= 1 else 0, impacts.db if impacts.share >= 1 else 0)

@@ -116,6 +116,14 @@ def test_a_recording_shorter_than_a_window(samples, state):
     assert verdict([replace(window, duration_s=samples / 8000)]).state is state
 
 
+@pytest.mark.parametrize("quiet_windows", [0, 1])
+def test_one_knock_is_not_damage(quiet_windows):
+    knock = changed(windows(1)[0], lambda samples, times_s: samples + 0.8 * (times_s == 0.5))
+    recording = [knock, *windows(quiet_windows)]
+    assert verdict(recording).state is State.HEALTHY
+    assert "impacts" in verdict([knock] * 3).reason
+
+
 def test_late_damage_in_a_long_recording_is_found_in_flat_memory():
     def peak_bytes(healthy):
         recording = windows(healthy) + windows(15, ROUGH)
