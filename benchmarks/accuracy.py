@@ -52,7 +52,6 @@ def networks(folds, machine, settings, seed, *, compared=False):
     figures = {
         "type": result.scores.accuracy,
         "f1": result.scores.macro_f1,
-        "fold_f1": mean(scores.macro_f1 for scores in result.fold_scores()),
         "grade": result.type_and_grade_accuracy,
         "missed": result.missed_damage,
         "false": result.false_alarms,
@@ -172,8 +171,12 @@ def unseen():
     print_rows(
         [*titles, "Healthy called damaged", "Novel"],
         (
-            (*names, percent(found["type"]), f"{found['f1']:.3f}")
-            + tuple(percent(found.get(key)) for key in ("grade", "missed", "false", "novel"))
+            (
+                *names,
+                percent(found["type"]),
+                f"{found['f1']:.3f}",
+                *(percent(found.get(key)) for key in ("grade", "missed", "false", "novel")),
+            )
             for names, found in zip(cases, measure(list(cases.values())), strict=True)
         ),
     )

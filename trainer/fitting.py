@@ -95,8 +95,9 @@ def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: 
     tuned = {}
     for block in with_progress(blocks, "  Genetic search"):
         inputs = scaled[:, block.columns]
+        own_seed = int(random.integers(2**31))
         widths = encoder_widths(inputs.shape[1], len(classes), settings)
-        tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, seed)
+        tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, own_seed)
     candidates = sum(best.candidates for best in tuned.values())
     log.info(
         "  tuned %d autoencoders from %d candidates; now training them", len(tuned), candidates

@@ -8,58 +8,57 @@
 enum {
     MIRRORED = 2, /* knots reflected beyond each end */
     SPARE = 4,    /* room before and after the extrema, for those knots and the end sample */
-    BURST = 4,    /* samples evaluated at once; a short segment's excess is overwritten */
+    BURST = 8,    /* most samples evaluated at once; a short segment's excess is overwritten */
+    COLUMNS = 6,  /* arrays in Knots */
 };
+
+typedef double Pair __attribute__((vector_size(2 * sizeof(double))));
 
 /* The knots of one envelope, and the spline through them. */
 typedef struct {
-    int *at;
-    double *value, *slope, *inverse_width, *curvature, *factor;
-    int count;
+    double *at, *value, *slope, *inverse_width, *curvature, *factor;
+    Py_ssize_t count;
 } Knots;
 
-static int plateau_start(const double *x, int i)
+/* Stores where x turns, and returns how often. Peaks and troughs alternate. Turns in noise
+   cannot be predicted, so each position is stored, and then kept or not with no branch. */
+static Py_ssize_t find_turns(const double *x, Py_ssize_t n, int *turns)
 {
-    while (i > 0 && x[i - 1] == x[i])
-        i--;
-    return i;
-}
-
-/* Peaks in noise cannot be predicted, so each position is stored and then kept or not with no
-   branch. A flat peak, as in a quantised sine, counts once, at its middle. */
-static void find_extrema(const double *x, int n, Knots *peaks, Knots *troughs)
-{
-    int *peak_at = peaks->at, *trough_at = troughs->at;
-    int peak_count = 0, trough_count = 0, direction = 0;
-    for (int i = 0; i < n - 1; i++) {
-        int next = (x[i + 1] > x[i]) - (x[i + 1] < x[i]);
-        if (next == 0)
+    Py_ssize_t i = 0, count = 0;
+    while (i < n - 1 && x[i + 1] == x[i])
+        i++;
+    for (int rising = i < n - 1 && x[i + 1] > x[i]; i < n - 1; i++) {
+        int next = x[i + 1] > x[i];
+        if (__builtin_expect(x[i + 1] == x[i], 0))
             continue;
-        peak_at[peak_count] = trough_at[trough_count] = i;
-        peak_count += direction - next == 2;
-        trough_count += next - direction == 2;
-        direction = next;
+        turns[count] = (int)i;
+        count += next ^ rising;
+        rising = next;
     }
-    peaks->count = peak_count;
-    troughs->count = trough_count;
-    for (int side = 0; side < 2; side++) {
-        Knots *knots = side ? troughs : peaks;
-        for (int k = 0; k < knots->count; k++) {
-            int last = knots->at[k];
-            knots->value[k] = x[last];
-            knots->at[k] = (plateau_start(x, last) + last) / 2;
-        }
+    return count;
+}
+
+/* Takes every second turn. A flat one, as in a quantised sine, stands at its middle. */
+static void take_turns(Knots *knots, const double *x, const int *turns, Py_ssize_t count)
+{
+    knots->count = (count + 1) / 2;
+    for (Py_ssize_t k = 0; k < knots->count; k++) {
+        Py_ssize_t last = turns[2 * k], first = last;
+        while (__builtin_expect(x[first - 1] == x[last], 0))
+            first--;
+        knots->at[k] = (first + last) >> 1;
+        knots->value[k] = x[last];
     }
 }
 
-static void prepend(Knots *knots, int at, double value)
+static void prepend(Knots *knots, double at, double value)
 {
     *--knots->at = at;
     *--knots->value = value;
     knots->count++;
 }
 
-static void append(Knots *knots, int at, double value)
+static void append(Knots *knots, double at, double value)
 {
     knots->at[knots->count] = at;
     knots->value[knots->count++] = value;
@@ -67,11 +66,10 @@ static void append(Knots *knots, int at, double value)
 
 /* Reflects the outer extrema about the ends. An end sample that lies outside the envelope is a
    knot too. `sign` is +1 for peaks and -1 for troughs. */
-static void mirror_ends(Knots *knots, const double *x, int n, double sign)
+static void mirror_ends(Knots *knots, const double *x, Py_ssize_t n, double sign)
 {
-    const int *at = knots->at;
-    const double *value = knots->value;
-    int last = knots->count - 1;
+    const double *at = knots->at, *value = knots->value;
+    Py_ssize_t last = knots->count - 1;
     if (sign * x[0] > sign * value[0])
         prepend(knots, 0, x[0]);
     if (sign * x[n - 1] > sign * value[last])
@@ -82,96 +80,99 @@ static void mirror_ends(Knots *knots, const double *x, int n, double sign)
     }
 }
 
-static void measure_segments(Knots *knots)
+/* A natural cubic spline; `curvature` is a sixth of the second derivative. Each step of the
+   Thomas algorithm waits on the one before, so it runs from both ends at once, to the middle. */
+static void solve_spline(const Knots *knots)
 {
-    for (int k = 0; k < knots->count - 1; k++) {
-        knots->inverse_width[k] = 1.0 / (knots->at[k + 1] - knots->at[k]);
-        knots->slope[k] = (knots->value[k + 1] - knots->value[k]) * knots->inverse_width[k];
+    const double *at = knots->at, *value = knots->value;
+    double *restrict slope = knots->slope, *restrict inverse_width = knots->inverse_width;
+    double *restrict curvature = knots->curvature, *restrict factor = knots->factor;
+    Py_ssize_t last = knots->count - 1;
+    for (Py_ssize_t k = 0; k < last; k++) {
+        inverse_width[k] = 1 / (at[k + 1] - at[k]);
+        slope[k] = (value[k + 1] - value[k]) * inverse_width[k];
     }
-    knots->factor[0] = knots->curvature[0] = knots->curvature[knots->count - 1] = 0;
-}
 
-static inline void eliminate(const Knots *s, int k)
-{
-    double before = s->at[k] - s->at[k - 1], after = s->at[k + 1] - s->at[k];
-    double inverse_pivot = 1.0 / (2 * (before + after) - before * s->factor[k - 1]);
-    s->factor[k] = after * inverse_pivot;
-    s->curvature[k] = (s->slope[k] - s->slope[k - 1] - before * s->curvature[k - 1]) * inverse_pivot;
-}
-
-static inline void substitute(const Knots *s, int k)
-{
-    s->curvature[k] -= s->factor[k] * s->curvature[k + 1];
-}
-
-/* Natural cubic splines by the Thomas algorithm; `curvature` is a sixth of the second
-   derivative. Each step waits on the one before, so the two envelopes take turns. */
-static void solve_splines(Knots *upper, Knots *lower)
-{
-    int most = upper->count > lower->count ? upper->count : lower->count;
-    measure_segments(upper);
-    measure_segments(lower);
-    for (int k = 1; k < most - 1; k++) {
-        if (k < upper->count - 1)
-            eliminate(upper, k);
-        if (k < lower->count - 1)
-            eliminate(lower, k);
+    Pair carried = {0, 0}, ratio = {0, 0};
+    Py_ssize_t low = 1, high = last - 1;
+    for (; low <= high; low++, high--) {
+        Pair outer = {at[low] - at[low - 1], at[high + 1] - at[high]};
+        Pair inner = {at[low + 1] - at[low], at[high] - at[high - 1]};
+        Pair bend = {slope[low] - slope[low - 1], slope[high] - slope[high - 1]};
+        Pair inverse_pivot = 1 / (2 * (outer + inner) - outer * ratio);
+        ratio = inner * inverse_pivot;
+        carried = (bend - outer * carried) * inverse_pivot;
+        factor[high] = ratio[1], curvature[high] = carried[1];
+        factor[low] = ratio[0], curvature[low] = carried[0]; /* last, for where the two meet */
     }
-    for (int k = most - 2; k > 0; k--) {
-        if (k < upper->count - 1)
-            substitute(upper, k);
-        if (k < lower->count - 1)
-            substitute(lower, k);
-    }
+
+    /* The sweeps end on two neighbours, which give two equations in two unknowns. */
+    low--;
+    high = low + 1;
+    curvature[low] = (curvature[low] - factor[low] * curvature[high]) /
+                     (1 - factor[low] * factor[high]);
+    for (double known = curvature[low]; high < last; high++)
+        known = curvature[high] -= factor[high] * known;
+    for (double known = curvature[low]; --low > 0;)
+        known = curvature[low] -= factor[low] * known;
+    curvature[0] = curvature[last] = 0;
 }
 
-static void evaluate(const Knots *s, int n, double *restrict envelope)
+static inline void evaluate_in_bursts(const Knots *s, Py_ssize_t n, double *envelope, int burst)
 {
-    for (int k = 0; k < s->count - 1; k++) {
-        int start = s->at[k], end = s->at[k + 1];
+    const double *at = s->at, *curvature = s->curvature;
+    Py_ssize_t i = 0;
+    for (Py_ssize_t k = MIRRORED - 1; i < n; k++) {
         double a = s->value[k];
-        double b = s->slope[k] - (end - start) * (2 * s->curvature[k] + s->curvature[k + 1]);
-        double c = 3 * s->curvature[k];
-        double d = (s->curvature[k + 1] - s->curvature[k]) * s->inverse_width[k];
-        int stop = end < n ? end : n;
-        for (int i = start > 0 ? start : 0; i < stop; i += BURST) {
-            double offset = i - start;
-            for (int j = 0; j < BURST; j++) {
-                double t = offset + j;
-                envelope[i + j] = a + t * (b + t * (c + t * d));
+        double b = s->slope[k] - (at[k + 1] - at[k]) * (2 * curvature[k] + curvature[k + 1]);
+        double c = 3 * curvature[k];
+        double d = (curvature[k + 1] - curvature[k]) * s->inverse_width[k];
+        Py_ssize_t stop = at[k + 1] < n ? at[k + 1] : n;
+        Pair t = (i - at[k]) + (Pair){0, 1};
+        do {
+            for (int j = 0; j < burst; j += 2, t += 2) {
+                Pair heights = a + t * (b + t * (c + t * d));
+                memcpy(envelope + i + j, &heights, sizeof heights);
             }
-        }
+        } while ((i += burst) < stop);
+        i = stop;
     }
+}
+
+/* The burst should cover most segments whole, so that the branch after it is predicted. */
+static void evaluate(const Knots *knots, Py_ssize_t n, double *envelope)
+{
+    if (n < 4 * knots->count)
+        evaluate_in_bursts(knots, n, envelope, BURST / 2);
+    else
+        evaluate_in_bursts(knots, n, envelope, BURST);
 }
 
 /* Sifts x in place. Returns how many sifts it had extrema for, or -1 if memory ran out. */
-static int sift_mode(double *x, int n, int sifts)
+static int sift_mode(double *x, Py_ssize_t n, int sifts)
 {
     size_t room = n / 2 + 1 + 2 * SPARE, length = n + BURST;
-    double *reals = malloc((10 * room + 2 * length) * sizeof *reals);
-    int *positions = malloc(2 * room * sizeof *positions);
-    int done = reals && positions ? 0 : -1;
+    double *columns = malloc((COLUMNS * room + 2 * length) * sizeof *columns);
+    int *turns = malloc((n + 1) * sizeof *turns);
+    int done = columns && turns ? 0 : -1;
     for (; done >= 0 && done < sifts; done++) {
-        Knots sides[2];
-        for (int side = 0; side < 2; side++) {
-            double *own = reals + 5 * room * side;
-            sides[side] = (Knots){positions + room * side + SPARE, own + SPARE, own + room,
-                                  own + 2 * room, own + 3 * room, own + 4 * room, 0};
-        }
-        double *upper = reals + 10 * room, *lower = upper + length;
-        find_extrema(x, n, &sides[0], &sides[1]);
-        if (sides[0].count < MIRRORED || sides[1].count < MIRRORED)
+        double *envelopes = columns + COLUMNS * room;
+        Py_ssize_t count = find_turns(x, n, turns);
+        if (count < 2 * MIRRORED)
             break;
-        mirror_ends(&sides[0], x, n, 1);
-        mirror_ends(&sides[1], x, n, -1);
-        solve_splines(&sides[0], &sides[1]);
-        evaluate(&sides[0], n, upper);
-        evaluate(&sides[1], n, lower);
-        for (int i = 0; i < n; i++)
-            x[i] -= 0.5 * (upper[i] + lower[i]);
+        for (int side = 0; side < 2; side++) {
+            Knots knots = {columns + SPARE,    columns + room + SPARE, columns + 2 * room,
+                           columns + 3 * room, columns + 4 * room,     columns + 5 * room, 0};
+            take_turns(&knots, x, turns + side, count - side);
+            mirror_ends(&knots, x, n, x[turns[side]] > x[turns[side] + 1] ? 1 : -1);
+            solve_spline(&knots);
+            evaluate(&knots, n, envelopes + side * length);
+        }
+        for (Py_ssize_t i = 0; i < n; i++)
+            x[i] -= 0.5 * (envelopes[i] + envelopes[length + i]);
     }
-    free(reals);
-    free(positions);
+    free(columns);
+    free(turns);
     return done;
 }
 
@@ -182,7 +183,7 @@ static PyObject *sift(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "w*i", &samples, &sifts))
         return NULL;
     Py_BEGIN_ALLOW_THREADS
-    done = sift_mode(samples.buf, (int)(samples.len / sizeof(double)), sifts);
+    done = sift_mode(samples.buf, samples.len / sizeof(double), sifts);
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&samples);
     return done < 0 ? PyErr_NoMemory() : PyLong_FromLong(done);

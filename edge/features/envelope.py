@@ -5,14 +5,14 @@ These are ratios at shaft orders, so they change little with gain, speed or moun
 
 import numpy as np
 
-from edge.features.signal import Signal, Spectrum, amplitude_spectrum
+from edge.features.floor import local_floor
+from edge.features.signal import Signal, Spectrum
 from edge.window import FloatArray
 
 FAULTS = ("outer_race", "inner_race", "ball", "cage")
 HARMONICS = np.arange(1, 4)
 SLIPS = np.linspace(0.975, 1.025, 41)
-BANDS = ((0.1, 0.25), (0.25, 0.5), (0.5, 1.0), (0.1, 1.0))  # fractions of the signal's top
-FLOOR_LINES = 32
+FLOOR_LINES = 64
 
 ENVELOPE_FEATURES = (
     *(f"{fault}_{part}" for fault in FAULTS for part in ("1x", "2x", "3x", "comb", "sidebands")),
@@ -22,43 +22,27 @@ ENVELOPE_FEATURES = (
 
 
 def vibration_modulation(signal: Signal) -> Spectrum:
-    """The prominence of each envelope line, in whichever band shows it best."""
-    spectra = []
-    for low, high in BANDS:
-        envelope = signal.envelope(low * signal.top_hz, high * signal.top_hz)
-        samples = envelope.samples - envelope.samples.mean()
-        spectra.append(prominence(amplitude_spectrum(samples, envelope.rate_hz, 0.25)))
-    best = np.ones(max(map(len, spectra)))
-    for lines in spectra:
-        np.maximum(best[: len(lines)], lines, out=best[: len(lines)])
-    return Spectrum(best, signal.spectrum.step_hz)
+    """Each envelope line over its floor, as a mean over the bands."""
+    power = signal.envelope_power
+    ratios = (power / local_floor(power, 2 * FLOOR_LINES)).mean(axis=0, dtype=np.float64)
+    return Spectrum(np.sqrt(ratios), signal.spectrum.step_hz / 2)
 
 
 def current_modulation(signal: Signal) -> Spectrum:
-    """The prominence of each pair of sidebands, by its distance from the supply line."""
-    lines = prominence(signal.spectrum)
-    supply = int(signal.spectrum.amplitudes.argmax())
-    distance = np.arange(len(lines) - supply)
-    pairs = np.sqrt(lines[supply + distance] * lines[np.abs(supply - distance)])
-    return Spectrum(pairs, signal.spectrum.step_hz)
-
-
-def prominence(spectrum: Spectrum) -> FloatArray:
-    """Each line over the median of its neighbourhood, and at least 1."""
-    lines = spectrum.amplitudes
-    width = min(FLOOR_LINES, len(lines))
-    blocks = lines[: len(lines) // width * width].reshape(-1, width)
-    medians = np.sort(blocks, axis=1)[:, width // 2]
-    floor = np.interp(np.arange(len(lines)), (np.arange(len(blocks)) + 0.5) * width, medians)
-    ratios: FloatArray = np.divide(lines, floor, out=np.ones_like(lines), where=floor > 0)
-    return np.maximum(ratios, 1)
+    """Each pair of sidebands over its floor, by its distance from the supply line."""
+    power = signal.spectrum.amplitudes**2
+    ratios = power / local_floor(power, FLOOR_LINES)
+    supply = int(power.argmax())
+    distance = np.arange(len(power) - supply)
+    pairs = np.sqrt(ratios[supply + distance] * ratios[np.abs(supply - distance)])
+    return Spectrum(np.sqrt(pairs), signal.spectrum.step_hz)
 
 
 def envelope_features(
     modulation: Spectrum, fault_orders: dict[str, float], shaft_hz: float
 ) -> FloatArray:
-    """The values of ENVELOPE_FEATURES, in dB."""
-    levels_db = 20 * np.log10(modulation.amplitudes)
+    """The values of ENVELOPE_FEATURES, in dB; what lies under the floor counts as 0."""
+    levels_db = 20 * np.log10(np.maximum(modulation.amplitudes, 1))
 
     def at(orders: FloatArray) -> FloatArray:
         lines = np.rint(np.abs(orders) * (shaft_hz / modulation.step_hz)).astype(int)

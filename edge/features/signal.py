@@ -13,6 +13,9 @@ from edge.window import FloatArray, Trace, Window
 BAND_FRACTION = 0.4  # of the machine file's rate; above it, recorders' filters differ
 FLAT_FRACTION = 0.38
 RINGING_SAMPLES = 32
+ENVELOPE_BANDS = 4
+ENVELOPE_BAND_HZ = 1200
+ENVELOPE_LOWEST = 0.1  # of the signal's top; shaft harmonics rule below it
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,34 @@ class Signal:
     def spectrum(self) -> Spectrum:
         return amplitude_spectrum(self.samples, self.rate_hz, BAND_FRACTION)
 
-    def envelope(self, low_hz: float, high_hz: float) -> Trace:
-        """The amplitude of one band over time, at the lowest rate that holds its square."""
-        step_hz = self.rate_hz / len(self.samples)
-        band = self._transform[round(low_hz / step_hz) : round(high_hz / step_hz)]
-        length = fft.next_fast_len(2 * len(band))
-        analytic = fft.ifft(band, length, norm="forward")
-        return Trace(2 * np.abs(analytic) / len(self.samples), length * step_hz)
+    @property
+    def envelope_band_hz(self) -> float:
+        """A band's width, which is also the fastest modulation that it can carry."""
+        return min(max(ENVELOPE_BAND_HZ, 0.3 * self.top_hz), 0.6 * self.top_hz)
 
     @cached_property
-    def _transform(self) -> NDArray[np.complex128]:
-        return np.asarray(fft.rfft(self.samples))
+    def envelopes(self) -> NDArray[np.float32]:
+        """A row for each band, on any scale. They overlap, so that no resonance falls between two.
+
+        Single precision halves the time of the transforms.
+        """
+        step_hz = self.rate_hz / len(self.samples)
+        width = round(self.envelope_band_hz / step_hz)
+        lines = fft.rfft((self.samples / (np.ptp(self.samples) or 1)).astype(np.float32))
+        lows_hz = np.linspace(
+            ENVELOPE_LOWEST * self.top_hz, self.top_hz - self.envelope_band_hz, ENVELOPE_BANDS
+        )
+        bands = [lines[first : first + width] for first in np.rint(lows_hz / step_hz).astype(int)]
+        analytic = fft.ifft(np.array(bands), fft.next_fast_len(2 * width, real=True))
+        return np.asarray(np.abs(analytic))
+
+    @cached_property
+    def envelope_power(self) -> NDArray[np.float32]:
+        """Each envelope's power spectrum, at half the spectrum's step, so that no line is lost."""
+        count = self.envelopes.shape[1]
+        swings = self.envelopes - self.envelopes.mean(axis=1, keepdims=True)
+        lines = fft.rfft(swings * _hann(count).astype(np.float32), 2 * count)
+        return np.asarray(np.abs(lines) ** 2)
 
 
 def amplitude_spectrum(samples: FloatArray, rate_hz: float, top_fraction: float = 0.5) -> Spectrum:

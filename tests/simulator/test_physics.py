@@ -42,8 +42,10 @@ def spectrum(window, name="vib_y"):
 def envelope_spectrum(window):
     trace = window.traces["vib_y"]
     signal = condition(trace, trace.rate_hz)
-    envelope = signal.envelope(signal.top_hz / 3, signal.top_hz)
-    return amplitude_spectrum(envelope.samples - envelope.samples.mean(), envelope.rate_hz)
+    frequencies_hz = np.fft.fftfreq(len(signal.samples), 1 / signal.rate_hz)
+    upper_band = np.fft.fft(signal.samples) * (frequencies_hz >= signal.top_hz / 3)
+    envelope = 2 * np.abs(np.fft.ifft(upper_band))
+    return amplitude_spectrum(envelope - envelope.mean(), signal.rate_hz)
 
 
 def height(lines, hz, within=0.014):
