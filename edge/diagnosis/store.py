@@ -30,7 +30,7 @@ class Record(Stored):
 
     alarm: AlarmState = AlarmState()
     has_baseline: bool = False  # so that the loss of its files is noticed
-    was_lost: bool = False  # state that was needed could not be read; only a reset clears this
+    was_lost: bool = False  # a baseline could not be read; only a reset clears this
     set_aside: str | None = None  # the archive of a baseline that no longer fits the signals
     replaced: str | None = None  # the archive of the bearing before this one
     louder_db: float | None = None  # this bearing against that one
@@ -68,6 +68,9 @@ class Store:
             os.close(self._lock)
             self._lock = None
 
+    def has(self, name: str) -> bool:
+        return any(map(os.path.lexists, self._copies(name)))
+
     def read(self, name: str, kind: type[StoredT]) -> StoredT | None:
         """None if it was never written."""
         copies = [path for path in self._copies(name) if os.path.lexists(path)]
@@ -93,7 +96,7 @@ class Store:
         if not copies:
             return None
         names = (f"old-{name}-{number}" for number in itertools.count(1))
-        free = next(n for n in names if not any(map(os.path.lexists, self._copies(n))))
+        free = next(n for n in names if not self.has(n))
         for path, target in zip(copies, self._copies(free), strict=False):
             path.rename(target)
         return free

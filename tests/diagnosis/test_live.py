@@ -145,6 +145,16 @@ def test_judging_goes_on_when_nothing_can_be_saved(site):
     assert site.run(windows(1, ROUGH))[0].state is State.WARNING
 
 
+def test_state_that_comes_within_reach_later_is_taken_up_and_not_overwritten(worn):
+    worn.state.rename(worn.folder / "unmounted")
+    worn.state.write_text("a file is in the way")
+    with worn.start() as monitor:
+        assert "cannot be saved" in feed(monitor, windows(12, ROUGH))[-1].reason
+        worn.state.unlink()
+        (worn.folder / "unmounted").rename(worn.state)
+        assert feed(monitor, windows(62, ROUGH))[-1].state is State.WARNING
+
+
 def test_two_agents_cannot_share_state(site):
     with site.start(), pytest.raises(InputError, match="another agent"):
         site.start()

@@ -118,7 +118,11 @@ def test_a_recording_shorter_than_a_window(samples, state):
 
 @pytest.mark.parametrize("quiet_windows", [0, 1])
 def test_one_knock_is_not_damage(quiet_windows):
-    knock = changed(windows(1)[0], lambda samples, times_s: samples + 0.8 * (times_s == 0.5))
+    def knocked(samples, times_s):
+        ring = np.exp(-abs(times_s - 0.1) / 0.001) * np.cos(2 * np.pi * 1500 * times_s)
+        return samples + 3 * ring
+
+    knock = changed(windows(1)[0], knocked)
     recording = [knock, *windows(quiet_windows)]
     assert verdict(recording).state is State.HEALTHY
     assert "impacts" in verdict([knock] * 3).reason
