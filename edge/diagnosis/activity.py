@@ -59,6 +59,7 @@ class Activity:
         self._moments: deque[_Moment] = deque()
         self._last: State | None = State.NO_SPEED  # None while running; nothing is known yet
         self._off_s = math.inf
+        self.may_be_starting = False  # set while no baseline could tell a run-up from running
 
     def forget(self) -> None:
         """After a gap in time, a difference from the window before is no change."""
@@ -120,7 +121,8 @@ class Activity:
         if quiet and is_driven:
             return _silent(quiet[0], "the motor runs")
         change_db = self._level_change_db(now)
-        is_starting = self._last in (State.STOPPED, State.TRANSIENT) and change_db > LEVEL_CHANGE_DB
+        may_start = self.may_be_starting or self._last in (State.STOPPED, State.TRANSIENT)
+        is_starting = may_start and change_db > LEVEL_CHANGE_DB
         is_slowing = least_fall_db > NORMAL_DB and change_db < -LEVEL_CHANGE_DB
         if self._last is State.STOPPED and is_slowing and not is_driven:
             return stopped

@@ -19,6 +19,7 @@ from edge.window import Window
 
 FIRST_LEARNING_S = 10
 FIRST_LEARNING_WINDOWS = 3
+UNSETTLED_SHARE = 0.4  # of the first learning; a transient before this begins it again
 LEARNING_SCORE = 0.6  # nearer to a warning than this, nothing is learned
 AVERAGED_S = 4
 AVERAGED_WINDOWS = (5, 40)
@@ -69,8 +70,13 @@ class Monitor:
         gap_s = self._gap_before(window)
         if gap_s > BREAK_S:
             self._observer.activity.forget()
+        # An agent that is switched on with the motor must not learn its run-up.
+        is_new = self.learned_share < UNSETTLED_SHARE and not self.alarm.state.level
+        self._observer.activity.may_be_starting = is_new
         seen = self._observer.observe(window, self.machine, self.model, self.baseline)
         health = seen.health
+        if is_new and health.state is State.TRANSIENT:
+            self.baseline.bands.clear()
         if seen.reading:
             elapsed_s = window.duration_s + gap_s * self._was_running
             health = self._judge(seen, seen.reading, elapsed_s)

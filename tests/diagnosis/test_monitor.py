@@ -196,6 +196,12 @@ def test_run_up_and_coast_down_are_transient(setup):
     assert phases(healths) == [*start, "transient", "stopped"]
 
 
+def test_an_agent_that_starts_in_a_run_up_does_not_learn_it():
+    motor = days.Motor(days.SETUPS[2], Rig(specimen=102, motor=2))
+    last = motor.run(0.3)[-1]
+    assert last.state is State.HEALTHY and max(abs(last.imbalance_db), abs(last.rise_db)) < 2
+
+
 @dataclass(frozen=True)
 class SureModel(Model):
     """Stands in for trained networks, whose every answer is `says`."""
