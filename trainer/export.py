@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -24,7 +25,7 @@ def quantise(network: Callable[[Tensor], Tensor], inputs: FloatArray) -> Graph:
     # Each column's extremes come too, so that no training window saturates the input.
     spaced = np.linspace(0, len(inputs) - 1, CALIBRATION_WINDOWS).astype(int)
     chosen = np.unique([*spaced, *inputs.argmin(axis=0), *inputs.argmax(axis=0)])
-    with _quietly():
+    with _quietly(), warnings.catch_warnings(action="ignore"):
         converter = tf.lite.TFLiteConverter.from_concrete_functions(
             [function.get_concrete_function()]
         )

@@ -1,0 +1,253 @@
+"""`train` and `evaluate` as users run them, and the model file that comes of it."""
+
+import base64
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import xml.etree.ElementTree as ET
+import zipfile
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import rig
+from edge.diagnosis import model_file
+from edge.diagnosis.model_file import Validation, load_model, save_model
+from edge.errors import InputError
+from edge.recordings.manifest import append_rows, read_manifest
+from tests.training.conftest import MACHINE, ODD_NAME, stretch
+
+
+def training(bench, out, manifest="all.csv"):
+    inputs = [bench / "machine.yaml", bench / manifest, "--settings", bench / "quick.yaml"]
+    return ["train", *inputs, "--out", out]
+
+
+def subset(bench, name, chosen):
+    append_rows(bench / name, [row.columns for row in read_manifest(bench / "all.csv")[chosen]])
+    return name
+
+
+@pytest.fixture(scope="module")
+def trained(bench, spallwatch):
+    done = spallwatch(*training(bench, bench / "m.spall"))
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def model(bench, trained):
+    return bench / "m.spall"
+
+
+def test_train_tests_on_unseen_bearings_and_shows_progress(trained, model):
+    assert "Test 2 of 3: training without bearings" in trained.stderr
+    assert "held out by `bearing`" in trained.stdout
+    assert "both sides" not in trained.stdout
+    assert "same recordings" not in trained.stdout
+    loaded = load_model(model)
+    assert loaded.classes == ("none", ODD_NAME, "outer_race")
+    assert loaded.validation.unseen_bearings
+    assert loaded.validation.windows == 96
+
+
+def test_the_report_stands_alone_and_names_stay_text(model):
+    page = model.with_name("m.report.html").read_text()
+    assert "<script" not in page
+    assert "<b>" not in page
+    assert "&lt;script&gt;" in page
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    charts = [ET.fromstring(base64.b64decode(source.split("base64,")[1])) for source in sources]
+    assert len(charts) == 4
+    assert ODD_NAME in list(charts[2].itertext())
+    for part in ("time alone", "envelope alone", "PCA + NN", "LDA + NN", "Float against int8"):
+        assert part in page
+
+
+def test_a_healthy_manifest_gives_novelty_alone_and_a_seed_gives_one_model(
+    bench, spallwatch, tmp_path
+):
+    manifest = subset(bench, "healthy.csv", slice(0, None, 4))
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        done = spallwatch(*training(bench, tmp_path / name, manifest), "--seed", seed)
+        assert done.returncode == 0, done.stderr
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert (tmp_path / "a").read_bytes() != (tmp_path / "c").read_bytes()
+    lines = spallwatch("diagnose", tmp_path / "a", bench / "2.npz", "--json", "--windows").stdout
+    messages = [json.loads(line) for line in lines.splitlines()]
+    assert len(messages) == 12
+    assert all(each["novelty"] > 1 and each["model_fault"] is None for each in messages)
+
+
+def test_evaluate_scores_what_diagnose_would_say(bench, spallwatch, tmp_path):
+    """Day 1 held out is a model of day 0, which `train` and `diagnose` can repeat."""
+    arguments = [bench / "machine.yaml", bench / "all.csv", "--settings", bench / "quick.yaml"]
+    done = spallwatch("evaluate", *arguments, "--split", "Day", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert (tmp_path / "evaluation.report.html").exists()
+    assert result["comparisons"]["fusion"]["accuracy"] == result["accuracy"]
+
+    first, second = subset(bench, "0.csv", slice(4)), subset(bench, "1.csv", slice(4, None))
+    done = spallwatch(*training(bench, tmp_path / "m.spall", first))
+    assert "validation is by time" in done.stderr
+    assert "These bearings are on both sides: B0, B1, B2, B3" in done.stdout
+    assert not load_model(tmp_path / "m.spall").tested_on_unseen_bearings
+    lines = spallwatch("diagnose", tmp_path / "m.spall", bench / second, "--json", "--windows")
+    labels = {row.file: row.condition for row in read_manifest(bench / second)}
+    right = [
+        labels[each["file"]] == each["model_fault"].replace("none", "healthy")
+        for each in map(json.loads, lines.stdout.splitlines())
+    ]
+    assert result["folds"][1]["accuracy"] == pytest.approx(sum(right) / len(right))
+
+
+def test_the_paper_preset_trains(bench, spallwatch, tmp_path):
+    brief = {"pretraining_steps": 50, "autoencoder_steps": 300, "search": {"steps": 50}}
+    arguments = [bench / "machine.yaml", bench / "all.csv", "--preset", "paper"]
+    arguments += ["--settings", rig.write_yaml(tmp_path / "brief.yaml", brief)]
+    done = spallwatch("evaluate", *arguments, "--split", "windows", "--json", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert list(result["reconstruction_mse"]) == [
+        f"vibration {d}" for d in ("time", "frequency", "emd")
+    ]
+    assert result["accuracy"] >= 0.9
+    assert "same recordings" in result["leaks"][0]
+
+
+BAD_INPUTS = {
+    "missing file": ("all.csv", "file,condition,rpm\ngone.wav,healthy,1500", "row 2.*gone.wav"),
+    "misspelt key": ("machine.yaml", "windows_s: 1", "windows_s.*window_s"),
+    "channel count": (
+        "all.csv",
+        "file,condition,rpm,sample_rate_hz\nb.txt,healthy,1500,3000",
+        "2 channels",
+    ),
+    "no rate": ("all.csv", "file,condition,rpm,channels\nb.txt,healthy,1500,1", "sample_rate_hz"),
+    "no speed": (
+        "all.csv",
+        "file,condition,sample_rate_hz,channels\nb.txt,healthy,3000,1",
+        "no `rpm`",
+    ),
+    "setting": ("quick.yaml", "search: {populaton: 4}", "populaton.*population"),
+}
+
+
+@pytest.mark.parametrize("case", BAD_INPUTS)
+def test_bad_input_gets_one_message_and_spares_the_earlier_model(bench, spallwatch, tmp_path, case):
+    name, text, expected = BAD_INPUTS[case]
+    rig.write_machine(tmp_path, MACHINE)
+    samples = stretch("healthy", None, 0).traces["vibration"].samples
+    (tmp_path / "b.txt").write_text("".join(f"{value},{-value}\n" for value in samples))
+    for each in ("all.csv", "quick.yaml", "m.spall"):
+        (tmp_path / each).write_text("{}")
+    (tmp_path / name).write_text(text)
+    done = spallwatch(*training(tmp_path, tmp_path / "m.spall"))
+    assert done.returncode == 78
+    assert re.match(f"spallwatch: .*{name}.*{expected}", done.stderr.splitlines()[-1])
+    assert "Traceback" not in done.stderr
+    assert (tmp_path / "m.spall").read_text() == "{}"
+
+
+def test_train_does_not_write_over_its_inputs_or_into_nowhere(bench, spallwatch):
+    for out, expected in (("all.csv", "overwrite an input"), ("no/m.spall", "cannot be written")):
+        assert expected in spallwatch(*training(bench, bench / out)).stderr
+
+
+def test_an_interrupted_train_leaves_the_earlier_model_whole(bench, model, tmp_path):
+    out = tmp_path / "m.spall"
+    out.write_bytes(model.read_bytes())
+    command = [sys.executable, "-m", "edge", *training(bench, out)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "Test 1" in line)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode != 0
+    assert list(tmp_path.iterdir()) == [out]
+    assert out.read_bytes() == model.read_bytes()
+
+
+def test_a_save_that_fails_half_way_leaves_the_earlier_model_whole(model, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    (tmp_path / "m").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        save_model(tmp_path / "m", load_model(model))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_model_is_saved_as_it_was_loaded(model, tmp_path):
+    save_model(tmp_path / "again", load_model(model))
+    assert (tmp_path / "again").read_bytes() == model.read_bytes()
+
+
+def rezipped(model, path, change):
+    with zipfile.ZipFile(model) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            new.writestr(name, change(name, old.read(name)))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("member", "change", "expected"),
+    [
+        (
+            "model.json",
+            lambda b: b.replace(b'"format_version":1', b'"format_version":2', 1),
+            "2 is newer",
+        ),
+        ("model.json", lambda b: b.replace(b'"time",', b"", 1), "damaged"),
+        ("model.json", lambda b: b"[" * 100_000, "damaged"),
+        ("grader-1.tflite", lambda b: b[:-1], "grader-1.tflite fails its checksum"),
+        ("model.json", lambda b: b + b" " * model_file.MAX_BYTES, "over the limit of 64 MB"),
+    ],
+)
+def test_a_changed_model_file_is_refused_by_name(model, tmp_path, member, change, expected):
+    path = rezipped(model, tmp_path / "m.spall", lambda n, b: change(b) if n == member else b)
+    with pytest.raises(InputError, match=rf"m\.spall: .*{expected}"):
+        load_model(path)
+
+
+@given(st.data())
+def test_a_garbled_model_file_is_refused_or_unchanged(model, data):
+    content = bytearray(model.read_bytes())
+    # Most of the zip's own structure is at its end.
+    place = data.draw(st.integers(-250, -1) | st.integers(0, len(content) - 1))
+    content[place] ^= data.draw(st.integers(1, 255))
+    path = model.with_name("garbled.spall")
+    path.write_bytes(content)
+    try:
+        save_model(path, load_model(path))
+    except InputError as error:
+        assert "garbled.spall: damaged" in str(error)
+    else:
+        assert path.read_bytes() == model.read_bytes()
+
+
+def test_diagnose_names_a_truncated_model(bench, model, spallwatch, tmp_path):
+    (tmp_path / "cut.spall").write_bytes(model.read_bytes()[:5000])
+    done = spallwatch("diagnose", tmp_path / "cut.spall", bench / "all.csv")
+    assert done.returncode == 78
+    assert re.fullmatch(r"spallwatch: .*cut\.spall: damaged.*\n", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("change", "trusted"),
+    [({}, True), ({"macro_f1": 0.8}, False), ({"false_alarms": 0.05}, False)],
+)
+def test_only_a_passed_test_on_unseen_bearings_earns_trust(model, change, trusted):
+    passed = {"accuracy": 1, "macro_f1": 1, "false_alarms": 0}
+    validation = Validation(split="bearing", unseen_bearings=True, windows=9, **passed | change)
+    assert replace(load_model(model), validation=validation).tested_on_unseen_bearings is trusted
+
+
+def test_a_model_does_not_fit_a_machine_with_another_window(model):
+    with pytest.raises(InputError, match=r"trained on 0\.25 s windows .* has 1 s windows"):
+        load_model(model).check_fits(MACHINE.model_copy(update={"window_s": 1}))
