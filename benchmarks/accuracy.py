@@ -1,18 +1,18 @@
 """Classifier and grader accuracy, in int8, as means over three seeds: the tables of
 docs/accuracy.md. Name the parts to run, or none for all."""
 
-import os
-import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-import joblib
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
+from benchmarks.tables import data_folder, print_table, run_parts
 from edge.features.domains import feature_blocks
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
@@ -21,8 +21,7 @@ from trainer import grader
 from trainer.comparisons import compare
 from trainer.evaluation import Scores, evaluate_folds
 from trainer.examples import load_examples
-from trainer.export import quantise
-from trainer.fitting import fit_scaling
+from trainer.scaling import fit_scaling
 from trainer.settings import PRESETS, Augmentation, TrainingSettings
 from trainer.simulator import Technology
 from trainer.simulator.campaign import write_campaign
@@ -85,7 +84,7 @@ def grader_alone(folds, machine, settings, seed):
         known, test = fold.training, fold.test
         blocks = feature_blocks(machine, settings.domains)
         scaling = fit_scaling(known.features, blocks, settings.log_scaling)
-        lda, layers = grader.train_grader(
+        lda, _, graph = grader.train_grader(
             "",
             scaling(known.features),
             np.nan_to_num(known.grades, nan=-np.inf),
@@ -93,37 +92,35 @@ def grader_alone(folds, machine, settings, seed):
             settings,
             np.random.default_rng(seed),
         )
-        network = partial(grader.probabilities, layers=layers)
-        graph = quantise(network, lda.project(scaling(known.features)))
         levels = [graph(point).argmax() for point in lda.project(scaling(test.features))]
         right.append(np.array([0, *lda.grades])[levels] == np.nan_to_num(test.grades))
     return {"grade": np.concatenate(right).mean()}
+
+
+@cache
+def workers():
+    """Not joblib's, which it restarts as they grow, so that every graph is traced again."""
+    return ProcessPoolExecutor(mp_context=get_context("spawn"))
 
 
 def measure(cases):
     """Each case is a Work, settings and a method. Gives each one's means over the seeds."""
     loaded = [work.load(settings) for work, settings, _ in cases]
     jobs = [
-        joblib.delayed(method)(
-            make_folds(examples, work.split, seed, work.window_folds), machine, settings, seed
+        workers().submit(
+            method,
+            make_folds(examples, work.split, seed, work.window_folds),
+            machine,
+            settings,
+            seed,
         )
         for (work, settings, method), (machine, examples) in zip(cases, loaded, strict=True)
         for seed in SEEDS
     ]
-    results = iter(joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1)(jobs))
+    results = (job.result() for job in jobs)
     for _ in cases:
         runs = [next(results) for _ in SEEDS]
         yield {name: mean(float(run[name]) for run in runs) for name in runs[0]}
-
-
-def print_rows(titles, rows):
-    print("", row_of(titles), "|---" * len(titles) + "|", sep="\n")
-    for cells in rows:
-        print(row_of(cells), flush=True)
-
-
-def row_of(cells):
-    return f"| {' | '.join(cells)} |"
 
 
 def percent(share):
@@ -131,7 +128,7 @@ def percent(share):
 
 
 def real(rig, manifest, split, **options):
-    return Work((Path(os.environ["SPALLWATCH_DATA"], rig, manifest),), split, **options)
+    return Work((data_folder() / rig / manifest,), split, **options)
 
 
 def unseen_works():
@@ -153,7 +150,7 @@ def papers():
     rows += [
         (name, f"{100 * found[name]:.2f} %", "") for name in ("fusion", "PCA + NN", "LDA + NN")
     ]
-    print_rows(["Method", "Accuracy", "Reconstruction MSE"], rows)
+    print_table(["Method", "Accuracy", "Reconstruction MSE"], rows)
 
 
 def unseen():
@@ -168,7 +165,7 @@ def unseen():
         for name, method in methods.items()
     }
     titles = ["Held out", "Method", "Type", "Macro-F1", "Type and grade", "Damage called healthy"]
-    print_rows(
+    print_table(
         [*titles, "Healthy called damaged", "Novel"],
         (
             (
@@ -198,7 +195,7 @@ def choices():
         found = measure([(work, settings, networks) for work in works.values()])
         return (name, *(f"{each['f1']:.3f}, {percent(each['grade'])}" for each in found))
 
-    print_rows(["Default with", *works], (row(*each) for each in changes.items()))
+    print_table(["Default with", *works], (row(*each) for each in changes.items()))
 
 
 def simulated():
@@ -219,7 +216,7 @@ def simulated():
             for name, own in manifests.items()
         }
         views = ["fusion", "vibration alone", "current alone", "PCA + NN", "LDA + NN"]
-        print_rows(
+        print_table(
             ["Technology", "Preset", *views],
             (
                 (*names, *(f"{100 * found[view]:.2f} %" for view in views))
@@ -235,7 +232,7 @@ def simulated():
         }
         methods = {"default": (DEFAULT, networks), "paper 2's grader alone": (PAPER, grader_alone)}
         cases = {(a, b): (works[a], *methods[b]) for a in works for b in methods}
-        print_rows(
+        print_table(
             ["Held out", "Method", "Healthy or damaged", "Six grades"],
             (
                 (*names, percent(found.get("type")), percent(found["grade"]))
@@ -245,6 +242,4 @@ def simulated():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (papers, unseen, simulated, choices)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(papers, unseen, simulated, choices)

@@ -2,30 +2,28 @@
 
 import logging
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.diagnosis.networks import (
     AUTOENCODERS_GRAPH,
-    Grader,
     Networks,
     NetworksDescription,
     Scaling,
-    compress,
 )
 from edge.features.domains import Block, feature_blocks
 from edge.machine import Machine
 from edge.window import FloatArray
-from trainer import grader as grading
 from trainer.answers import Answers
 from trainer.autoencoder import encoder_widths
 from trainer.classifier import Fusion, train_fusion
-from trainer.descent import Layer, Tensor, as_tensors
+from trainer.descent import Tensor, as_tensors
 from trainer.examples import Examples, Indices
 from trainer.export import quantise, require_little_loss
+from trainer.grader import TrainedGrader, grader_columns, probabilities, train_grader
 from trainer.progress import with_progress
+from trainer.scaling import fit_scaling
 from trainer.settings import TrainingSettings
 from trainer.splits import latest
 from trainer.tuning import Tuned, tune
@@ -48,7 +46,7 @@ class Outputs(NamedTuple):
 class Fitted:
     networks: Networks
     float_fusion: Fusion
-    float_graders: dict[str, list[Layer]]
+    graders: dict[str, TrainedGrader]
     tuned: dict[Block, Tuned]
 
     def answers(self, examples: Examples) -> Answers:
@@ -67,9 +65,9 @@ class Fitted:
         description = self.networks.description
         scaled = description.scaling(examples.features)
         outputs = {AUTOENCODERS_GRAPH: self.float_fusion.run(_saturated(scaled)).numpy()}
-        for fault, grader in description.graders.items():
+        for grader, layers, _ in self.graders.values():
             points = _saturated(grader.project(scaled))
-            outputs[grader.graph] = grading.probabilities(points, self.float_graders[fault]).numpy()
+            outputs[grader.graph] = probabilities(points, layers).numpy()
         return Answers.of(
             [
                 description.interpret(row, {name: rows[index] for name, rows in outputs.items()})
@@ -110,23 +108,9 @@ def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: 
         settings,
         random,
     )
+    graders = _train_graders(examples, scaling, machine, settings, random)
     graphs = {AUTOENCODERS_GRAPH: quantise(fusion.run, scaled)}
-
-    graders: dict[str, Grader] = {}
-    grader_layers = {}
-    columns = grading.grader_columns(machine, settings)
-    for fault in fitting.graded_faults:
-        sound = fitting.faults == "none"
-        own = sound | ((fitting.faults == fault) & ~np.isnan(fitting.grades))
-        grades = np.where(sound, -np.inf, fitting.grades)[own]
-        if len(np.unique(grades)) < 3:  # healthy and two grades
-            continue
-        # A user's name for a fault is no safe name for a member of a zip.
-        graph = f"grader-{len(graders) + 1}.tflite"
-        grader, layers = grading.train_grader(graph, scaled[own], grades, columns, settings, random)
-        graders[fault], grader_layers[fault] = grader, layers
-        network = partial(grading.probabilities, layers=as_tensors(layers))
-        graphs[graph] = quantise(network, grader.project(scaled[own]))
+    graphs |= {each.grader.graph: each.graph for each in graders.values()}
 
     rebuilt = np.array([graphs[AUTOENCODERS_GRAPH](row)[: len(row)] for row in held_scaled])
     errors = np.mean((rebuilt - held_scaled) ** 2, axis=1)
@@ -134,13 +118,34 @@ def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: 
         domains=settings.domains,
         scaling=scaling,
         classes=classes if len(classes) > 1 else (),
-        graders=graders,
+        graders={fault: each.grader for fault, each in graders.items()},
         familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
     )
-    fitted = Fitted(Networks(description, graphs), fusion, grader_layers, tuned)
+    fitted = Fitted(Networks(description, graphs), fusion, graders, tuned)
     if description.classes:
         _check_export(fitted, held_out)
     return fitted
+
+
+def _train_graders(
+    examples: Examples,
+    scaling: Scaling,
+    machine: Machine,
+    settings: TrainingSettings,
+    random: np.random.Generator,
+) -> dict[str, TrainedGrader]:
+    graders: dict[str, TrainedGrader] = {}
+    columns = grader_columns(machine, settings)
+    for fault in examples.graded_faults:
+        graded = (examples.faults == fault) & ~np.isnan(examples.grades)
+        if len(np.unique(examples.grades[graded])) > 1:
+            own = examples[graded | (examples.faults == "none")]
+            grades = np.where(own.faults == "none", -np.inf, own.grades)
+            # A user's name for a fault is no safe name for a member of a zip.
+            name = f"grader-{len(graders) + 1}.tflite"
+            scaled = scaling(own.features)
+            graders[fault] = train_grader(name, scaled, grades, columns, settings, random)
+    return graders
 
 
 def _check_export(fitted: Fitted, held_out: Examples) -> None:
@@ -148,27 +153,6 @@ def _check_export(fitted: Fitted, held_out: Examples) -> None:
     for network, right in (("classifier", Answers.right_type), ("grader", Answers.right_grade)):
         counts = (int(right(answers, held_out).sum()) for answers in (before, after))
         require_little_loss(network, next(counts), next(counts), len(held_out))
-
-
-def fit_scaling(features: FloatArray, blocks: list[Block], logarithmic: bool) -> Scaling:
-    magnitudes = np.abs(features)
-    # A level that spans decades is compressed throughout; a signed value only in its tails.
-    knees = np.where(
-        features.min(axis=0) >= 0,
-        np.percentile(magnitudes, 1, axis=0) / 2,
-        np.percentile(magnitudes, 75, axis=0),
-    )
-    knees[(knees == 0) | (not logarithmic)] = np.nan
-    for block in blocks:
-        if block.domain == "envelope":  # already in dB
-            knees[block.columns] = np.nan
-    compressed = compress(features, knees)
-    spans = np.ptp(compressed, axis=0)
-    return Scaling(
-        knees=[None if np.isnan(knee) else knee for knee in knees],
-        lows=compressed.min(axis=0).tolist(),
-        spans=np.where(spans > 0, spans, 1).tolist(),
-    )
 
 
 def class_numbers(examples: Examples, classes: tuple[str, ...]) -> Indices:

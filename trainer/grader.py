@@ -2,11 +2,15 @@
 
 import math
 import warnings
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from edge.diagnosis.graph import Graph
 from edge.diagnosis.networks import Grader
 from edge.features.domains import FEATURE_NAMES, feature_blocks
 from edge.features.statistics import SPECTRUM_STATISTICS
@@ -24,11 +28,18 @@ from trainer.descent import (
     new_layers,
 )
 from trainer.examples import Indices, Mask
+from trainer.export import quantise
 from trainer.settings import TrainingSettings
 
 HIDDEN_UNITS = 10
-INPUT_NOISE = 0.01  # keeps the borders clear of int8's steps
+BLUR = 1 / 3  # of the distance between the two nearest classes
 MIN_STEPS = 500
+
+
+class TrainedGrader(NamedTuple):
+    grader: Grader
+    layers: list[Layer]  # in float
+    graph: Graph
 
 
 def grader_columns(machine: Machine, settings: TrainingSettings) -> Mask:
@@ -58,8 +69,9 @@ def lda_projection(
     weights = np.zeros((len(axes), scaled.shape[1]))
     weights[:, columns] = axes
     projected = scaled @ weights.T
-    spans = np.ptp(projected, axis=0)
-    return weights / spans[:, None], -projected.min(axis=0) / spans
+    lows, highs = projected.min(axis=0), projected.max(axis=0)
+    span = (highs - lows).max()  # one for all axes, so that distances keep their meaning
+    return weights / span, 0.5 - (lows + highs) / (2 * span)
 
 
 def train_grader(
@@ -69,7 +81,7 @@ def train_grader(
     columns: Mask,
     settings: TrainingSettings,
     random: np.random.Generator,
-) -> tuple[Grader, list[Layer]]:
+) -> TrainedGrader:
     """`grades` is -inf for a healthy window."""
     levels, labels = np.unique(grades, return_inverse=True)
     weights, offsets = lda_projection(
@@ -79,7 +91,9 @@ def train_grader(
         graph=graph, grades=levels[1:].tolist(), weights=weights.tolist(), offsets=offsets.tolist()
     )
     steps = settings.grader_epochs * math.ceil(len(labels) / BATCH_SIZE)
-    return grader, train_small_network(grader.project(scaled), labels, steps, random)
+    points = grader.project(scaled)
+    layers = train_small_network(points, labels, steps, random)
+    return TrainedGrader(grader, layers, quantise(partial(probabilities, layers=layers), points))
 
 
 def train_small_network(
@@ -87,10 +101,13 @@ def train_small_network(
 ) -> list[Layer]:
     targets, draw = np.eye(labels.max() + 1)[labels], balanced_draw(labels, random)
 
+    # Blurring puts each border half-way between classes, not anywhere in the gap that parts them.
+    centres = [points[labels == label].mean(axis=0) for label in np.unique(labels)]
+    blur = BLUR * pdist(centres).min()
+
     def draw_points(shape: tuple[int, int]) -> tuple[FloatArray, FloatArray]:
         chosen = draw(shape)
-        noise = random.normal(0, INPUT_NOISE, (*shape, points.shape[1]))
-        return points[chosen] + noise, targets[chosen]
+        return random.normal(points[chosen], blur), targets[chosen]
 
     layers = new_layers([points.shape[1], HIDDEN_UNITS, targets.shape[1]], random)
     return descend(_cost, layers, draw_points, max(steps, MIN_STEPS))

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import rig
+from edge import cli
 from edge.diagnosis import model_file
 from edge.diagnosis.model_file import Validation, load_model, save_model
 from edge.errors import InputError
@@ -31,6 +32,22 @@ def training(bench, out, manifest="all.csv"):
 def subset(bench, name, chosen):
     append_rows(bench / name, [row.columns for row in read_manifest(bench / "all.csv")[chosen]])
     return name
+
+
+@pytest.fixture
+def inside(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, where TensorFlow is loaded, and gives what it prints."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["spallwatch", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        printed = capsys.readouterr()
+        assert ended.value.code == 0, printed.err
+        return printed.out
+
+    monkeypatch.chdir(tmp_path)
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -70,49 +87,45 @@ def test_the_report_stands_alone_and_names_stay_text(model):
 
 
 def test_a_healthy_manifest_gives_novelty_alone_and_a_seed_gives_one_model(
-    bench, spallwatch, tmp_path
+    bench, spallwatch, inside, tmp_path
 ):
     manifest = subset(bench, "healthy.csv", slice(0, None, 4))
-    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        done = spallwatch(*training(bench, tmp_path / name, manifest), "--seed", seed)
-        assert done.returncode == 0, done.stderr
+    for name, seed, run in (("a", 1, spallwatch), ("b", 1, inside), ("c", 2, inside)):
+        run(*training(bench, tmp_path / name, manifest), "--seed", seed)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert (tmp_path / "a").read_bytes() != (tmp_path / "c").read_bytes()
-    lines = spallwatch("diagnose", tmp_path / "a", bench / "2.npz", "--json", "--windows").stdout
+    lines = inside("diagnose", tmp_path / "a", bench / "2.npz", "--json", "--windows")
     messages = [json.loads(line) for line in lines.splitlines()]
     assert len(messages) == 12
     assert all(each["novelty"] > 1 and each["model_fault"] is None for each in messages)
 
 
-def test_evaluate_scores_what_diagnose_would_say(bench, spallwatch, tmp_path):
+def test_evaluate_scores_what_diagnose_would_say(bench, inside, caplog, tmp_path):
     """Day 1 held out is a model of day 0, which `train` and `diagnose` can repeat."""
     arguments = [bench / "machine.yaml", bench / "all.csv", "--settings", bench / "quick.yaml"]
-    done = spallwatch("evaluate", *arguments, "--split", "Day", "--json", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    result = json.loads(done.stdout)
+    result = json.loads(inside("evaluate", *arguments, "--split", "Day", "--json"))
     assert (tmp_path / "evaluation.report.html").exists()
     assert result["comparisons"]["fusion"]["accuracy"] == result["accuracy"]
 
     first, second = subset(bench, "0.csv", slice(4)), subset(bench, "1.csv", slice(4, None))
-    done = spallwatch(*training(bench, tmp_path / "m.spall", first))
-    assert "validation is by time" in done.stderr
-    assert "These bearings are on both sides: B0, B1, B2, B3" in done.stdout
+    printed = inside(*training(bench, tmp_path / "m.spall", first))
+    assert "validation is by time" in caplog.text
+    assert "These bearings are on both sides: B0, B1, B2, B3" in printed
     assert not load_model(tmp_path / "m.spall").tested_on_unseen_bearings
-    lines = spallwatch("diagnose", tmp_path / "m.spall", bench / second, "--json", "--windows")
+    lines = inside("diagnose", tmp_path / "m.spall", bench / second, "--json", "--windows")
     labels = {row.file: row.condition for row in read_manifest(bench / second)}
     right = [
         labels[each["file"]] == each["model_fault"].replace("none", "healthy")
-        for each in map(json.loads, lines.stdout.splitlines())
+        for each in map(json.loads, lines.splitlines())
     ]
     assert result["folds"][1]["accuracy"] == pytest.approx(sum(right) / len(right))
 
 
-def test_the_paper_preset_trains(bench, spallwatch, tmp_path):
+def test_the_paper_preset_trains(bench, inside, tmp_path):
     brief = {"pretraining_steps": 50, "autoencoder_steps": 300, "search": {"steps": 50}}
     arguments = [bench / "machine.yaml", bench / "all.csv", "--preset", "paper"]
     arguments += ["--settings", rig.write_yaml(tmp_path / "brief.yaml", brief)]
-    done = spallwatch("evaluate", *arguments, "--split", "windows", "--json", cwd=tmp_path)
-    result = json.loads(done.stdout)
+    result = json.loads(inside("evaluate", *arguments, "--split", "windows", "--json"))
     assert list(result["reconstruction_mse"]) == [
         f"vibration {d}" for d in ("time", "frequency", "emd")
     ]
@@ -149,7 +162,8 @@ def test_bad_input_gets_one_message_and_spares_the_earlier_model(bench, spallwat
     (tmp_path / name).write_text(text)
     done = spallwatch(*training(tmp_path, tmp_path / "m.spall"))
     assert done.returncode == 78
-    assert re.match(f"spallwatch: .*{name}.*{expected}", done.stderr.splitlines()[-1])
+    (message,) = done.stderr.split("spallwatch: ")[1:]
+    assert re.search(f"{name}.*{expected}", message)
     assert "Traceback" not in done.stderr
     assert (tmp_path / "m.spall").read_text() == "{}"
 
@@ -164,7 +178,7 @@ def test_an_interrupted_train_leaves_the_earlier_model_whole(bench, model, tmp_p
     out.write_bytes(model.read_bytes())
     command = [sys.executable, "-m", "edge", *training(bench, out)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if "Test 1" in line)
+        next(line for line in process.stderr if "Learning the baseline" in line)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0

@@ -67,7 +67,7 @@ def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     unwanted = shutil.ignore_patterns(".*", "*.egg-info", "*.so", "build", "node_modules")
     source = shutil.copytree(CHECKOUT, folder / "source", ignore=unwanted)
-    subprocess.run([sys.executable, "-m", "build", "-o", folder, source], check=True)
+    subprocess.run([sys.executable, "-m", "build", "-qq", "-o", folder, source], check=True)
     return next(folder.glob("*.whl"))
 
 

@@ -1,0 +1,217 @@
+"""Spallwatch beside its peers, each in turn in one run, on real recordings: the tables of
+docs/speed.md. Name the parts to run, or none for all."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from PyEMD import EMD
+
+from benchmarks import footprint, rig
+from benchmarks.tables import data_folder, print_table, run_parts
+from edge.diagnosis.model_file import load_model
+from edge.diagnosis.monitor import Monitor
+from edge.features.domains import feature_blocks
+from edge.features.emd import SIFTS, first_modes
+from edge.features.signal import condition_window
+from edge.machine import Machine
+from edge.publish.message import health_message, to_json
+from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.npz import write_recording
+from edge.recordings.windows import read_windows
+from edge.settings import load_settings
+from edge.window import Trace, Window
+from trainer.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
+from trainer.descent import BATCH_SIZE
+from trainer.examples import load_examples
+from trainer.scaling import fit_scaling
+from trainer.settings import PRESETS
+from trainer.splits import make_folds
+from trainer.tuning import decode, tune
+
+DEFAULT = PRESETS["default"]
+TITLES = ["Work", "Ours", "Peer", "Ratio"]
+TABLE_9_SPARSITY = {"time": 0.55, "frequency": 0.45, "emd": 0.5}
+TABLE_9_WEIGHT = 8e-5  # both λ and β
+
+
+def timed(work, *arguments, **options):
+    started_s = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started_s
+
+
+def load(name, manifest):
+    folder = data_folder() / name
+    return load_settings(folder / "machine.yaml", Machine), read_manifest(folder / manifest)
+
+
+def peer_sifts(signals):
+    for signal in signals:
+        EMD(FIXE=SIFTS).emd(signal.samples, max_imf=2)
+
+
+def against(work, ours_s, peer_s):
+    return work, f"{1e3 * ours_s:.1f} ms", f"{1e3 * peer_s:.0f} ms", f"{peer_s / ours_s:.1f}×"
+
+
+def emd():
+    machine, rows = load("cwru", "paper.csv")
+    windows = (window for row in rows for window in read_windows(row, machine))
+    signals = [condition_window(window, machine)["vibration"] for window in windows]
+    pairs = [(timed(first_modes, each.samples), timed(peer_sifts, [each])) for each in signals]
+    print_table(TITLES, [against("Two EMD modes of 12,000 samples", *np.median(pairs, axis=0))])
+
+
+def window():
+    """Ours and the peer take turns in runs of 50 windows, so that both meet the same machine."""
+    machine, rows = load("adi", "all.csv")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "adi.spall")
+        train(data_folder() / "adi/machine.yaml", data_folder() / "adi/all.csv", path)
+        model, size_kb = load_model(path), path.stat().st_size / 1000
+    monitor = Monitor(machine, model, model.baseline)
+
+    def step(each):
+        health = monitor.assess(each)
+        assert health.model_fault
+        to_json(health_message(health, agent_id="a", boot_id="b", seq=0, ts=0, clock_synced=True))
+
+    # Each recording six times over, as a machine stays at one speed for many windows.
+    windows = [each for row in rows for each in [*read_windows(row, machine)] * 6]
+    ours_s, peer_s = [], []
+    for first in range(0, len(windows), 50):
+        ours_s += [timed(step, each) for each in windows[first : first + 50]]
+        peer_s.append(timed(peer_sifts, condition_window(windows[first], machine).values()))
+    median_s, slow_s = np.percentile(ours_s, [50, 99])
+    print_table(
+        TITLES,
+        [
+            against("A window of three 10 kHz signals", median_s, np.median(peer_s)),
+            (
+                "The slowest in 100",
+                f"{1e3 * slow_s:.1f} ms",
+                "",
+                f"{slow_s / median_s:.2f}× median",
+            ),
+            ("Its model file", f"{size_kb:.0f} kB", "", ""),
+        ],
+    )
+
+
+def train(machine, manifest, out):
+    """With an empty cache. Gives the seconds, and the peak of its largest process in MB."""
+    with TemporaryDirectory() as cache:
+        started_s = time.perf_counter()
+        process = subprocess.Popen(
+            [*rig.SPALLWATCH, "train", machine, manifest, "--out", out],
+            env=os.environ | {"XDG_CACHE_HOME": cache},
+            stdout=sys.stderr,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return time.perf_counter() - started_s, usage.ru_maxrss / 1024
+
+
+def training():
+    machine, rows = load("cwru", "paper.csv")
+    machine_file = data_folder() / "cwru/machine.yaml"
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        once = train(machine_file, data_folder() / "cwru/paper.csv", folder / "once.spall")
+        # Repeated samples would be left out, so each copy has a gain of its own.
+        for number, (row, gain) in enumerate((r, 1 + n / 100) for r in rows for n in range(10)):
+            traces = [each.traces["vibration"] for each in read_windows(row, machine)]
+            whole = Trace(gain * np.concatenate([t.samples for t in traces]), traces[0].rate_hz)
+            copy = Window({"vibration": whole}, len(traces), 0, row.rpm)
+            write_recording(folder / f"{number}.npz", machine, [copy])
+            cells = {key: row.columns[key] for key in ("condition", "severity", "bearing", "rpm")}
+            append_rows(folder / "ten.csv", [{"file": f"{number}.npz", **cells}])
+        ten = train(machine_file, folder / "ten.csv", folder / "ten.spall")
+    print_table(
+        ["`train`", "Time", "Peak memory"],
+        [
+            ("cwru/paper.csv", f"{once[0]:.0f} s", f"{once[1]:.0f} MB"),
+            ("Ten times the recordings", f"{ten[0]:.0f} s", f"{ten[1]:.0f} MB"),
+            ("Ratio", f"{ten[0] / once[0]:.1f}×", f"{ten[1] / once[1]:.2f}×"),
+        ],
+    )
+
+
+def scaled_blocks(seed):
+    """For each block: its windows to fit, to choose by, and to score on, a third each."""
+    machine, rows = load("cwru", "paper.csv")
+    outer = make_folds(load_examples(rows, machine, DEFAULT), "time", seed)[0]
+    inner = make_folds(outer.training, "time", seed)[0]
+    blocks = feature_blocks(machine, DEFAULT.domains)
+    scaling = fit_scaling(inner.training.features, blocks, DEFAULT.log_scaling)
+    sides = [scaling(side.features) for side in (inner.training, inner.test, outer.test)]
+    return {block.domain: [side[:, block.columns] for side in sides] for block in blocks}
+
+
+def keras_fit(inputs, widths, steps):
+    """The same layers, batch and steps, with weight decay. It is spared the sparsity term."""
+    import keras
+
+    sizes = [*widths[1:], *widths[-2::-1]]
+    layers = [keras.layers.Dense(n, "sigmoid", kernel_regularizer="l2") for n in sizes]
+    network = keras.Sequential([keras.Input((widths[0],)), *layers])
+    network.compile("adam", "mse")
+    drawn = np.resize(inputs, (steps * BATCH_SIZE, widths[0]))
+    network.fit(drawn, drawn, batch_size=BATCH_SIZE, verbose=0)
+
+
+def candidate():
+    fitting, choosing, _ = scaled_blocks(0)["emd"]
+    widths = encoder_widths(fitting.shape[1], 4, DEFAULT)
+    keras_fit(fitting, widths, 1)  # loads Keras
+    rows = []
+    for name in ("first search, which builds the graph", "later searches"):
+        started_s = time.perf_counter()
+        candidates = tune(fitting, choosing, widths, DEFAULT, 0).candidates
+        ours_s = (time.perf_counter() - started_s) / candidates
+        peer_s = np.median([timed(keras_fit, fitting, widths, DEFAULT.search.steps) for _ in "abc"])
+        rows.append(against(f"One GA candidate: {name}", ours_s, peer_s))
+    print_table(TITLES, rows)
+
+
+def search():
+    """What the GA buys. All three start from the same weights and batches."""
+    errors = {domain: [] for domain in DEFAULT.domains}
+    size = DEFAULT.search.population
+    for seed in range(5):
+        random = np.random.default_rng(100 + seed)
+        for domain, (fitting, choosing, scoring) in scaled_blocks(seed).items():
+            widths = encoder_widths(fitting.shape[1], 4, DEFAULT)
+            tuned = tune(fitting, choosing, widths, DEFAULT, seed)
+            table_9 = (TABLE_9_WEIGHT, TABLE_9_WEIGHT, TABLE_9_SPARSITY.get(domain, 0.5))
+            batches = [decode(random.random((size, 3))) for _ in range(tuned.candidates // size)]
+            batches.append(Genes(*(np.full(size, gene) for gene in table_9)))
+            trained = [train_candidates(fitting, widths, each, DEFAULT, seed) for each in batches]
+            chosen, scored = (
+                np.concatenate([reconstruction_mse(side, layers) for layers in trained])
+                for side in (choosing, scoring)
+            )
+            ours = reconstruction_mse(scoring, tuned.layers)
+            errors[domain].append(
+                (ours, scored[chosen[:-size].argmin()], scored[-1], tuned.candidates)
+            )
+    print_table(
+        ["Domain", "GA", "Random search", "Paper 1's values", "Candidates"],
+        (
+            (domain, *(f"{each:.2e}" for each in means[:3]), f"{means[3]:.0f}")
+            for domain, means in ((name, np.mean(runs, axis=0)) for name, runs in errors.items())
+        ),
+    )
+
+
+def agent():
+    footprint.main()
+
+
+if __name__ == "__main__":
+    run_parts(emd, window, agent, candidate, training, search)

@@ -1,0 +1,28 @@
+"""Fitting the scaling that brings every feature to 0..1."""
+
+import numpy as np
+
+from edge.diagnosis.networks import Scaling, compress
+from edge.features.domains import Block
+from edge.window import FloatArray
+
+
+def fit_scaling(features: FloatArray, blocks: list[Block], logarithmic: bool) -> Scaling:
+    magnitudes = np.abs(features)
+    # A level that spans decades is compressed throughout; a signed value only in its tails.
+    knees = np.where(
+        features.min(axis=0) >= 0,
+        np.percentile(magnitudes, 1, axis=0) / 2,
+        np.percentile(magnitudes, 75, axis=0),
+    )
+    knees[(knees == 0) | (not logarithmic)] = np.nan
+    for block in blocks:
+        if block.domain == "envelope":  # already in dB
+            knees[block.columns] = np.nan
+    compressed = compress(features, knees)
+    spans = np.ptp(compressed, axis=0)
+    return Scaling(
+        knees=[None if np.isnan(knee) else knee for knee in knees],
+        lows=compressed.min(axis=0).tolist(),
+        spans=np.where(spans > 0, spans, 1).tolist(),
+    )
