@@ -121,9 +121,9 @@ def main() -> None:
     print("| Up to window | Memory | Peak so far | Descriptors | Threads |\n|---|---|---|---|---|")
     for each in tenths:
         print("| {:,} | {:.1f} MB | {:.1f} MB | {} | {} |".format(*each))
-    warm, *later = tenths[1:]
+    warm, *later = tenths
     growth_mb = max(each.memory_mb for each in later) - warm.memory_mb
-    peak_growth_mb = later[-1].peak_mb - tenths[0].peak_mb
+    peak_growth_mb = later[-1].peak_mb - warm.peak_mb
     leaked = later[-1].descriptors - warm.descriptors
     print(
         f"\nAfter the first tenth, memory grew by {growth_mb:.1f} MB and its peak by "
