@@ -42,7 +42,8 @@ tests/node/node_modules: tests/node/package.json | debian-packages
 # The Debian package of each program that the tests call and cannot find.
 missing = $(if $(shell PATH="$$PATH:/usr/sbin" command -v $(1)),,$(2))
 MISSING = $(strip $(call missing,mosquitto,mosquitto) $(call missing,mosquitto_sub,mosquitto-clients) \
-	$(call missing,npm,npm) $(call missing,openssl,openssl) $(call missing,systemd-analyze,systemd))
+	$(call missing,npm,npm) $(call missing,openssl,openssl) $(call missing,systemd-analyze,systemd) \
+	$(call missing,pgrep,procps))
 
 .PHONY: debian-packages
 debian-packages:

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 from amqtt.broker import Broker
 from paho.mqtt import client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
 
 from edge.errors import SpallwatchError
 from edge.recordings.manifest import append_rows
@@ -127,12 +128,18 @@ class _Screen:
         self._loop = loop
         self._holes_mm = [hole_mm for hole_mm, seconds in LIFE for _ in range(seconds)]
         self._last_verdict: tuple[str, str] | None = None
-        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        self.client.on_connect = lambda *_: self.client.subscribe(TOPICS, qos=1)
-        self.client.on_subscribe = lambda *_: loop.call_soon_threadsafe(self.subscribed.set)
+        self.client = mqtt.Client(CallbackAPIVersion.VERSION2)
+        self.client.on_connect = self._subscribe
+        self.client.on_subscribe = self._note_subscribed
         self.client.on_message = lambda _, __, message: self._show(message)
         self.client.connect_async(HOST, port)
         self.client.loop_start()
+
+    def _subscribe(self, *_: object) -> None:
+        self.client.subscribe(TOPICS, qos=1)
+
+    def _note_subscribed(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(self.subscribed.set)
 
     def _show(self, message: mqtt.MQTTMessage) -> None:
         if message.topic.endswith("/health"):

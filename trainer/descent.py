@@ -14,6 +14,9 @@ import tensorflow as tf
 
 from edge.window import FloatArray
 
+# Each shape of network gets a graph of its own, which TensorFlow would warn of.
+tf.get_logger().setLevel("ERROR")
+
 Tensor = Any  # a NumPy array or a tf.Tensor
 Layer = tuple[Tensor, Tensor]  # weights, biases
 Cost = Callable[..., Tensor]  # of (parameters, batch, constants)

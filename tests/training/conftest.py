@@ -17,13 +17,6 @@ QUICK = TrainingSettings.model_validate(rig.QUICK_TRAINING)
 LABELS = [("healthy", None), ("outer_race", 1), ("outer_race", 5), (ODD_NAME, 3)]
 
 
-@pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 def stretch(condition, size_mm, specimen, seconds=3, machine=MACHINE):
     part = "inner_race" if condition == ODD_NAME else condition
     bearing = Rig(specimen, defects=(Defect(part, size_mm),) if size_mm else ())
