@@ -1,1 +1,1 @@
-"""One module for each command, imported only when that command runs."""
+"""A module for each command, imported only when that command runs."""

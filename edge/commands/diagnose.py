@@ -13,6 +13,7 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
+from edge.commands.terminal import printable
 from edge.diagnosis.health import Health, State
 from edge.diagnosis.model_file import Model, load_model
 from edge.diagnosis.rows import judge_rows, judge_windows
@@ -114,7 +115,7 @@ def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
         else:
             at_s = (window.start_ms - (row.time_ms or 0)) / 1000
             cells = row.file, f"{at_s:g} s", health.state.label, health.fault or "-", health.reason
-            print("  ".join(map(_printable, cells)))
+            print("  ".join(map(printable, cells)))
 
 
 def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
@@ -134,14 +135,10 @@ def _print_table(verdicts: Sequence[tuple[Row, Health]]) -> None:
     for row, health in verdicts:
         severity = "-" if health.severity is None else f"{health.severity:g}"
         cells = row.file, health.state.label, health.fault or "-", severity, health.reason
-        table.add_row(*map(_printable, cells))
+        table.add_row(*map(printable, cells))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 10_000  # one line for each recording, for grep
     with console.capture() as drawn:
         console.print(table)
     print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)

@@ -9,6 +9,7 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
+from edge.commands.terminal import printable
 from edge.errors import InputError
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import is_manifest
@@ -50,19 +51,15 @@ def _show(file: Path, summary: Summary) -> None:
         levels = (channel.mean, channel.std, channel.peak)
         table.add_row(
             str(number),
-            _printable(channel.name),
-            _printable(channel.unit or "-"),
+            printable(channel.name),
+            printable(channel.unit or "-"),
             f"{channel.sample_rate_hz:g}" if channel.sample_rate_hz else "-",
             str(channel.samples),
             *("-" if level is None else f"{level:.4g}" for level in levels),
         )
     console = Console(markup=False, emoji=False, highlight=False)
     length = "" if summary.duration_s is None else f", {summary.duration_s:g} s"
-    console.print(f"{_printable(str(file))}: {summary.format}{length}", soft_wrap=True)
+    console.print(f"{printable(str(file))}: {summary.format}{length}", soft_wrap=True)
     console.print(table)
     for warning in summary.warnings:
         console.print(f"Warning: {warning}.", soft_wrap=True)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)

@@ -69,12 +69,11 @@ def take_reading(signals: dict[str, Signal], rpm: float, machine: Machine) -> Re
     for spec in machine.signals:
         signal = signals[spec.name]
         if spec.kind == "vibration":
-            envelopes = orders.band_envelopes(signal)
-            spectra.append(orders.envelope_orders(signal, envelopes, shaft_hz, supply_hz))
+            spectra.append(orders.envelope_orders(signal, shaft_hz, supply_hz))
             levels.append(
                 [
                     *noise_levels_db(signal),
-                    decibels(orders.impulsiveness(envelopes)),
+                    decibels(orders.impulsiveness(signal)),
                     shaft_level_db(signal, shaft_hz, (1,)),
                     shaft_level_db(signal, shaft_hz, (2, 3)),
                     level_db(signal),
@@ -91,7 +90,7 @@ def take_reading(signals: dict[str, Signal], rpm: float, machine: Machine) -> Re
         is_shaft_measured=measured_hz is not None,
         levels_db=np.array(levels).reshape(-1, COLUMNS),
         orders=np.array(spectra),
-        top_orders=np.array([orders.band_hz(signals[s.name]) / shaft_hz for s in machine.signals]),
+        top_orders=np.array([signals[s.name].envelope_band_hz / shaft_hz for s in machine.signals]),
     )
 
 

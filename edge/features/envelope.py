@@ -5,7 +5,7 @@ These are ratios at shaft orders, so they change little with gain, speed or moun
 
 import numpy as np
 
-from edge.features.floor import local_floor
+from edge.features.floor import over_floor
 from edge.features.signal import Signal, Spectrum
 from edge.window import FloatArray
 
@@ -23,15 +23,14 @@ ENVELOPE_FEATURES = (
 
 def vibration_modulation(signal: Signal) -> Spectrum:
     """Each envelope line over its floor, as a mean over the bands."""
-    power = signal.envelope_power
-    ratios = (power / local_floor(power, 2 * FLOOR_LINES)).mean(axis=0, dtype=np.float64)
+    ratios = over_floor(signal.envelope_power, 2 * FLOOR_LINES).mean(axis=0, dtype=np.float64)
     return Spectrum(np.sqrt(ratios), signal.spectrum.step_hz / 2)
 
 
 def current_modulation(signal: Signal) -> Spectrum:
     """Each pair of sidebands over its floor, by its distance from the supply line."""
     power = signal.spectrum.amplitudes**2
-    ratios = power / local_floor(power, FLOOR_LINES)
+    ratios = over_floor(power, FLOOR_LINES)
     supply = int(power.argmax())
     distance = np.arange(len(power) - supply)
     pairs = np.sqrt(ratios[supply + distance] * ratios[np.abs(supply - distance)])

@@ -1,10 +1,14 @@
 """The noise floor under a spectrum's lines."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.window import FloatArray
+
+Power = NDArray[np.floating[Any]]
 
 TINY = 1e-30  # keeps silence out of divisions and logarithms
 
@@ -13,7 +17,7 @@ def decibels(power: FloatArray | float) -> FloatArray:
     return np.asarray(10 * np.log10(np.maximum(power, TINY)))
 
 
-def block_floors(power: FloatArray, width: int) -> FloatArray:
+def block_floors(power: Power, width: int) -> FloatArray:
     """The mean power of the noise in each whole block of lines, whatever tones stand in it."""
     blocks = power[..., : power.shape[-1] // width * width].reshape(*power.shape[:-1], -1, width)
     ordered = np.sort(blocks)
@@ -22,7 +26,7 @@ def block_floors(power: FloatArray, width: int) -> FloatArray:
     return np.asarray(middle / (2 * math.log(2)) + TINY)
 
 
-def local_floor(power: FloatArray, width: int) -> FloatArray:
+def local_floor(power: Power, width: int) -> FloatArray:
     """Along the last axis: straight lines between the blocks' floors."""
     count = power.shape[-1]
     width = min(width, count)
@@ -31,3 +35,8 @@ def local_floor(power: FloatArray, width: int) -> FloatArray:
     ramp = np.arange(width, dtype=power.dtype) / width
     lines = ends[..., :-1, None] + np.diff(ends)[..., None] * ramp
     return np.asarray(lines.reshape(*power.shape[:-1], -1)[..., width // 2 : width // 2 + count])
+
+
+def over_floor(power: Power, width: int) -> FloatArray:
+    """About 1 where there is no line, whatever the gain."""
+    return np.asarray(power / local_floor(power, width))

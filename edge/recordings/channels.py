@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 
 SAME_RATE = 1e-3
 SLOWEST_SHARE = 0.98  # of the machine file's rate: a true rate may fall a little under its name
-MIN_RATE_HZ = 1000  # the lowest that a machine file may set
 MAX_RATE_HZ = 1e8
 
 

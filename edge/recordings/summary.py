@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.recordings.channels import MIN_RATE_HZ, SAME_RATE, overruled_rate
+from edge.machine import MIN_RATE_HZ
+from edge.recordings.channels import SAME_RATE, overruled_rate
 from edge.recordings.defects import Defects, are_usable, repeat_warning
 from edge.recordings.files import open_recording
 from edge.recordings.recording import Channel

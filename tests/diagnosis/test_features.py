@@ -75,16 +75,16 @@ def test_the_supply_and_its_shaft_sideband():
 @given(st.floats(2.5, 12), st.floats(1e-9, 1e9))
 def test_modulation_shows_at_its_order_whatever_the_gain(order, gain):
     vibration = signal(gain * NOISE * (1 + tone(30 * order, 0.5)))
-    ratios = orders.envelope_orders(vibration, orders.band_envelopes(vibration), 30, None)
+    ratios = orders.envelope_orders(vibration, 30, None)
     assert orders.ORDERS[ratios.argmax()] == pytest.approx(order, rel=0.007)
     assert ratios.max() > 50
 
 
 def test_a_measured_supply_s_harmonics_are_blanked():
     vibration = signal(NOISE * (1 + tone(100, 0.5)))
-    envelopes, place = orders.band_envelopes(vibration), orders.place_of(np.array(4.0))
-    assert orders.envelope_orders(vibration, envelopes, 25, None)[place] > 50
-    assert orders.envelope_orders(vibration, envelopes, 25, 50)[place] == 1
+    place = orders.place_of(np.array(4.0))
+    assert orders.envelope_orders(vibration, 25, None)[place] > 50
+    assert orders.envelope_orders(vibration, 25, 50)[place] == 1
 
 
 def test_current_sidebands_show_at_their_order():
@@ -101,11 +101,10 @@ def test_plain_noise_may_hum_but_has_no_other_tone():
 @pytest.mark.filterwarnings("error")
 def test_silence_gives_numbers():
     silence = signal(np.zeros(RATE_HZ))
-    envelopes = orders.band_envelopes(silence)
     values = [
         *noise_levels_db(silence),
-        *orders.envelope_orders(silence, envelopes, 30, None),
-        orders.impulsiveness(envelopes),
+        *orders.envelope_orders(silence, 30, None),
+        orders.impulsiveness(silence),
         kurtosis(silence),
     ]
     assert np.isfinite(values).all()
