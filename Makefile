@@ -22,7 +22,7 @@ test-arm64: $(VENV)/dev.installed
 	PATH="$(abspath $(BIN)):$$PATH" tests/arm64/run
 
 bench: $(VENV)/dev.installed debian-packages
-	$(BIN)/python -m benchmarks.speed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

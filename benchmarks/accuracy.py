@@ -37,12 +37,14 @@ class Work:
     split: str
     machine_file: str = "machine.yaml"
     window_folds: int = 0
+    graded: bool = True
     only: tuple[tuple[str, tuple[str, ...]], ...] = ()  # columns, and the values to keep
 
     def load(self, settings):
         machine = load_settings(self.manifests[0].with_name(self.machine_file), Machine)
         rows = [row for manifest in self.manifests for row in read_manifest(manifest)]
         rows = [r for r in rows if all(r.columns[name] in kept for name, kept in self.only)]
+        rows = rows if self.graded else [replace(row, severity=None) for row in rows]
         return machine, load_examples(rows, machine, settings)
 
 
@@ -180,7 +182,10 @@ def unseen():
 
 
 def choices():
+    """Types only, and with a search of one generation, to keep the run short."""
+    brief = DEFAULT.model_dump() | {"search": {"population": 4, "generations": 0}}
     changes = {
+        "no change": {},
         "no envelope domain": {"domains": PAPER.domains},
         "no log scaling": {"log_scaling": False},
         "codes of C units": {"code_units": None},
@@ -191,9 +196,11 @@ def choices():
     works = unseen_works()
 
     def row(name, change):
-        settings = TrainingSettings.model_validate(DEFAULT.model_dump() | change)
-        found = measure([(work, settings, networks) for work in works.values()])
-        return (name, *(f"{each['f1']:.3f}, {percent(each['grade'])}" for each in found))
+        settings = TrainingSettings.model_validate(brief | change)
+        found = measure(
+            [(replace(work, graded=False), settings, networks) for work in works.values()]
+        )
+        return (name, *(f"{each['f1']:.3f}" for each in found))
 
     print_table(["Default with", *works], (row(*each) for each in changes.items()))
 
@@ -208,12 +215,13 @@ def simulated():
         outer = (("condition", ("healthy", "outer_race")),)
         cases = {
             (name, preset): (
-                Work(own, "windows", only=outer),
+                Work(own, "windows", only=outer, graded=False),
                 settings,
                 partial(networks, compared=True),
             )
             for preset, settings in PRESETS.items()
             for name, own in manifests.items()
+            if preset == "default" or name == "metallic"
         }
         views = ["fusion", "vibration alone", "current alone", "PCA + NN", "LDA + NN"]
         print_table(

@@ -3,7 +3,6 @@
 python -m benchmarks.day_one [rigs] [ims] [simulated] [models]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from benchmarks import day_one_simulated as days
+from benchmarks.tables import data_folder, print_table, run_parts
 from edge.diagnosis.baseline import learn_baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.health import Health, State
@@ -145,42 +145,38 @@ def run_to_failure(judged: Sequence[tuple[Row, Health]]) -> dict[str, float | No
     }
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print("|", " | ".join("-" if cell is None else str(cell) for cell in cells), "|")
-    print(flush=True)
-
-
 def score_cells(judged: Iterable[tuple[Row, Health]]) -> list[str | None]:
     hits, totals = tally(judged)
     return [f"{hits[name]} of {totals[name]}" if totals[name] else None for name in SCORES]
 
 
-def data() -> Path:
-    return Path(os.environ.get("SPALLWATCH_DATA") or sys.exit("Set SPALLWATCH_DATA."))
-
-
 def rigs() -> None:
     runs = {
-        name: {rig: day_one(data() / rig, **variant) for rig in RIGS}
+        name: {rig: day_one(data_folder() / rig, **variant) for rig in RIGS}
         for name, variant in VARIANTS.items()
     }
-    table(
+    print_table(
         ["Settings", *SCORES.values()],
         ([name, *score_cells(p for rig in RIGS for p in run[rig])] for name, run in runs.items()),
     )
-    table(["Rig", *SCORES.values()], ([rig, *score_cells(runs["Default"][rig])] for rig in RIGS))
+    print_table(
+        ["Rig", *SCORES.values()], ([rig, *score_cells(runs["Default"][rig])] for rig in RIGS)
+    )
     rows = []
     for rig, column in HELD_OUT:
-        healths = held_out(data() / rig, column)
+        healths = held_out(data_folder() / rig, column)
         alarms = sum(health.state is not State.HEALTHY for health in healths)
         rows.append([rig, f"`{column}`", f"{alarms} of {len(healths)}"])
-    table(["Rig", "Held out", "False alarms"], rows)
+    print_table(["Rig", "Held out", "False alarms"], rows)
 
 
 def ims() -> None:
-    runs = {name: run_to_failure(day_one(data() / "ims", **v)) for name, v in VARIANTS.items()}
-    table(["Settings", *runs["Default"]], ([name, *run.values()] for name, run in runs.items()))
+    runs = {
+        name: run_to_failure(day_one(data_folder() / "ims", **v)) for name, v in VARIANTS.items()
+    }
+    print_table(
+        ["Settings", *runs["Default"]], ([name, *run.values()] for name, run in runs.items())
+    )
 
 
 def count(healths: Sequence[Health], *states: State) -> str:
@@ -217,7 +213,7 @@ def simulated() -> None:
         )
     headings = ["Healthy day: warnings", "Cavitation: alarms (warnings)"]
     headings += ["Regreasing: alarms (warnings)", "Damage without lines, then new speeds: healthy"]
-    table(["Setup", *headings], rows)
+    print_table(["Setup", *headings], rows)
 
 
 def models() -> None:
@@ -234,10 +230,8 @@ def models() -> None:
             healthy, damaged = days.healthy_then_damaged(days.Motor(setup, rig, model=model), part)
             verdict = f"{damaged[-1].state.label}, {damaged[-1].fault}"
             rows.append([f"{level:.2g}", count(healthy, *DAMAGED), part, verdict])
-    table(["Healthy level", "False warnings", "Then a 2 mm hole in", "Verdict"], rows)
+    print_table(["Healthy level", "False warnings", "Then a 2 mm hole in", "Verdict"], rows)
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (rigs, ims, simulated, models)}
-    for name in sys.argv[1:] or PARTS:
-        PARTS[name]()
+    run_parts(rigs, ims, simulated, models)

@@ -1,9 +1,8 @@
 """The live agent's time to its first message, and the memory of both its processes.
 
-It runs on the papers' three signals with a model, and reads a canned bus in place of a device.
+It runs on three 10 kHz signals with a model, and reads a canned bus in place of a device.
 """
 
-import os
 import statistics
 import subprocess
 import tempfile
@@ -31,10 +30,9 @@ def children(pid: int) -> list[int]:
 
 def measure(config: Path, broker: Broker, topic: str, windows: int) -> tuple[float, float, float]:
     """Seconds to the first window's message, then the agent's and the sampler's peak in MB."""
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # as in the unit
     with Subscriber(broker, topic) as subscriber:
         started_s = time.monotonic()
-        with subprocess.Popen([*canned_bus.COMMAND, "run", config], env=environment) as agent:
+        with subprocess.Popen([*canned_bus.COMMAND, "run", config]) as agent:
             try:
                 wait_until(lambda: subscriber.messages, "a message")
                 first_s = time.monotonic() - started_s
@@ -45,7 +43,7 @@ def measure(config: Path, broker: Broker, topic: str, windows: int) -> tuple[flo
 
 
 def main() -> None:
-    machine = papers_machine()
+    machine = papers_machine(vibration_hz=10_000, current_hz=10_000)
     with tempfile.TemporaryDirectory() as name, Broker(Path(name)) as broker:
         folder = Path(name)
         model = rig.train_model(folder, machine, seconds=20)

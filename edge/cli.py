@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Callable
 from importlib import import_module, metadata
@@ -31,6 +32,8 @@ TRAINER_COMMANDS = {
 
 
 def main() -> None:
+    # NumPy reads this as it loads. On arrays this small, more threads only cost time and memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)

@@ -41,20 +41,19 @@ def envelope_features(
     modulation: Spectrum, fault_orders: dict[str, float], shaft_hz: float
 ) -> FloatArray:
     """The values of ENVELOPE_FEATURES, in dB; what lies under the floor counts as 0."""
-    levels_db = 20 * np.log10(np.maximum(modulation.amplitudes, 1))
+    amplitudes = np.append(modulation.amplitudes, 1)  # what a line beyond the spectrum reads
 
     def at(orders: FloatArray) -> FloatArray:
         lines = np.rint(np.abs(orders) * (shaft_hz / modulation.step_hz)).astype(int)
-        return np.where(lines < len(levels_db), levels_db.take(lines, mode="clip"), 0.0)
+        return np.asarray(20 * np.log10(np.maximum(amplitudes.take(lines, mode="clip"), 1)))
 
-    values = []
-    for fault in FAULTS:
-        # Slip moves all harmonics together, so one slip must fit them all.
-        combs = fault_orders[fault] * SLIPS[:, None] * HARMONICS
-        comb = combs[at(combs).sum(axis=1).argmax()]
-        # A defect passes through the load zone with the cage if on a ball, else with the shaft.
-        spacing = fault_orders["cage"] if fault == "ball" else 1.0
-        sidebands = np.concatenate([comb[:2] - spacing, comb[:2] + spacing])
-        harmonics_db = at(comb)
-        values += [*harmonics_db, harmonics_db.mean(), at(sidebands).mean()]
-    return np.array([*values, *at(SLIPS[:, None] * HARMONICS[:2]).max(axis=0)])
+    # Slip moves all harmonics together, so one slip must fit them all.
+    orders = np.array([fault_orders[fault] for fault in FAULTS])
+    slips = SLIPS[at(orders[:, None, None] * SLIPS[:, None] * HARMONICS).sum(axis=2).argmax(axis=1)]
+    combs = (orders * slips)[:, None] * HARMONICS
+    # A defect passes through the load zone with the cage if on a ball, else with the shaft.
+    spacings = np.array([[fault_orders["cage"] if fault == "ball" else 1.0] for fault in FAULTS])
+    sidebands_db = at(np.hstack([combs[:, :2] - spacings, combs[:, :2] + spacings]))
+    harmonics_db = at(combs)
+    by_fault = np.column_stack([harmonics_db, harmonics_db.mean(axis=1), sidebands_db.mean(axis=1)])
+    return np.append(by_fault, at(SLIPS[:, None] * HARMONICS[:2]).max(axis=0))
