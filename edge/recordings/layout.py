@@ -8,10 +8,15 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.recordings.recording import check_channel_count
+from edge.recordings.units import is_unit, unit_in_name
 
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _STAMP = re.compile(r"([\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
 _MISSING = re.compile(r"(?i)|-+|n/?a|null|none|#[\w/!?]+")
+# What loggers and spreadsheets write in place of a reading.
+_FAILED = re.compile(
+    r"(?i)n/?a|null|#(n/a|[\w/]+[!?])|err(or)?|over(load|range|flow)?|ov[lf]|ol|invalid|fail(ed)?"
+)
 # With thousands marks, a unit, or an accountant's minus.
 _DRESSED_NUMBER = re.compile(
     r"-?\d{1,3}((,\d{3})+\.\d+|(\.\d{3})+,\d+|(,\d{3}){2,}|([\s']\d{3})+([.,]\d+)?)"
@@ -19,6 +24,7 @@ _DRESSED_NUMBER = re.compile(
 )
 _SAMPLE_ROWS = 300
 _TITLE_ROWS = 1000
+_NUMERIC_TITLE_ROWS = 20
 # None stands for any run of spaces, and NUL for no separator at all.
 _ONE_COLUMN = "\0"
 _SEPARATORS = ("\t", ";", "|", ",", None, _ONE_COLUMN)
@@ -47,6 +53,23 @@ class Layout:
         return all(is_number(cell) or _MISSING.fullmatch(cell) for cell in cells) and (
             len(cells) == len(self.numbers)
         )
+
+    def is_spoilt_samples(self, line: str) -> bool:
+        """Whether a row just above the samples is one of them, with a word for a reading."""
+        cells = self._cells(line)
+        if not cells or self.states_units(line):
+            return False
+        starts_as_samples = is_number(cells[0]) and not self.stamps
+        return starts_as_samples or all(is_number(c) or _FAILED.fullmatch(c) for c in cells)
+
+    def states_units(self, line: str) -> bool:
+        cells = self._cells(line)
+        return any(is_unit(c) or (c.endswith((")", "]")) and unit_in_name(c)) for c in cells)
+
+    def _cells(self, line: str) -> list[str]:
+        """Those in the columns of numbers; none if the row is too short."""
+        row = split(line, self.separator)
+        return [row[n] for n in self.numbers] if len(row) >= self.width else []
 
     def is_footer(self, line: str) -> bool:
         """Whether a last row is blank, a remark or a total."""
@@ -102,11 +125,25 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
         stamps=[n for n, cells in enumerate(cells_in) if _mostly(_STAMP, cells)],
         empty=[n for n, cells in enumerate(cells_in) if not cells],
     )
-    first = next((n for n, line in enumerate(lines[:_TITLE_ROWS]) if layout.is_samples(line)), 0)
+    first = _first_samples(lines, layout)
     titles = [split(line, separator) for line in lines[:first]]
     if _is_column_numbers(split(lines[first], separator), cells):
         titles.append([])
     return replace(layout, titles=titles)
+
+
+def _first_samples(lines: Sequence[str], layout: Layout) -> int:
+    """The index of the first row of samples."""
+    starts = [n for n, line in enumerate(lines[:_TITLE_ROWS]) if layout.is_samples(line)] or [0]
+    first = starts[0]
+    # A title may be all numbers, as a count of rows is. Headings under it give it away.
+    for n in range(first, min(first + _NUMERIC_TITLE_ROWS, starts[-1])):
+        is_words = not any(map(is_number, split(lines[n], layout.separator)))
+        if is_words and layout.states_units(lines[n]) and lines[n] not in lines[:n]:
+            first = next(start for start in starts if start > n)
+    while first and layout.is_spoilt_samples(lines[first - 1]):
+        first -= 1
+    return first
 
 
 def _fit(sample: Sequence[str], separator: str | None) -> float:

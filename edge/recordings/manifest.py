@@ -91,11 +91,8 @@ def read_manifest(path: Path) -> list[Row]:
     if not rows:
         raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
     _check_paths_differ(rows)
-    for one, other in pairwise(
-        sorted({row.condition or "" for row in rows}, key=lambda name: (_words(name), name))
-    ):
-        if one and _words(one) == _words(other):
-            log.warning("%s: %r and %r are two conditions. Did you mean one?", path, one, other)
+    _warn_of_like_names(path, "conditions", {row.condition for row in rows})
+    _warn_of_like_names(path, "bearings", {row.bearing for row in rows})
     return rows
 
 
@@ -176,6 +173,10 @@ def _cells(path: Path, sheet: Sheet) -> Iterator[tuple[str, dict[str, str]]]:
                 f"around a cell that holds {sheet.separator!r}."
             )
         cells += [""] * (len(names) - len(cells))
+        # Taken for a bearing's name, "?" would pass for one that training has not seen.
+        for n, (name, typed) in enumerate(zip(names, row, strict=False)):
+            if name == "bearing" and is_empty(typed.strip()):
+                cells[n] = ""
         yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name}
 
 
@@ -215,6 +216,12 @@ def _row(manifest: Path, place: str, cells: dict[str, str], separator: str | Non
     if row.end_s is not None and row.end_s <= (row.start_s or 0):
         raise InputError(f"{place}: `end_s` must come after `start_s`. Correct one of them.")
     return row
+
+
+def _warn_of_like_names(path: Path, what: str, names: set[str | None]) -> None:
+    for one, other in pairwise(sorted(filter(None, names), key=lambda name: (_words(name), name))):
+        if _words(one) == _words(other):
+            log.warning("%s: %r and %r are two %s. Did you mean one?", path, one, other, what)
 
 
 def _locate(folder: Path, file: str) -> Path:

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from edge.errors import InputError
+from edge.recordings.cells import is_empty
 from edge.recordings.recording import MAX_CHANNELS, first_bytes, reading
 
 MAX_SHEET_BYTES = 2**27
@@ -32,12 +33,17 @@ class Sheet:
 
 def guarded(text: str) -> str:
     """With an apostrophe in front, if it needs one to stay text."""
-    return f"'{text}" if _NOT_KEPT.match(text) else text
+    return f"'{text}" if _needs_guard(text) else text
 
 
 def unguarded(cell: str) -> str:
     cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and _NOT_KEPT.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell
+
+
+def _needs_guard(text: str) -> bool:
+    bare = text.lstrip("'")
+    return bool(_NOT_KEPT.match(text) or (bare and is_empty(bare)))
 
 
 def read_sheet(path: Path, header_score: Callable[[list[str]], int]) -> Sheet | None:

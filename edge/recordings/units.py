@@ -11,9 +11,11 @@ STANDARD_GRAVITY = 9.80665
 _SIZES = {
     **dict.fromkeys(("g", "gs", "g's", "gn"), ("vibration", STANDARD_GRAVITY)),
     "mg": ("vibration", STANDARD_GRAVITY / 1000),
+    **dict.fromkeys(("μg", "ug"), ("vibration", STANDARD_GRAVITY / 1e6)),
     "m/s2": ("vibration", 1.0),
     **dict.fromkeys(("cm/s2", "gal"), ("vibration", 0.01)),
     "mm/s2": ("vibration", 0.001),
+    **dict.fromkeys(("μm/s2", "um/s2"), ("vibration", 1e-6)),
     "in/s2": ("vibration", 0.0254),
     "ft/s2": ("vibration", 0.3048),
     **dict.fromkeys(("a", "amp", "amps", "ampere", "amperes"), ("current", 1.0)),
@@ -22,14 +24,17 @@ _SIZES = {
 }
 _UNCALIBRATED = re.compile(r"m?v|(milli)?volts?|counts?|lsb|raw")
 _OTHER_QUANTITY = re.compile(
-    r"(m|mm|μm|um|in)/s|ips|mm|μm|um|mils?|k?pa|bar|n|newtons?|nm|db|rpm|hz|°c|degc"
+    r"([cmμu]?m|in|inch|ft|deg|°|rad)[/_]s|ips|dps|mm|μm|um|mils?|k?pa|bar|n|newtons?|nm|db|rpm|hz"
+    r"|°c|degc"
 )
 _NO_UNIT = ("", "none", "-", "eu", "unknown")
 
 
 def _plain(unit: str) -> str:
     # In a file that is not UTF-8, the character lost after "/s" is the raised 2.
-    text = re.sub(r"[\s^*()\[\]·]", "", unicodedata.normalize("NFKC", unit).lower())
+    text = re.sub(r"[\s^*()\[\]·⋅.]", "", unicodedata.normalize("NFKC", unit).lower())
+    # Analysers label a waveform with the scaling of their spectra: "g pk", "mm/s RMS".
+    text = re.sub(r"(?<=[^_,-])[_,-]?(rms|pk|peak)$", "", text)
     text = re.sub(r"sec(ond)?s?", "s", text.replace("−", "-"))
     return re.sub(r"(/s/s|/s\ufffd|/?s-2|(?<=m)[_p]?s2|(?<=m)_s_2)$", "/s2", text)
 
@@ -48,7 +53,7 @@ def kind_and_unit(unit: str | None) -> tuple[str | None, str]:
     """The kind of signal that a unit shows, if any, and the machine file's unit nearest to it."""
     kind, size = _SIZES.get(_plain(unit or ""), (None, 0))
     if kind == "vibration":
-        return kind, "g" if _plain(unit or "") == "mg" or size == STANDARD_GRAVITY else "m/s2"
+        return kind, "g" if size == STANDARD_GRAVITY or _plain(unit or "")[-1] == "g" else "m/s2"
     return kind, "A" if kind else "raw"
 
 

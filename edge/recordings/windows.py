@@ -36,7 +36,9 @@ def read_windows(
     except InputError as error:
         if not row.is_listed:
             raise
-        raise InputError(f"{row.place}: {error}") from error
+        is_words = not row.path.suffix and not row.path.exists()
+        hint = " If the row is a total or a remark, delete it." if is_words else ""
+        raise InputError(f"{row.place}: {error}{hint}") from error
     for warning in recording.warnings:
         log.warning("%s: %s", row.label, warning)
     feeds = find_feeds(row, recording.channels, machine)

@@ -6,6 +6,8 @@ import pytest
 
 from edge.errors import InputError
 from edge.recordings.manifest import append_rows, is_manifest, read_manifest
+from edge.recordings.windows import read_windows
+from tests.recordings.helpers import machine
 
 CLEAN = """\
 file,condition,severity,rpm,sample_rate_hz,time
@@ -107,6 +109,7 @@ def test_conditions(save, typed, name):
         ("file,time\na,03/04/2026 07:43\n", "day and month are never guessed"),
         ('file,rpm\n"a,1\nb,2\n', "row 2: a quotation mark"),
         ("file\nü.wav\n".encode("cp1252"), "row 2: the text is not UTF-8"),
+        (CLEAN.encode("utf-16"), 'not UTF-8. Save it as "CSV UTF-8"'),
         ("file\nC:\\good\\data\\a.wav\nC:\\bad\\data\\a.wav\n", "both lead to"),
     ],
 )
@@ -120,6 +123,7 @@ def test_mistakes_are_named(save, content, message):
     [
         ("file,conditon\na,ball\n", "Did you mean `condition`?"),
         ("file,condition\na,Rust\nb,rust\n", "'Rust' and 'rust' are two conditions"),
+        ("file,bearing\na,B1\nb,b1\n", "'B1' and 'b1' are two bearings"),
     ],
 )
 def test_likely_slips_get_a_warning(save, caplog, content, warning):
@@ -145,7 +149,7 @@ def test_appending_keeps_what_a_spreadsheet_saved(save):
     ]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+x", "-x", "@x", "007", "1-2", "3E5"])
+@pytest.mark.parametrize("text", ["=1+1", "+x", "-x", "@x", "007", "1-2", "3E5", "?", "NA"])
 def test_appended_text_stays_text_in_a_spreadsheet(tmp_path, text):
     append_rows(tmp_path / "all.csv", [{"file": "a", "bearing": text}])
     assert (tmp_path / "all.csv").read_text().splitlines()[1] == f"a,'{text}"
@@ -157,3 +161,14 @@ def test_appending_leaves_another_kind_of_file_alone(save):
     with pytest.raises(InputError, match="no `file` column"):
         append_rows(path, [{"file": "a"}])
     assert path.read_text() == "0.1,0.2\n"
+
+
+def test_a_placeholder_is_no_bearing(save):
+    rows = read_manifest(save("file,bearing\na,B1\nb,-\nc,?\nd,N/A\n"))
+    assert [row.bearing for row in rows] == ["B1", None, None, None]
+
+
+def test_a_row_of_totals_is_named(save):
+    row = read_manifest(save(CLEAN + "Total,,0.18,,,\n"))[-1]
+    with pytest.raises(InputError, match=r"row 4: .*Total.* If the row is a total"):
+        read_windows(row, machine())

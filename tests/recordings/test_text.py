@@ -200,3 +200,37 @@ def test_a_title_that_contradicts_the_times_leaves_the_rate_unknown(tmp_path):
     summary = summarise(saved(tmp_path, "Sample rate,5000\n" + CLEAN))
     assert summary.sample_rate_hz is None
     assert "it states both 2000 and 5000 Hz" in summary.warnings
+
+
+@pytest.mark.parametrize(
+    ("row", "holes"),
+    [("0.1,oops", "y"), ("ERR,0.1", "x"), ("OVER,OVER", "xy"), ("n/a,#NUM!", "xy")],
+)
+def test_a_word_in_the_first_row_is_reported_like_any_other(tmp_path, row, holes):
+    content = f"x (g),y (g)\n{row}\n" + "".join(f"{x},{y}\n" for x, y in SAMPLES)
+    summary = summarise(saved(tmp_path, content), 2000)
+    assert [each.name for each in summary.channels] == ["x (g)", "y (g)"]
+    assert summary.warnings == [f"'{name} (g)' is empty or not a number at row 2" for name in holes]
+
+
+@pytest.mark.parametrize("headings", ["x (g),y (m/s2)", "x,y\ng,m/s2"])
+def test_a_title_of_numbers_does_not_hide_the_units(tmp_path, headings):
+    content = f"run,rows\n7,400\n{headings}\n" + "".join(f"{x},{y}\n" for x, y in SAMPLES)
+    recording, samples = read_all(saved(tmp_path, content))
+    assert [each.unit for each in recording.channels] == ["g", "m/s2"]
+    np.testing.assert_array_equal(samples, SAMPLES)
+
+
+@pytest.mark.parametrize(
+    ("unit", "in_g"), [("µg", 1e-6), ("m.s-2", 1 / 9.80665), ("m/s^2 rms", 1 / 9.80665)]
+)
+def test_rarer_spellings_of_acceleration_are_converted(tmp_path, unit, in_g):
+    path = saved(tmp_path, CLEAN.replace("(g)", f"({unit})"))
+    [window] = windows_of(path, machine("x", "y", unit="g"), keep_short=True)
+    np.testing.assert_allclose(window.traces["x"].samples, SAMPLES[:, 0] * in_g)
+
+
+@pytest.mark.parametrize("heading", ["x (mm/s RMS)", "x [in/s pk]", "x_mm_s", "x (deg/s)"])
+def test_a_velocity_is_never_taken_for_acceleration(tmp_path, heading):
+    with pytest.raises(InputError, match="cannot be turned into vibration in g"):
+        windows_of(saved(tmp_path, CLEAN.replace("x (g)", heading)), machine("x", "y", unit="g"))
