@@ -65,6 +65,7 @@ def watch(
     with Live(console=console, auto_refresh=False) as live, suppress(KeyboardInterrupt):
         while True:
             if link.lost:
+                board.note_gap()
                 time.sleep(REFRESH_S)
                 with suppress(BrokerError):
                     link = _subscribe(mqtt, board)

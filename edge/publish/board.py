@@ -26,6 +26,7 @@ class _Agent:
     values: dict[str, Any] = field(default_factory=dict)
     interval_s: float = 0.0
     offline: bool = False
+    needs_birth: bool = True  # Sparkplug data holds only changes, so one that is missed lasts
 
     def note(self, values: dict[str, Any], now: float) -> None:
         if "seq" in values:
@@ -51,13 +52,19 @@ class Board:
         self.topics += [f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA")]
 
     def note(self, message: Received, now: float) -> tuple[str, bytes] | None:
-        """Returns a Rebirth request to publish, on first seeing a Sparkplug agent with no birth."""
+        """Returns a Rebirth request to publish, on hearing a Sparkplug agent with no birth."""
         if 0 < len(message.payload) <= MAX_PAYLOAD_BYTES:
             with suppress(ValueError, RecursionError):
                 if message.topic.startswith(f"{NAMESPACE}/"):
                     return self._note_sparkplug(message, now)
                 self._note_json(message, now)
         return None
+
+    def note_gap(self) -> None:
+        """Messages were missed, so no state is known until it is sent again."""
+        for agent in self._agents.values():
+            agent.values.pop("state", None)
+            agent.needs_birth = True
 
     def table(self, now: float, caption: str) -> Table:
         table = Table(
@@ -98,13 +105,13 @@ class Board:
     def _note_sparkplug(self, message: Received, now: float) -> tuple[str, bytes] | None:
         _, group, kind, node = message.topic.split("/")[:4]
         name, values = f"{group}/{node}", live_values(message.payload)
-        is_new = name not in self._agents
-        if is_new and not {"seq", "ts"} <= values.keys():
+        if name not in self._agents and not {"seq", "ts"} <= values.keys():
             return None  # another maker's node
         agent = self._agents.setdefault(name, _Agent(now))
         agent.note(values, now)
         agent.offline |= kind == "NDEATH"
-        if is_new and kind != "NBIRTH":
+        lacks_birth, agent.needs_birth = agent.needs_birth, False
+        if lacks_birth and kind not in ("NBIRTH", "NDEATH"):
             request = encode([Metric(REBIRTH, bool, True, now_ms())])
             return f"{NAMESPACE}/{group}/NCMD/{node}", request
         return None

@@ -109,6 +109,21 @@ def test_a_silent_agent_is_never_shown_as_healthy():
     assert lines(board, 9) == ["pump silent 8 s"]
 
 
+def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy():
+    def message(kind, **values):
+        metrics = [Metric(name, type(value), value, 0) for name, value in values.items()]
+        return Received(f"spBv1.0/plant/{kind}/pump", encode(metrics, 0), False)
+
+    board = Board("spallwatch")
+    assert board.note(message("NBIRTH", seq=0, ts=0, state="healthy"), 0) is None
+    board.note_gap()  # in which the state became alarm
+    assert board.note(message("NDATA", seq=2, ts=2), 2)[0] == "spBv1.0/plant/NCMD/pump"
+    assert lines(board, 2) == ["plant/pump waiting"]
+    assert board.note(message("NDATA", seq=3, ts=3), 3) is None
+    board.note(message("NBIRTH", seq=3, ts=3, state="alarm"), 3)
+    assert lines(board, 3) == ["plant/pump alarm"]
+
+
 def test_other_makers_nodes_are_left_alone():
     board, payload = Board("spallwatch"), encode([Metric("Level", float, 1.0, 0)], 5)
     assert board.note(Received("spBv1.0/plant/NDATA/tank", payload, False), 0) is None
