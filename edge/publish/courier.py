@@ -104,11 +104,12 @@ class Courier:
                 self._receive(event)
             else:
                 self._note(event)
+        for payload in self._session.take_missed():
+            self._outbox.add(payload)
         if link.lost:
             self._drop_link(link.lost)
         elif self._delivery and not self._session.is_heard:
-            for payload in self._session.close():
-                self._outbox.add(payload)
+            self._session.close()
             self._drop_link("the primary host went offline")
 
     def _begin(self, link: Link) -> Delivery:

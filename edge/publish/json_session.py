@@ -51,10 +51,12 @@ class JsonSession:
     def tick(self, has_history: bool) -> None:
         """Nothing is timed in this format."""
 
-    def close(self) -> list[bytes]:
+    def take_missed(self) -> list[bytes]:
+        return []
+
+    def close(self) -> None:
         self._link.publish(self._topic("status"), b"offline", retain=True)
         self._link.close()
-        return []
 
     def _retain_state(self, payload: bytes) -> None:
         message = json.loads(payload)

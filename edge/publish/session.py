@@ -1,6 +1,6 @@
 """What a wire format must do. It decides topics and payloads, never what is sent when."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from edge.publish.link import Link, Will
@@ -36,5 +36,8 @@ class Session(Protocol):
 
     def tick(self, has_history: bool) -> None: ...
 
-    def close(self) -> list[bytes]:
-        """Ends the connection in good order. Returns confirmed messages that need resending."""
+    def take_missed(self) -> Iterable[bytes]:
+        """Messages that the broker confirmed, but that may not have reached their consumer."""
+
+    def close(self) -> None:
+        """Ends the connection in good order."""

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from edge.errors import InputError
+from edge.publish.packing import deflate, inflate
 
 FORMAT_VERSION = 1
 _TABLES = f"""
@@ -60,9 +61,7 @@ class Store:
             (self._base_number, after + self._base_number, before + self._base_number),
         ):
             try:
-                inflater = zlib.decompressobj(zdict=self._dictionary)
-                payload = inflater.decompress(body)
-                yield number, payload if inflater.eof else None
+                yield number, inflate(body, self._dictionary)
             except (zlib.error, TypeError):
                 yield number, None
 
@@ -74,7 +73,7 @@ class Store:
         keep_from_s: float,
     ) -> int:
         """All in one transaction. Returns how many messages were too old to keep."""
-        dictionary = self._dictionary or next((payload for _, payload in added.values()), None)
+        dictionary = self._dictionary or next((payload for _, payload in added.values()), b"")
         with self._db as db:
             deleted = db.executemany(
                 "DELETE FROM message WHERE number = ?", ((n + self._base_number,) for n in removed)
@@ -82,7 +81,7 @@ class Store:
             db.executemany(
                 "INSERT INTO message VALUES (?, ?, ?)",
                 (
-                    (number + self._base_number, run_s + self._base_s, _deflate(body, dictionary))
+                    (number + self._base_number, run_s + self._base_s, deflate(body, dictionary))
                     for number, (run_s, body) in added.items()
                 ),
             )
@@ -92,7 +91,7 @@ class Store:
                 (keep_from_s + self._base_s,),
             ).rowcount
             total = self.dropped + dropped + expired
-            if (dictionary, total) != (self._dictionary, self.dropped):
+            if (dictionary, total) != (self._dictionary or b"", self.dropped):
                 db.execute("UPDATE header SET dictionary = ?, dropped = ?", (dictionary, total))
         self._dictionary, self.dropped = dictionary, total
         self.count += len(added) - deleted - expired
@@ -105,8 +104,3 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
-
-
-def _deflate(payload: bytes, dictionary: bytes | None) -> bytes:
-    deflater = zlib.compressobj(zdict=dictionary or b"")
-    return deflater.compress(payload) + deflater.flush()

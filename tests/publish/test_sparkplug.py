@@ -1,10 +1,13 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from edge.diagnosis.health import State
+from edge.publish.config import MqttConfig
 from edge.publish.message import health_message
 from edge.publish.sparkplug.bd_seq import BdSeq
+from edge.publish.sparkplug.session import SparkplugSession
 from edge.window import DeviceStatus
 from tests.broker import PATIENCE_S, Broker, wait_until
 from tests.publish.samples import (
@@ -181,6 +184,21 @@ def test_it_follows_the_primary_host(proxy, subscriber, tmp_path):
     assert second.messages[0].metrics["Agent/ignored_messages"]["value"] == 3
     # The host may have been dead for a while before the broker said so.
     assert set(rows([second], historical=True)) == set(range(6))
+
+
+def test_what_a_dead_host_missed_is_kept_over_a_long_backlog_and_a_lost_link(tmp_path):
+    config = MqttConfig(format="sparkplug", sparkplug={"primary_host": "scada"})
+    session, link = SparkplugSession(config, "pump", tmp_path), Mock(version="5")
+    backlog = [b'{"boot_id": "a", "seq": %d, "ts": 0}' % seq for seq in range(10_500)]
+    session.open(link)
+    session.handlers[HOST_STATE](b'{"online": true, "timestamp": 1}', True)
+    link.publish_unanswered = lambda *_: None
+    session.send_history(backlog)
+    session.open(link)  # the link was lost, and the host's death with it
+    assert list(session.take_missed()) == []
+    session.handlers[HOST_STATE](b'{"online": false, "timestamp": 1}', True)
+    assert list(session.take_missed()) == backlog
+    assert list(session.take_missed()) == []
 
 
 @pytest.mark.parametrize("content", ['{"format": 2, "bd_seq": 7}', "", "[1]"])

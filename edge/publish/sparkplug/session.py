@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from edge.diagnosis.health import State
 from edge.publish.config import MqttConfig
 from edge.publish.link import Link, Will
 from edge.publish.message import Message
+from edge.publish.packing import deflate, inflate
 from edge.publish.session import Handler
 from edge.publish.sparkplug.bd_seq import BdSeq
 from edge.publish.sparkplug.metrics import (
@@ -38,12 +40,15 @@ class SparkplugSession:
         self._primary_host = config.sparkplug.primary_host
         self._bd_seq = BdSeq(state_dir)
         self._info: dict[str, int | str] = {}
-        self._recently_sent: deque[tuple[float, bytes]] = deque(maxlen=10_000)
+        # Deflated, as a backlog puts tens of thousands of messages here.
+        self._recently_sent: deque[tuple[float, bytes]] = deque()
+        self._dictionary = b""
         self.handlers: dict[str, Handler] = {}
         self._reset()
 
     def _reset(self) -> None:
         self.is_heard = self._primary_host is None
+        self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
         self._seq = 0
         self._born_at = 0.0
@@ -120,13 +125,13 @@ class SparkplugSession:
                     self._topic("NBIRTH"),
                 )
 
-    def close(self) -> list[bytes]:
+    def take_missed(self) -> Iterator[bytes]:
+        while self._host_is_offline and self._recently_sent:
+            yield inflate(self._recently_sent.popleft()[1], self._dictionary)
+
+    def close(self) -> None:
         self._link.publish(self._topic("NDEATH"), encode([self._bd_seq_metric()]))
         self._link.close(send_will=True)
-        doubt_from = time.monotonic() - HOST_DOUBT_S
-        doubtful = [payload for sent_at, payload in self._recently_sent if sent_at >= doubt_from]
-        self._recently_sent.clear()
-        return doubtful
 
     def _send_births(self) -> None:
         self._seq, self._replayed, self._born_at = 0, {}, time.monotonic()
@@ -161,7 +166,8 @@ class SparkplugSession:
         """Sparkplug data must go at QoS 0, so a round trip stands in for the acknowledgement."""
         if self._primary_host:
             now = time.monotonic()
-            self._recently_sent.extend((now, payload) for payload in payloads)
+            self._dictionary = self._dictionary or payloads[0]
+            self._recently_sent.extend((now, deflate(each, self._dictionary)) for each in payloads)
             while self._recently_sent[0][0] < now - HOST_DOUBT_S:
                 self._recently_sent.popleft()
         return [self._link.round_trip(self._topic("DCMD"))] * len(payloads)
@@ -183,6 +189,7 @@ class SparkplugSession:
         must_start_over = self._current and not self.is_heard
         if state_ms >= self._host_state_ms and not must_start_over:
             self.is_heard, self._host_state_ms = online, state_ms
+            self._host_is_offline = not online
         return True
 
     def _bd_seq_metric(self) -> Metric:
