@@ -24,7 +24,7 @@ class Flaw:
     """Something wrong with a measurement.
 
     FAILURE: the window cannot be judged. OUT_OF_SPECIFICATION: it can still show damage, but
-    it cannot show health, and nothing is learned from it.
+    it cannot show health, and no baseline learns from it.
     """
 
     status: DeviceStatus

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -114,7 +114,9 @@ def labelled_rows(rows: Sequence[Row], manifests: str) -> list[Row]:
             f"{manifests}: no row's condition is `healthy`. A model needs to know the sound "
             "machine: add recordings of it."
         )
-    return labelled
+    # "B1" and "b1" are one bearing, which must not pass for an unseen one.
+    spellings = {row.bearing.casefold(): row.bearing for row in reversed(labelled) if row.bearing}
+    return [replace(r, bearing=r.bearing and spellings[r.bearing.casefold()]) for r in labelled]
 
 
 def load_examples(rows: Sequence[Row], machine: Machine, settings: TrainingSettings) -> Examples:

@@ -5,6 +5,7 @@ import io
 import os
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -59,8 +60,9 @@ def extract(
     extracted = Extracted(np.array(features), np.array(start_s), np.array(digests, dtype=str))
     packed = io.BytesIO()
     np.savez(packed, **extracted._asdict())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, packed.getvalue())
+    with suppress(OSError):  # the cache only saves time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, packed.getvalue())
     return extracted
 
 

@@ -45,9 +45,10 @@ class TrainedGrader(NamedTuple):
 def grader_columns(machine: Machine, settings: TrainingSettings) -> Mask:
     """All features, or as in the second paper only the time and spectrum statistics."""
     statistics = {"time": FEATURE_NAMES["time"], "frequency": SPECTRUM_STATISTICS}
+    papers_only = settings.grader_inputs == "statistics" and statistics.keys() & settings.domains
     return np.array(
         [
-            settings.grader_inputs == "all" or name in statistics.get(block.domain, ())
+            not papers_only or name in statistics.get(block.domain, ())
             for block in feature_blocks(machine, settings.domains)
             for name in FEATURE_NAMES[block.domain] * len(machine.signals_of(block.kind))
         ]

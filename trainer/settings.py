@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from edge.features.domains import Domain
 from edge.settings import Settings, load_settings
@@ -49,6 +56,11 @@ class TrainingSettings(Settings):
     grader_dimensions: PositiveInt = 8
     grader_shrinkage: float = Field(default=0.03, gt=0, le=1)
     grader_epochs: PositiveInt = 100
+
+    @field_validator("domains")
+    @classmethod
+    def _each_once(cls, domains: tuple[Domain, ...]) -> tuple[Domain, ...]:
+        return tuple(dict.fromkeys(domains))
 
 
 PRESETS: dict[Preset, TrainingSettings] = {

@@ -44,6 +44,10 @@ def make_folds(examples: Examples, split: str, seed: int, window_folds: int = 0)
     folds = []
     for name, mask in masks.items():
         held_out = mask & examples.real
+        if not held_out.any():
+            raise InputError(
+                f"--split {split}: too few windows are left for {name}. Use fewer folds."
+            )
         training = examples[~mask & examples.apart_from(held_out)]
         if untrained := _untrained(examples, training):
             raise InputError(
@@ -119,6 +123,6 @@ def _column(examples: Examples, name: str) -> NDArray[np.str_]:
                 f"--split {name}: the manifest has no such column. "
                 f"Choose windows, time or one of: {', '.join(row.columns)}."
             )
-        if not row.columns[name]:
+        if not (row.bearing if name == "bearing" else row.columns[name]):
             raise InputError(f"{row.place}: `{name}` is empty, so --split {name} cannot place it.")
     return examples.spread([row.columns[name] for row in examples.rows])

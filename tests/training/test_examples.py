@@ -139,6 +139,21 @@ def test_a_split_that_cannot_be_made(examples, split, message):
         make_folds(examples, split, 0)
 
 
+def test_more_folds_than_windows(examples):
+    with pytest.raises(InputError, match="too few windows are left for fold 25"):
+        make_folds(examples, "windows", 0, window_folds=30)
+
+
+def test_a_bearing_is_one_however_its_name_is_cased(rows):
+    both = labelled_rows([rows[0], replace(rows[4], bearing="b0")], "all.csv")
+    assert [row.bearing for row in both] == ["B0", "B0"]
+
+
+def test_an_unwritable_cache_stops_nothing(rows, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(rows[0].path))
+    assert extraction.extract(rows[0], MACHINE, QUICK.domains, QUICK.augmentation).features.any()
+
+
 def test_a_settings_file_changes_only_what_it_names(tmp_path):
     (tmp_path / "s.yaml").write_text("search: {population: 6}\ngrader_epochs: 7\n")
     paper = PRESETS["paper"]

@@ -49,10 +49,11 @@ def evaluate(
     require_writable(report, [machine_file, manifest, *(row.path for row in rows)])
     if len({row.condition for row in rows}) < 2:
         raise InputError(f"{manifest}: every row is healthy, so there is no classifier to score.")
+    split = split and split.lower()
     if folds and split != "windows":
         raise InputError("--folds goes with --split windows. Other splits make their own folds.")
     examples = load_examples(rows, machine, settings)
-    split = split.lower() if split else strictest_split(examples)
+    split = split or strictest_split(examples)
     parts = make_folds(examples, split, seed, folds or 0)
 
     # TensorFlow takes seconds to load, so it waits until the input is known to be good.
