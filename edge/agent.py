@@ -39,11 +39,9 @@ def run_agent(config: AgentConfig, signals: Signals) -> None:
         open_source(config.source, monitor.machine) as source,
     ):
         signals.stop_gently(source.stop)
-        # Played recordings must not end up among the machine's own.
-        kept = config.state_dir / ("playback/kept" if source.is_playback else "kept")
         with (
-            Publisher(config.mqtt, config.id, config.state_dir, monitor.subscriptions) as publisher,
-            Keeper(config.keep, monitor.machine, kept) as keeper,
+            Publisher(config.mqtt, config.id, config.own_dir, monitor.subscriptions) as publisher,
+            Keeper(config.keep, monitor.machine, config.own_dir / "kept") as keeper,
             Tap(config, monitor.machine) as tap,
         ):
             _Agent(config, signals, source, monitor, publisher, keeper, tap).run()

@@ -32,6 +32,15 @@ class AgentConfig(Settings):
     mqtt: MqttConfig = MqttConfig()
     keep: KeepConfig = KeepConfig()
 
+    @property
+    def playback_manifest(self) -> Path | None:
+        return self.source.manifest if self.source.type == "replay" else self.source.emulate
+
+    @property
+    def own_dir(self) -> Path:
+        """Where its files go. A playback must never add to the real machine's, or use them up."""
+        return self.state_dir / "playback" if self.playback_manifest else self.state_dir
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.model is None and self.machine is None:

@@ -1,5 +1,6 @@
 """`spallwatch reset`: start afresh after a bearing change."""
 
+import os
 import time
 from pathlib import Path
 from typing import Annotated
@@ -22,11 +23,12 @@ def reset(
     ] = None,
 ) -> None:
     """Archive the baseline, and clear the alarm and the trend. The agent may be running."""
-    store = Store(load_settings(config, AgentConfig))
+    store = Store(load_settings(config, AgentConfig).own_dir)
     if not store.folder.exists():
         # Making the folder here, perhaps as root, could lock the service out of it.
         print(f"Nothing to reset: no agent has kept state in {store.folder}.")
         return
+    os.umask(0o022)  # the agent is another user, and must be able to read what this writes
     try:
         store.check_versions()
         store.request_reset(bearing)

@@ -10,6 +10,7 @@ from edge.commissioning.measurements import check_measurements
 from edge.config import AgentConfig
 from edge.diagnosis.live import load_machine_and_model
 from edge.diagnosis.model_file import Model
+from edge.diagnosis.store import Store
 from edge.errors import DeviceError, InputError
 from edge.finding import Finding
 from edge.machine import Machine
@@ -27,10 +28,7 @@ def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterat
         yield from (Finding("config", False, line) for line in str(error).splitlines())
         return
     yield Finding("config", True, f"{config_file} describes agent {config.id}")
-    problem = state_dir_problem(config.state_dir)
-    yield Finding(
-        "state_dir", not problem, problem or f"{config.state_dir} can be written", ACCESS_FIX
-    )
+    yield _check_state_dir(config)
     step = "model" if config.model else "machine"
     try:
         machine, model = load_machine_and_model(config)
@@ -40,6 +38,16 @@ def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterat
         yield Finding(step, True, _describe(machine, model))
         yield from _check_source(config, machine, windows, tone_hz)
     yield from probe_broker(config.mqtt, config.id)
+
+
+def _check_state_dir(config: AgentConfig) -> Finding:
+    if problem := state_dir_problem(config.state_dir):
+        return Finding("state_dir", False, problem, ACCESS_FIX)
+    try:
+        Store(config.own_dir).check_versions()
+    except InputError as error:
+        return Finding("state_dir", False, str(error))
+    return Finding("state_dir", True, f"{config.state_dir} can be written")
 
 
 def _describe(machine: Machine, model: Model | None) -> str:

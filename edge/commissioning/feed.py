@@ -41,7 +41,7 @@ class Feed:
 def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(PATIENCE_S + PATIENCE_WINDOWS * machine.window_s / config.source.pace)
-        if _reaches_agent(connection, config.state_dir):
+        if _reaches_agent(connection, config.own_dir):
             with connection.makefile("rb") as stream:
                 observations = _agents_observations(stream, config, machine)
                 yield Feed(observations, lambda: _hang_up(connection), is_the_agents=True)
@@ -50,15 +50,15 @@ def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
         yield feed
 
 
-def _reaches_agent(connection: socket.socket, state_dir: Path) -> bool:
+def _reaches_agent(connection: socket.socket, own_dir: Path) -> bool:
     try:
-        with tap.socket_address(state_dir) as address:
+        with tap.socket_address(own_dir) as address:
             connection.connect(address)
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
         return False
     except PermissionError as error:
         raise InputError(
-            f"{state_dir}: this user may not reach an agent that runs there. {ACCESS_FIX}"
+            f"{own_dir}: this user may not reach an agent that runs there. {ACCESS_FIX}"
         ) from error
     return True
 
@@ -72,7 +72,7 @@ def _hang_up(connection: socket.socket) -> None:
 def _agents_observations(
     stream: BinaryIO, config: AgentConfig, machine: Machine
 ) -> Iterator[Observation]:
-    agent = f"the agent that runs in {config.state_dir}"
+    agent = f"the agent that runs in {config.own_dir}"
     try:
         if not (line := stream.readline()):
             return

@@ -14,7 +14,7 @@ from edge.machine import Machine, SignalSpec
 from edge.quality import find_flaws
 from edge.service.observation import Observation
 from edge.sources.config import AdcConfig, SourceConfig
-from edge.window import Flaw, Trace, Window
+from edge.window import DeviceStatus, Flaw, Trace, Window
 
 BUSIEST_SHARE = 0.8  # of a window's length; the rest is for publishing and for busy moments
 HANN_BANDWIDTH_LINES = 1.5
@@ -28,6 +28,13 @@ def check_measurements(
 ) -> Iterator[Finding]:
     windows = [each.window for each in observations if each.window.traces]
     flaws = [flaw for each in observations for flaw in find_flaws(each.window, machine)]
+    if not tone_hz:  # which leaves the other inputs silent
+        # Only the monitor sees that a signal is silent while the motor runs.
+        flaws += [
+            Flaw(DeviceStatus.FAILURE, each.reason)
+            for each in observations
+            if each.state is State.SENSOR_FAULT and not find_flaws(each.window, machine)
+        ]
     # A flaw in one signal begins with its name.
     of_signal = {
         spec.name: [
@@ -58,8 +65,7 @@ def _at_the_pin(window: Window, name: str, source: SourceConfig) -> Trace:
     trace = window.traces[name]
     if not isinstance(source, AdcConfig):
         return trace
-    wiring = source.inputs[name]
-    return Trace(wiring.zero_volts + wiring.volts_per_unit * trace.samples, trace.rate_hz)
+    return Trace(source.inputs[name].volts(trace.samples), trace.rate_hz)
 
 
 def _transfers(observations: Sequence[Observation], flaws: Sequence[Flaw]) -> Finding:

@@ -10,8 +10,8 @@ from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.health import Health
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.store import BASELINE, RECORD, Record, Store, Unreadable, playback_manifest
-from edge.errors import InputError
+from edge.diagnosis.store import BASELINE, RECORD, Record, Store, Unreadable
+from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
 from edge.window import Window
 
@@ -35,20 +35,14 @@ class Keeper:
         machine: Machine,
         start: Callable[[Baseline | None, AlarmState], Monitor],
     ) -> None:
-        self._store = Store(config)
+        self._store = Store(config.own_dir)
         self._machine, self._make_monitor = machine, start
         self._keeps_baseline = config.baseline == "local"
         self._trouble = ""  # why the state cannot be saved
         self._unsaved_s = 0.0
         self._is_claimed = False
-        try:
+        with suppress(OSError):  # saving will try again, and say so
             self._claim()
-        except OSError as error:
-            if playback_manifest(config) and "state_dir" not in config.model_fields_set:
-                raise InputError(
-                    f"{config.state_dir}: {error.strerror}. Playback needs a folder for its "
-                    "state: add `state_dir: state` to the config."
-                ) from error
         try:
             self._load()
             self._obey_reset()
@@ -83,9 +77,10 @@ class Keeper:
                 self._is_claimed = True
                 return
             time.sleep(0.1)
-        raise InputError(
-            f"{self._store.folder}: another agent is using it. Stop that one, or give each its "
-            "own state_dir."
+        # No InputError, on which systemd would leave the machine unwatched for good.
+        raise SpallwatchError(
+            f"{self._store.folder}: another agent or `spallwatch reset` is using it. "
+            "Try again when that has ended."
         )
 
     def _load(self) -> None:

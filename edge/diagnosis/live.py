@@ -14,7 +14,6 @@ from edge.diagnosis.model_file import Model, load_model
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.rows import is_history
 from edge.diagnosis.speed import TopicSpeed
-from edge.diagnosis.store import playback_manifest
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
@@ -36,7 +35,7 @@ def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
             model.check_fits(machine)
     except InputError as error:
         raise InputError(f"{config.model}: {error}") from error
-    if config.speed is None and playback_manifest(config) is None:
+    if config.speed is None and config.playback_manifest is None:
         raise InputError(
             "the config has no `speed`, which only playback can do without. "
             "Add one, such as `speed: {rpm: 1475}`."
@@ -53,8 +52,10 @@ class LiveMonitor:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self.machine, self._model = load_machine_and_model(config)
-        manifest = playback_manifest(config)
+        manifest = config.playback_manifest
         self._is_history = manifest is not None and is_history(read_manifest(manifest))
+        # A recording knows its own speed, so a fixed one only fills in, as `diagnose --rpm` does.
+        self._fallback_rpm = config.speed.rpm if config.speed and manifest else None
 
         self.subscriptions: dict[str, Callable[[bytes, bool], bool]] = {}
         self._topic = None
@@ -75,6 +76,8 @@ class LiveMonitor:
             window = replace(
                 window, rpm=self._topic.take(window.duration_s / self._config.source.pace)
             )
+        elif window.rpm is None:
+            window = replace(window, rpm=self._fallback_rpm)
         return self._with_notices(self._keeper.assess(window))
 
     def reload_model(self) -> None:
@@ -122,7 +125,7 @@ class LiveMonitor:
             model.baseline if model else stored,
             learns=model is None,
             alarm=alarm,
-            speed=self._config.speed,
+            speed=None if self._fallback_rpm else self._config.speed,
             is_history=self._is_history,
         )
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from edge.atomic import write_atomically
-from edge.config import AgentConfig
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline, Stored
 from edge.errors import InputError
@@ -41,19 +40,13 @@ class Unreadable(Exception):
     """Files exist, but no copy is whole."""
 
 
-def playback_manifest(config: AgentConfig) -> Path | None:
-    source = config.source
-    return source.manifest if source.type == "replay" else source.emulate
-
-
 class Store:
-    def __init__(self, config: AgentConfig) -> None:
-        # Recordings must never teach, alarm or clear the real machine's state.
-        self.folder = config.state_dir / ("playback" if playback_manifest(config) else "")
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._lock: int | None = None
 
     def lock(self) -> bool:
-        """False if another process has the folder. The kernel frees it when that one dies."""
+        """False if an agent or `reset` has these files. The kernel frees them when it dies."""
         descriptor = os.open(self.folder / "diagnosis.lock", os.O_RDONLY | os.O_CREAT, 0o644)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -20,7 +20,6 @@ from pydantic import BaseModel
 
 from edge.config import AgentConfig
 from edge.diagnosis.health import State
-from edge.diagnosis.store import playback_manifest
 from edge.machine import Machine
 from edge.service.folders import opened
 from edge.service.observation import Observation
@@ -57,19 +56,20 @@ class _Header(BaseModel):
 def setup_digest(config: AgentConfig, machine: Machine) -> str:
     """Differs if windows would be measured differently."""
     paths = {"device", "emulate", "manifest"}  # spelt differently from each working folder
+    manifest = config.playback_manifest
     text = (
         machine.model_dump_json(include={"signals", "window_s"})
         + config.source.model_dump_json(exclude=paths)
         + config.model_dump_json(include={"speed"})
-        + ("playback" if playback_manifest(config) else "live")
+        + (ascii(str(manifest.resolve())) if manifest else "")
     )
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 @contextmanager
-def socket_address(state_dir: Path) -> Iterator[str]:
+def socket_address(own_dir: Path) -> Iterator[str]:
     """A short name for the socket, as an address holds only 107 bytes."""
-    with opened(state_dir) as folder:
+    with opened(own_dir) as folder:
         yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
 
 
@@ -77,7 +77,7 @@ class Tap:
     """The agent's end. Whoever enters it must hold state_dir."""
 
     def __init__(self, config: AgentConfig, machine: Machine) -> None:
-        self._path = config.state_dir / SOCKET_NAME
+        self._path = config.own_dir / SOCKET_NAME
         self._greeting = Greeting(
             format_version=FORMAT_VERSION, pid=os.getpid(), setup=setup_digest(config, machine)
         )

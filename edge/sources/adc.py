@@ -70,11 +70,6 @@ class Adc:
                 flaws.append(Flaw(DeviceStatus.FAILURE, problem))
         return Window(traces, self.plan.window_s, outcome.start_ms, flaws=tuple(flaws))
 
-    def volts(self, name: str, trace: Trace) -> FloatArray:
-        """A signal as it was at the ADC's pin."""
-        wiring = self._config.inputs[name]
-        return wiring.zero_volts + wiring.volts_per_unit * trace.samples
-
     def info(self) -> dict[str, Any]:
         timing = self.timing
         rates_hz = {
@@ -113,7 +108,6 @@ class Adc:
 
 @contextmanager
 def as_device_error(device: object) -> Iterator[None]:
-    """The BusError stays as `__cause__`, with its `cause` and `fix` apart."""
     try:
         yield
     except BusError as error:

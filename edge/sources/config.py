@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from edge.settings import FilePath, Settings
+from edge.window import FloatArray
 from firmware_interface.ads7841 import Input
 from firmware_interface.boards import BoardName, Fault
 
@@ -26,6 +27,10 @@ class InputConfig(Settings):
     @property
     def adc_input(self) -> Input:
         return Input(self.channel, self.differential)
+
+    def volts(self, samples: FloatArray) -> FloatArray:
+        """A signal as it is at the ADC's pin."""
+        return self.zero_volts + self.volts_per_unit * samples
 
 
 class FaultConfig(Settings):

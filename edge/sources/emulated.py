@@ -64,7 +64,7 @@ class EmulatedSource(ReplaySource):
         return {"type": "emulated ads7841", **self.adc.info(), "dropped_windows": 0}
 
     def _pin(self, trace: Trace, wiring: InputConfig) -> Pin:
-        volts = wiring.zero_volts + wiring.volts_per_unit * trace.samples
+        volts = wiring.volts(trace.samples)
         # On a real board, noise keeps the faintest live signal from reading as a dead one.
         noise_volts = NOISE_CODES * self._config.vref_volts / CODES
         if np.ptp(volts) > 0 and volts.std() < noise_volts:

@@ -74,10 +74,11 @@ def test_driver_sends_the_golden_vectors(channels, sent):
 
 def test_driver_reads_the_golden_vector():
     machine = machine_of(3000, 3000, 3000, 3000)
-    adc = Adc(config_of(machine), machine)
+    config = config_of(machine)
+    adc = Adc(config, machine)
     received = bytes.fromhex(GOLDEN["97 00 D7 00 A7 00 E7 00 00"])
     window = adc.window(Capture(received, 0, 9 / 62_500, Timing(500_000, 8, 62_500, 0)))
-    volts = [adc.volts(name, trace)[0] for name, trace in window.traces.items()]
+    volts = [config.inputs[name].volts(trace.samples)[0] for name, trace in window.traces.items()]
     assert np.array(volts) / VOLTS_PER_CODE == pytest.approx(HELD_CODES)
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -15,7 +16,7 @@ from edge.diagnosis import store
 from edge.diagnosis.health import State
 from edge.diagnosis.live import LiveMonitor
 from edge.diagnosis.model_file import save_model
-from edge.errors import InputError
+from edge.errors import InputError, SpallwatchError
 from edge.settings import load_settings
 from edge.window import DeviceStatus
 from tests.diagnosis.motor import (
@@ -156,8 +157,9 @@ def test_state_that_comes_within_reach_later_is_taken_up_and_not_overwritten(wor
 
 
 def test_two_agents_cannot_share_state(site):
-    with site.start(), pytest.raises(InputError, match="another agent"):
+    with site.start(), pytest.raises(SpallwatchError, match="another agent") as raised:
         site.start()
+    assert raised.value.exit_code == 1  # so that systemd tries again after a slow `reset`
 
 
 def test_playback_keeps_its_own_state(worn):
@@ -166,13 +168,11 @@ def test_playback_keeps_its_own_state(worn):
     assert before == {path: path.read_bytes() for path in before}
 
 
-def test_playback_says_when_it_cannot_write_the_default_folder(site, monkeypatch):
-    site.run([], source=REPLAY, state_dir="elsewhere")
-    config = load_settings(site.config, AgentConfig)
-    config.model_fields_set.discard("state_dir")
-    monkeypatch.setitem(vars(config), "state_dir", site.config / "below a file")
-    with pytest.raises(InputError, match="add `state_dir: state`"):
-        LiveMonitor(config)
+def test_playback_takes_a_fixed_speed_only_where_the_manifest_has_none(site):
+    stated, unstated = windows(2)
+    with site.start(source=REPLAY, speed={"rpm": 1772}) as monitor:
+        assert monitor.assess(stated).rpm == pytest.approx(stated.rpm, rel=0.01)
+        assert monitor.assess(replace(unstated, rpm=None)).rpm == pytest.approx(1772, rel=0.09)
 
 
 @pytest.mark.parametrize(
@@ -227,6 +227,11 @@ def test_reset_while_running_reports_a_louder_bearing(worn, spallwatch):
         assert "6 dB louder" in healths[-1].reason
         assert monitor.info()["baseline"]["bearing"] == "B-2"
     assert (worn.state / "old-baseline-1.json").exists()
+
+
+def test_reset_leaves_files_that_the_agent_s_user_can_read(worn, spallwatch):
+    assert spallwatch("reset", worn.config, umask=0o077).returncode == 0
+    assert (worn.state / "alarm.json").stat().st_mode & 0o044 == 0o044
 
 
 def test_speed_from_a_topic(site):

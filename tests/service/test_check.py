@@ -73,6 +73,33 @@ def test_a_fault_fails_its_own_line_with_the_fix(site, kind, step, words):
     assert words in failed[step]
 
 
+def test_a_sensor_that_is_silent_on_a_running_motor_fails(site):
+    machine = papers_machine()
+    window = rig.stretch(machine, "healthy", 3)
+    name, trace = next(iter(window.traces.items()))
+    noise = np.random.default_rng(0).normal(0, 0.008, len(trace.samples))
+    window.traces[name] = Trace(noise, trace.rate_hz)
+    manifest = rig.add_recording(site.folder / "dead.csv", machine, window)
+    site.configure(
+        rig.adc_source(machine, emulate=str(manifest), pace=FAST),
+        machine=str(rig.write_machine(site.folder, machine)),
+        model=None,
+        baseline="local",
+    )
+    failed = failures(findings(site))
+    assert list(failed) == [name]
+    assert "loose or dead" in failed[name]
+
+
+def test_state_that_the_agent_would_refuse_fails(site):
+    site.emulate()
+    (site.folder / "state/playback").mkdir(parents=True)
+    (site.folder / "state/playback/alarm.json").write_text('{"format_version": 2}')
+    failed = failures(findings(site))
+    assert list(failed) == ["state_dir"]
+    assert "Upgrade" in failed["state_dir"]
+
+
 def test_a_model_of_other_signals_fails_and_the_broker_is_still_tested(site):
     site.emulate(machine=str(rig.write_machine(site.folder, papers_machine())))
     found = findings(site)

@@ -49,6 +49,26 @@ def test_a_playback_waits_at_its_end_for_a_broker_that_is_down(site):
     assert agent.wait(60) == 0
 
 
+def test_a_playback_leaves_the_real_agent_s_outbox_alone(site):
+    site.go_live(mqtt=site.broker.settings | {"tls": True})  # which this broker does not speak
+    manager = site.manager()
+    agent = site.start("run")
+    manager.wait_for("WATCHDOG=1", 2)
+    stops_cleanly(agent, signal.SIGTERM)
+    outbox = site.folder / "state/outbox.sqlite"
+    waiting = outbox.read_bytes()
+
+    site.emulate()
+    assert site.finish("run").returncode == 0
+    site.health(WINDOWS)
+    assert site.subscriber.payloads("spallwatch/pump/history") == []
+    assert outbox.read_bytes() == waiting
+
+    site.go_live()
+    site.start("run")
+    site.subscriber.wait_for("spallwatch/pump/history", 2)
+
+
 def test_no_fault_of_the_adc_reads_healthy_or_lasts(site):
     kinds = [*get_args(Fault), "lost_bias", "hum", "drop_out"]
     starts = dict(zip(kinds, range(10, WINDOWS, 10), strict=True))

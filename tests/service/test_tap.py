@@ -10,10 +10,11 @@ from benchmarks import rig
 from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
 from edge.diagnosis.health import State
-from edge.errors import InputError
+from edge.errors import DeviceError, InputError
 from edge.service.folders import holding
 from edge.service.observation import Observation
 from edge.service.tap import Tap
+from edge.settings import load_settings
 from edge.window import DeviceStatus, Flaw, Trace, Window
 from tests.service.site import MACHINE
 
@@ -55,9 +56,28 @@ def test_a_reader_that_stalls_loses_windows_and_never_joins_across_them(tmp_path
     assert last.state is State.WARNING
 
 
-def test_an_emulated_agent_does_not_pass_for_the_real_adc(tmp_path):
-    emulated = configured(tmp_path, emulate="played.csv")
-    with Tap(emulated, MACHINE) as tap, open_feed(configured(tmp_path), MACHINE) as feed:
+def test_an_emulated_agent_does_not_pass_for_the_real_adc(site):
+    site.emulate(pace=1)
+    site.start("run")
+    site.health(1)
+    site.configure(rig.adc_source(MACHINE, device="absent"), speed={"rpm": 3500})
+    config = load_settings(site.config, AgentConfig)
+    with pytest.raises(DeviceError, match="absent"), open_feed(config, MACHINE):
+        pass
+
+
+def test_a_playback_is_fed_its_own_recordings_beside_the_real_agent(site):
+    site.emulate()
+    emulated = load_settings(site.config, AgentConfig)
+    emulated.state_dir.mkdir()
+    with Tap(configured(emulated.state_dir), MACHINE), open_feed(emulated, MACHINE) as feed:
+        assert not feed.is_the_agents
+
+
+def test_one_playback_does_not_pass_for_another(tmp_path):
+    (tmp_path / "playback").mkdir()
+    one, other = (configured(tmp_path, emulate=name) for name in ("one.csv", "other.csv"))
+    with Tap(one, MACHINE) as tap, open_feed(other, MACHINE) as feed:
         tap.share(observation(0))
         with pytest.raises(InputError, match="Restart it"):
             next(feed.observations)
