@@ -13,11 +13,11 @@ from edge.errors import InputError
 from edge.publish.publisher import Publisher
 from edge.service.changes import ChangeLog
 from edge.service.folders import holding
-from edge.service.keeper import Keeper
 from edge.service.notify import feed_watchdog, notify, notify_ready
 from edge.service.observation import observe
 from edge.service.signals import Signals
 from edge.service.tap import Tap
+from edge.service.window_keeper import WindowKeeper
 from edge.sources.source import Source, open_source
 from edge.window import Window
 
@@ -41,7 +41,7 @@ def run_agent(config: AgentConfig, signals: Signals) -> None:
         signals.stop_gently(source.stop)
         with (
             Publisher(config.mqtt, config.id, config.own_dir, monitor.subscriptions) as publisher,
-            Keeper(config.keep, monitor.machine, config.own_dir / "kept") as keeper,
+            WindowKeeper(config.keep, monitor.machine, config.own_dir / "kept") as keeper,
             Tap(config, monitor.machine) as tap,
         ):
             _Agent(config, signals, source, monitor, publisher, keeper, tap).run()
@@ -54,7 +54,7 @@ class _Agent:
     source: Source
     monitor: LiveMonitor
     publisher: Publisher
-    keeper: Keeper
+    keeper: WindowKeeper
     tap: Tap
     changes: ChangeLog = field(default_factory=ChangeLog)
     version: str = field(default_factory=lambda: metadata.version("spallwatch"))

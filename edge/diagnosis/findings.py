@@ -11,7 +11,7 @@ from edge.diagnosis.baseline import Baseline, Reference
 from edge.diagnosis.evidence import Evidence, Margins, Rise, weigh
 from edge.diagnosis.health import FAULT_CODES, FIRST_USER_FAULT_CODE, Health
 from edge.diagnosis.model_file import Model
-from edge.diagnosis.observer import Observation
+from edge.diagnosis.observer import Sighting
 from edge.diagnosis.opinion import Opinion
 from edge.diagnosis.reading import TOTAL, Duty
 from edge.diagnosis.verdict import Verdict, Vote, health_index, judge, state_of
@@ -66,7 +66,7 @@ class Findings:
 
 
 def examine(
-    observations: Sequence[Observation],
+    sightings: Sequence[Sighting],
     machine: Machine,
     model: Model | None,
     baseline: Baseline | None,
@@ -74,8 +74,8 @@ def examine(
     *,
     has_lasted: bool = False,
 ) -> Findings:
-    readings = [each.reading for each in observations if each.reading]
-    opinions = [each.opinion for each in observations if each.opinion]
+    readings = [each.reading for each in sightings if each.reading]
+    opinions = [each.opinion for each in sightings if each.opinion]
     duty = readings[-1].duty
     reference = baseline.reference(duty) if baseline else None
     evidence = weigh(readings, reference, machine, margins)
@@ -88,7 +88,7 @@ def examine(
     return Findings(reference, evidence, vote, verdict, opinions)
 
 
-def is_comparable(earlier: Observation, later: Observation) -> bool:
+def is_comparable(earlier: Sighting, later: Sighting) -> bool:
     assert earlier.reading and later.reading
     return later.reading.duty.is_near(earlier.reading.duty, SAME_DUTY)
 

@@ -9,11 +9,11 @@ from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.findings import fault_codes
 from edge.diagnosis.health import Health
-from edge.diagnosis.keeper import Keeper
 from edge.diagnosis.model_file import Model, load_model
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.rows import is_history
 from edge.diagnosis.speed import TopicSpeed
+from edge.diagnosis.state_keeper import StateKeeper
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
@@ -63,7 +63,7 @@ class LiveMonitor:
             self._topic = TopicSpeed(config.speed)
             self.subscriptions[config.speed.topic] = self._topic.receive
 
-        self._keeper = Keeper(config, self.machine, self._start)
+        self._keeper = StateKeeper(config, self.machine, self._start)
 
     def __enter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.findings import Findings, examine, fault_codes, is_comparable
 from edge.diagnosis.health import FAULT_CODES, Health, State
 from edge.diagnosis.model_file import Model
-from edge.diagnosis.observer import Observation, Observer
+from edge.diagnosis.observer import Observer, Sighting
 from edge.diagnosis.reading import Reading
 from edge.diagnosis.speed import SpeedConfig
 from edge.diagnosis.verdict import state_of
@@ -55,7 +55,7 @@ class Monitor:
         self._is_history, self._margins = is_history, margins
         fewest, most = AVERAGED_WINDOWS
         averaged = min(max(math.ceil(AVERAGED_S / machine.window_s), fewest), most)
-        self._recent: deque[tuple[float, Observation]] = deque(maxlen=averaged)
+        self._recent: deque[tuple[float, Sighting]] = deque(maxlen=averaged)
         self._last_end_ms: float | None = None
         self._was_running = False
 
@@ -108,7 +108,7 @@ class Monitor:
             return 0
         return max((window.start_ms - last_end_ms) / 1000, 0)
 
-    def _judge(self, seen: Observation, reading: Reading, elapsed_s: float) -> Health:
+    def _judge(self, seen: Sighting, reading: Reading, elapsed_s: float) -> Health:
         state = self.alarm.state
         state.running_s += elapsed_s
         self._recent.append((state.running_s, seen))
@@ -146,7 +146,7 @@ class Monitor:
             return replace(health, reason=f"not yet confirmed: {health.reason}")
         return health
 
-    def _comparable_with(self, seen: Observation) -> list[Observation]:
+    def _comparable_with(self, seen: Sighting) -> list[Sighting]:
         """Where windows are sparse, only the last few are averaged, so that the lag stays short."""
         now_s = self.alarm.state.running_s
         return [
@@ -158,7 +158,7 @@ class Monitor:
             and is_comparable(each, seen)
         ]
 
-    def _reason_to_hold(self, seen: Observation, reading: Reading, findings: Findings) -> str:
+    def _reason_to_hold(self, seen: Sighting, reading: Reading, findings: Findings) -> str:
         """Why this window could not show that damage has gone."""
         if not seen.is_sound:
             return seen.health.reason
@@ -175,7 +175,7 @@ class Monitor:
         return max(level if hold else 0, self.baseline.is_suspect)
 
     def _learn(
-        self, seen: Observation, reading: Reading, findings: Findings, elapsed_s: float
+        self, seen: Sighting, reading: Reading, findings: Findings, elapsed_s: float
     ) -> None:
         baseline, is_warning = self.baseline, bool(self.alarm.state.level)
         baseline.age(elapsed_s)

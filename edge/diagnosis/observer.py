@@ -27,7 +27,7 @@ WORST_FIRST = (
 
 
 @dataclass(frozen=True)
-class Observation:
+class Sighting:
     health: Health  # with a reading, its state is what to say if no damage shows in a flawed one
     reading: Reading | None = None  # None if the window cannot be judged
     opinion: Opinion | None = None
@@ -45,13 +45,13 @@ class Observer:
 
     def observe(
         self, window: Window, machine: Machine, model: Model | None, baseline: Baseline
-    ) -> Observation:
+    ) -> Sighting:
         if self._speed and self._speed.source != "mqtt":
             window = replace(window, rpm=self._speed.rpm)
         flaw = _worst_flaw(window, machine)
         health = Health(state=State.SENSOR_FAULT, reason=flaw.reason, device_status=flaw.status)
         if flaw.status is DeviceStatus.FAILURE:
-            return Observation(health)
+            return Sighting(health)
 
         signals = condition_window(window, machine)
         supply_hz = supply_of(signals, machine)
@@ -70,9 +70,9 @@ class Observer:
             **_outputs(opinion),
         )
         if pause is None:
-            return Observation(health, reading, opinion)
+            return Sighting(health, reading, opinion)
         status = DeviceStatus.FAILURE if pause.state is State.SENSOR_FAULT else flaw.status
-        return Observation(
+        return Sighting(
             replace(health, state=pause.state, reason=pause.reason, device_status=status)
         )
 

@@ -11,7 +11,7 @@ from edge.diagnosis.findings import Findings, examine, is_comparable
 from edge.diagnosis.health import Health, State
 from edge.diagnosis.lines import find_combs
 from edge.diagnosis.model_file import Model
-from edge.diagnosis.observer import Observation, Observer
+from edge.diagnosis.observer import Observer, Sighting
 from edge.diagnosis.reading import take_reading
 from edge.diagnosis.verdict import TOP_LEVEL, judge
 from edge.features.signal import condition_window
@@ -72,13 +72,13 @@ class _Stretches:
         self._model, self._margins = model, margins
         fewest, most = STRETCH_WINDOWS
         self._length = min(max(round(STRETCH_S / model.machine.window_s), fewest), most)
-        self._seen: deque[Observation] = deque(maxlen=self._length)
+        self._seen: deque[Sighting] = deque(maxlen=self._length)
         self._unjudged = 0  # the last stretch overlaps the one before, so that it is not short
         self._unbroken: deque[Window] = deque()
         self._is_broken = False
         self._worst: Outcome | None = None
 
-    def add(self, window: Window, seen: Observation) -> None:
+    def add(self, window: Window, seen: Sighting) -> None:
         if seen.reading is None:
             self._is_broken = True
             return

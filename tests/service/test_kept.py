@@ -17,9 +17,9 @@ from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.service import shelf as shelf_module
 from edge.service.changes import BURST_LINES, ChangeLog
-from edge.service.keeper import Keeper
 from edge.service.observation import Observation
 from edge.service.shelf import Shelf
+from edge.service.window_keeper import WindowKeeper
 from edge.window import DeviceStatus, Trace, Window
 from tests.broker import wait_until
 from tests.service.site import MACHINE
@@ -44,7 +44,7 @@ def offer(keeper, states, from_s=0, rpm=1500):
 
 def keep(folder, states, from_s=0, rpm=1500, **config):
     """One run of the agent."""
-    with Keeper(KeepConfig(**config), MACHINE, folder) as keeper:
+    with WindowKeeper(KeepConfig(**config), MACHINE, folder) as keeper:
         offer(keeper, states, from_s, rpm)
         keeper.finish()
         assert keeper.wait_until_written(60)
@@ -98,7 +98,7 @@ def test_no_limit_keeps_nothing(tmp_path):
 def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatch):
     is_back = threading.Event()
     monkeypatch.setattr(shelf_module, "write_recording", lambda *_: is_back.wait())
-    with Keeper(KeepConfig(), MACHINE, tmp_path) as keeper:
+    with WindowKeeper(KeepConfig(), MACHINE, tmp_path) as keeper:
         for day in range(20):
             offer(keeper, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)
     assert keeper.info()["kept_problem"] == "the disk is too slow"
@@ -108,7 +108,7 @@ def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatc
 
 def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)
-    with Keeper(KeepConfig(), MACHINE, tmp_path) as keeper:
+    with WindowKeeper(KeepConfig(), MACHINE, tmp_path) as keeper:
         monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**8))
         offer(keeper, [State.HEALTHY] * 10)
         assert "under 200 MB free" in wait_until(lambda: keeper.info()["kept_problem"])

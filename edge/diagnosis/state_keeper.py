@@ -26,7 +26,7 @@ LOST = (
 )
 
 
-class Keeper:
+class StateKeeper:
     """`start` makes the Monitor, from the stored baseline if there is one."""
 
     def __init__(

@@ -27,7 +27,7 @@ QUEUE_JOBS = 4  # rises may take twice as many
 STOP_TIMEOUT_S = 1
 
 
-class Keeper:
+class WindowKeeper:
     """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
 
     def __init__(self, config: KeepConfig, machine: Machine, folder: Path) -> None:
