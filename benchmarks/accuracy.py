@@ -250,4 +250,5 @@ def simulated():
 
 
 if __name__ == "__main__":
-    run_parts(papers, unseen, simulated, choices)
+    with workers():
+        run_parts(papers, unseen, simulated, choices)

@@ -10,6 +10,7 @@ from edge.diagnosis.reading import Duty
 from edge.diagnosis.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict
 
 DEADBAND = 0.25
+RECENT_S = 2 * 3600
 TREND_STEP_S = 3600
 TREND_STEPS = 72
 LEAST_TREND_STEPS = 3
@@ -112,8 +113,10 @@ class Alarm:
         """The level does not fall below `floor`."""
         state = self.state
         score = verdict.patient_score if state.level else verdict.score
-        # With no earlier verdict there is nothing to debounce, and "healthy" would be a guess.
-        level = min(int(score), ALARM_LEVEL - 1) if state.level is None else state.level
+        level = state.level or 0
+        # With no recent verdict there is nothing to debounce, and "healthy" would be a guess.
+        if state.level is None or elapsed_s > RECENT_S:
+            level = max(level, min(int(score), ALARM_LEVEL - 1))
         rises = [n for n, timer in self._on.items() if timer.has_held(score >= n, elapsed_s)]
         if self._weak.has_held(verdict.patient_score >= 1, elapsed_s):
             rises.append(1)

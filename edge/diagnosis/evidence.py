@@ -14,6 +14,7 @@ from edge.window import FloatArray
 MOST_SPREAD_DB = 3.0  # the most that a baseline's own scatter adds to a margin
 MOST_EXCUSE_DB = 6.0
 STEADY_DB = 6.0
+MUFFLED_DB = 6.0
 KNOCK_SHARE = 0.79  # too little to warn, even with support, and enough to hold a warning
 
 
@@ -62,6 +63,7 @@ class Evidence:
     has_baseline: bool = False
     is_duty_learned: bool = False
     is_steady: bool = True  # the latest reading is like those before it
+    is_muffled: bool = False  # a signal is well under its baseline, as from a loose sensor
     broadband: Rise | None = None  # these four need a baseline and a vibration signal
     impacts: Rise | None = None
     imbalance: Rise | None = None
@@ -113,6 +115,7 @@ def weigh(
     return replace(
         evidence,
         is_steady=bool(np.abs(latest.levels_db - levels_db)[:, broadband].max() < STEADY_DB),
+        is_muffled=is_learned and bool(over_db[:, broadband].mean(axis=1).min() < -MUFFLED_DB),
         broadband=rise(broadband, margins.rise_db + excuse_db),
         impacts=impacts,
         imbalance=imbalance,

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import replace
 
-from edge.diagnosis.alarm import Alarm, AlarmState
+from edge.diagnosis.alarm import RECENT_S, Alarm, AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.findings import Findings, examine, fault_codes, is_comparable
@@ -24,7 +24,6 @@ LEARNING_SCORE = 0.6  # nearer to a warning than this, nothing is learned
 AVERAGED_S = 4
 AVERAGED_WINDOWS = (5, 40)
 FRESH_S = 60
-OLDEST_S = 2 * 3600
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
 
 
@@ -154,7 +153,7 @@ class Monitor:
             for back, (at_s, each) in zip(
                 range(len(self._recent), 0, -1), self._recent, strict=True
             )
-            if now_s - at_s <= (OLDEST_S if back <= AVERAGED_WINDOWS[0] else FRESH_S)
+            if now_s - at_s <= (RECENT_S if back <= AVERAGED_WINDOWS[0] else FRESH_S)
             and is_comparable(each, seen)
         ]
 
@@ -166,6 +165,8 @@ class Monitor:
             return "there is no baseline yet"
         if not self.alarm.may_fall_at(reading.duty, is_learned=findings.evidence.is_duty_learned):
             return "this speed or load has no baseline"
+        if findings.evidence.is_muffled:
+            return "vibration is well under the baseline; check the sensor, or reset after a repair"
         if self.baseline.is_suspect and (self.alarm.state.level or 0) <= 1:
             return "the baseline was learned with it; run `spallwatch reset` after the repair"
         return ""

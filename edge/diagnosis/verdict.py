@@ -157,6 +157,8 @@ def _reason(
     for name, shaft in ("imbalance", evidence.imbalance), ("misalignment", evidence.misalignment):
         if shaft and shaft.share >= 1 and shaft.db > broadband.db:
             clauses.append(f"shaft lines {shaft.db:.0f} dB over baseline suggest {name}")
+    if evidence.is_muffled:
+        clauses.append("vibration is well under the baseline, so check the sensor's mounting")
     if evidence.has_baseline and not evidence.is_duty_learned:
         clauses.append("this speed or load is new, so margins are wider")
     return "; ".join(clauses)

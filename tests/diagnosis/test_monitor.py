@@ -105,6 +105,21 @@ def test_the_deadband_holds_a_warning_just_under_its_margin():
     assert monitor.findings.verdict.score < 1
 
 
+def test_a_loose_sensor_cannot_clear_a_warning():
+    monitor = learned()
+    feed(monitor, windows(8, ROUGH))
+    healths = feed(monitor, [louder(window, -10) for window in windows(60)])
+    assert phases(healths) == ["transient", "warning"]
+    assert "check the sensor" in healths[-1].reason
+    assert feed(monitor, windows(60))[-1].state is State.HEALTHY
+
+
+def test_a_monthly_route_warns_at_its_first_damaged_row():
+    monitor = Monitor(MACHINE, model(), model().baseline, is_history=True)
+    healths = feed(monitor, spaced(windows(3) + windows(1, OUTER), 30 * DAY_S))
+    assert [health.state for health in healths] == [State.HEALTHY] * 3 + [State.WARNING]
+
+
 def test_flawed_windows_cannot_clear_a_warning():
     monitor = learned()
     feed(monitor, windows(9, ROUGH))
