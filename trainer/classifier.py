@@ -14,7 +14,10 @@ from trainer.settings import TrainingSettings
 
 CODE_STEP = 1 / 256  # of a sigmoid in int8
 SOFTMAX_DECAY = 1e-5
-CLASS_COST_WEIGHT = 0.01  # cross-entropy's weight beside each autoencoder's own cost
+# Cross-entropy's weights beside the autoencoders' own costs. Clean inputs teach the fine
+# distinctions. Noisy ones keep it off any one feature, which a new bearing may not share.
+CLEAN_WEIGHT = 0.2
+NOISY_WEIGHT = 0.01
 
 
 class Fusion(NamedTuple):
@@ -111,5 +114,6 @@ def _joint_cost(fusion: Fusion, batch: tuple[Tensor, ...], genes: list[Genes]) -
     scaled, noisy, targets = batch
     cost = sum(map(sparse_cost, fusion.autoencoders, fusion.split(scaled), genes))
     for layer in fusion.softmax:
-        cost += CLASS_COST_WEIGHT * cross_entropy(affine(fusion.codes(noisy), layer), targets)
+        for weight, inputs in ((CLEAN_WEIGHT, scaled), (NOISY_WEIGHT, noisy)):
+            cost += weight * cross_entropy(affine(fusion.codes(inputs), layer), targets)
     return cost
