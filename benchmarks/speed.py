@@ -166,17 +166,24 @@ def keras_fit(inputs, widths, steps):
 
 
 def candidate():
-    fitting, choosing, _ = scaled_blocks(0)["emd"]
-    widths = encoder_widths(fitting.shape[1], 4, DEFAULT)
-    keras_fit(fitting, widths, 1)  # loads Keras
-    rows = []
-    for name in ("first search, which builds the graph", "later searches"):
-        started_s = time.perf_counter()
-        candidates = tune(fitting, choosing, widths, DEFAULT, 0).candidates
-        ours_s = (time.perf_counter() - started_s) / candidates
-        peer_s = np.median([timed(keras_fit, fitting, widths, DEFAULT.search.steps) for _ in "abc"])
-        rows.append(against(f"One GA candidate: {name}", ours_s, peer_s))
-    print_table(TITLES, rows)
+    """Two searches for each autoencoder, the fewest that `train` makes with a classifier."""
+    keras_fit(np.zeros((1, 2)), [2, 1], 1)  # loads Keras
+    runs = []
+    for fitting, choosing, _ in scaled_blocks(0).values():
+        widths = encoder_widths(fitting.shape[1], 4, DEFAULT)
+        for seed in (0, 1):
+            started_s = time.perf_counter()
+            candidates = tune(fitting, choosing, widths, DEFAULT, seed).candidates
+            ours_s = (time.perf_counter() - started_s) / candidates
+            runs.append((ours_s, timed(keras_fit, fitting, widths, DEFAULT.search.steps)))
+    print_table(
+        TITLES,
+        [
+            against("One GA candidate", *np.mean(runs, axis=0)),
+            against("In the first search, which builds the graph", *np.mean(runs[::2], axis=0)),
+            against("In the second", *np.mean(runs[1::2], axis=0)),
+        ],
+    )
 
 
 def search():

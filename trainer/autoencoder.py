@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from edge.window import FloatArray
 from trainer.descent import Layer, Tensor, activations, as_tensors, descend, new_layers
 from trainer.settings import TrainingSettings
+from trainer.tensors import tf
 
 PAPER_EXPANSION = 5
 PAPER_SHRINKING = (3, 3)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from edge.window import FloatArray
 from trainer.autoencoder import Genes, encode, sparse_cost
 from trainer.descent import Layer, Tensor, activations, affine, cross_entropy, descend, new_layers
 from trainer.examples import Indices
 from trainer.settings import TrainingSettings
+from trainer.tensors import tf
 
 CODE_STEP = 1 / 256  # of a sigmoid in int8
 SOFTMAX_DECAY = 1e-5

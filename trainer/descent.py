@@ -10,12 +10,9 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-import tensorflow as tf
 
 from edge.window import FloatArray
-
-# Each shape of network gets a graph of its own, which TensorFlow would warn of.
-tf.get_logger().setLevel("ERROR")
+from trainer.tensors import tf
 
 Tensor = Any  # a NumPy array or a tf.Tensor
 Layer = tuple[Tensor, Tensor]  # weights, biases

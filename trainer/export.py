@@ -1,18 +1,15 @@
 """From a float network to a full-integer TFLite graph, and the proof that little was lost."""
 
-import contextlib
-import os
-import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
-import tensorflow as tf
 
 from edge.diagnosis.graph import Graph
 from edge.errors import SpallwatchError
 from edge.window import FloatArray
 from trainer.descent import Tensor
+from trainer.tensors import quietly, tf
 
 CALIBRATION_WINDOWS = 400
 TOLERATED_POINTS = 0.5
@@ -25,7 +22,7 @@ def quantise(network: Callable[[Tensor], Tensor], inputs: FloatArray) -> Graph:
     # Each column's extremes come too, so that no training window saturates the input.
     spaced = np.linspace(0, len(inputs) - 1, CALIBRATION_WINDOWS).astype(int)
     chosen = np.unique([*spaced, *inputs.argmin(axis=0), *inputs.argmax(axis=0)])
-    with _quietly(), warnings.catch_warnings(action="ignore"):
+    with quietly(), warnings.catch_warnings(action="ignore"):
         converter = tf.lite.TFLiteConverter.from_concrete_functions(
             [function.get_concrete_function()]
         )
@@ -49,17 +46,3 @@ def require_little_loss(network: str, float_right: int, int8_right: int, windows
             f"in float but {int8_right} in int8. Its classes lie closer than 8 bits can tell. "
             "Add recordings, merge classes that are alike, or try another --seed."
         )
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The converter's C++ writes its notes straight to standard error."""
-    sys.stderr.flush()
-    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    try:
-        os.dup2(null, 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(null)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -30,6 +29,7 @@ from trainer.descent import (
 from trainer.examples import Indices, Mask
 from trainer.export import quantise
 from trainer.settings import TrainingSettings
+from trainer.tensors import tf
 
 HIDDEN_UNITS = 10
 BLUR = 1 / 3  # of the distance between the two nearest classes
