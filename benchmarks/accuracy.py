@@ -194,6 +194,7 @@ def choices():
         "no fine-tuning": {"fine_tuning": False},
     }
     works = unseen_works()
+    del works["hit, each speed"]  # its types are too easy to tell settings apart
 
     def row(name, change):
         settings = TrainingSettings.model_validate(brief | change)

@@ -13,6 +13,7 @@ from edge.window import FloatArray, Trace, Window
 BAND_FRACTION = 0.4  # of the machine file's rate; above it, recorders' filters differ
 FLAT_FRACTION = 0.38
 RINGING_SAMPLES = 32
+RINGING_POWER_RATIO = 10  # of the whole signal to its band
 ENVELOPE_BANDS = 4
 ENVELOPE_BAND_HZ = 1200
 ENVELOPE_LOWEST = 0.1  # of the signal's top; shaft harmonics rule below it
@@ -96,15 +97,17 @@ def condition(trace: Trace, rate_hz: float) -> Signal:
     duration_s = len(trace.samples) / trace.rate_hz
     count = round(duration_s * rate_hz)
     # Taking off the first sample makes a constant exactly zero, not rounding noise.
-    terms = fft.dct(trace.samples - trace.samples[0], norm="forward")[:count]
-    kept = terms * _band_gains(count)[: len(terms)]
+    terms = fft.dct(trace.samples - trace.samples[0], norm="forward")
+    kept = terms[:count] * _band_gains(count)[: len(terms)]
     samples = fft.idct(kept, n=count, norm="forward")
-    # A strong tone above the band, such as an inverter's carrier, rings at the edges like an
-    # impact. So the outermost samples are replaced by a reflection of those within.
-    if edge := min(RINGING_SAMPLES, count // RINGING_SAMPLES):
+    # A far stronger tone above the band, such as an inverter's carrier, rings at the edges like
+    # an impact. Then the outermost samples are replaced by a reflection of those within.
+    rings = terms[1:] @ terms[1:] > RINGING_POWER_RATIO * (kept @ kept)
+    if rings and (edge := min(RINGING_SAMPLES, count // RINGING_SAMPLES)):
         samples[:edge] = samples[2 * edge : edge : -1]
         samples[-edge:] = samples[-edge - 2 : -2 * edge - 2 : -1]
-    return Signal(samples - samples.mean(), count / duration_s)
+        samples -= samples.mean()
+    return Signal(samples, count / duration_s)
 
 
 def condition_window(window: Window, machine: Machine) -> dict[str, Signal]:

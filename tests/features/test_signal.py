@@ -26,6 +26,8 @@ def test_nothing_is_left_above_four_tenths_of_the_rate_resampled_or_not(rate_hz)
     assert condition(Trace(tone(1350, rate_hz, 1), rate_hz), 3000).samples.std() < 0.003
 
 
-def test_a_carrier_above_the_band_does_not_ring_like_an_impact():
+@pytest.mark.parametrize("amplitude", [0.01, 0.02, 0.03, 0.1, 1])
+def test_a_carrier_above_the_band_does_not_ring_like_an_impact(amplitude):
     noise = 0.01 * np.random.default_rng(0).standard_normal(10_000)
-    assert kurtosis(condition(Trace(tone(2000, 10_000, 1) + noise, 10_000), 3000)) < 3.3
+    samples = amplitude * tone(2000, 10_000, 1) + noise
+    assert kurtosis(condition(Trace(samples, 10_000), 3000)) < 3.3

@@ -20,8 +20,8 @@ def test_a_stored_model_reads_a_stored_recording_as_it_did(spallwatch):
     arguments = (STORED / "model.spall", STORED / "recording.npz", "--json", "--windows")
     messages = [json.loads(line) for line in spallwatch("diagnose", *arguments).stdout.splitlines()]
     assert [(m["model_fault"], m["model_severity"]) for m in messages] == [("outer_race", 5)] * 2
-    assert [m["novelty"] for m in messages] == pytest.approx([1.152, 0.363], rel=0.05)
-    assert [m["vibration_rms_g"] for m in messages] == pytest.approx([0.3589, 0.3663], rel=1e-3)
+    assert [m["novelty"] for m in messages] == pytest.approx([0.920, 0.436], rel=0.05)
+    assert [m["vibration_rms_g"] for m in messages] == pytest.approx([0.3619, 0.3677], rel=1e-3)
     assert [m["outer_race_db"] for m in messages] == pytest.approx([15.9, 18.7], abs=0.5)
 
 

@@ -10,6 +10,7 @@ import sys
 import xml.etree.ElementTree as ET
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -177,8 +178,10 @@ def test_an_interrupted_train_leaves_the_earlier_model_whole(bench, model, tmp_p
     out = tmp_path / "m.spall"
     out.write_bytes(model.read_bytes())
     command = [sys.executable, "-m", "edge", *training(bench, out)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if "Learning the baseline" in line)
+    # A shell's background jobs ignore Ctrl-C, and pass that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+        next(line for line in process.stderr if "Test 1" in line)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0
