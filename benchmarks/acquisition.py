@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.tables import print_table
 from edge.features.signal import Signal, condition_window
 from edge.machine import Machine
 from edge.quality import find_flaws, peak_frequency_hz
@@ -139,17 +140,11 @@ def _rig_rows(data: Path) -> Iterator[list[object]]:
         yield [*row, f"{1000 * source_s / windows:.1f} ms", f"{1000 * checks_s / windows:.2f} ms"]
 
 
-def _print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---" for _ in header], *rows):
-        print(f"| {' | '.join(map(str, row))} |")
-    print()
-
-
 def main() -> None:
-    _print_table(["Board", "Frequency error", "Largest spur", "Largest alias"], _tone_rows())
+    print_table(["Board", "Frequency error", "Largest spur", "Largest alias"], _tone_rows())
     if data := os.environ.get("SPALLWATCH_DATA"):
         header = ["Rig", "volts_per_unit", "Flawed, files", "Flawed, emulated"]
-        _print_table([*header, "Emulation", "Checks"], _rig_rows(Path(data)))
+        print_table([*header, "Emulation", "Checks"], _rig_rows(Path(data)))
 
 
 if __name__ == "__main__":
