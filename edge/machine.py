@@ -11,6 +11,7 @@ SignalKind = Literal["vibration", "current"]
 Unit = Literal["g", "m/s2", "A", "raw"]
 
 UNITS_OF_KIND = {"vibration": ("g", "m/s2", "raw"), "current": ("A", "raw")}
+M_S2_PER_G = 9.80665
 MIN_RATE_HZ = 1000
 MIN_WINDOW_SAMPLES = 128
 ISO_LIMITS_MM_S: dict[tuple[int | None, str | None], tuple[float, float, float]] = {

@@ -13,11 +13,10 @@ from edge.diagnosis.speed import SpeedConfig
 from edge.features.levels import kurtosis, rms, velocity_rms
 from edge.features.signal import Signal, condition_window
 from edge.features.speed import is_flowing
-from edge.machine import Machine
+from edge.machine import M_S2_PER_G, Machine
 from edge.quality import find_flaws
 from edge.window import DeviceStatus, Flaw, Window
 
-M_S2_PER_G = 9.80665
 WORST_FIRST = (
     DeviceStatus.FAILURE,
     DeviceStatus.FUNCTION_CHECK,

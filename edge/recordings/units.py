@@ -3,15 +3,13 @@
 import re
 import unicodedata
 
-from edge.machine import SignalSpec
-
-STANDARD_GRAVITY = 9.80665
+from edge.machine import M_S2_PER_G, SignalSpec
 
 # Each spelling's kind of signal, and its size in m/s2 or A.
 _SIZES = {
-    **dict.fromkeys(("g", "gs", "g's", "gn"), ("vibration", STANDARD_GRAVITY)),
-    "mg": ("vibration", STANDARD_GRAVITY / 1000),
-    **dict.fromkeys(("μg", "ug"), ("vibration", STANDARD_GRAVITY / 1e6)),
+    **dict.fromkeys(("g", "gs", "g's", "gn"), ("vibration", M_S2_PER_G)),
+    "mg": ("vibration", M_S2_PER_G / 1000),
+    **dict.fromkeys(("μg", "ug"), ("vibration", M_S2_PER_G / 1e6)),
     "m/s2": ("vibration", 1.0),
     **dict.fromkeys(("cm/s2", "gal"), ("vibration", 0.01)),
     "mm/s2": ("vibration", 0.001),
@@ -53,7 +51,7 @@ def kind_and_unit(unit: str | None) -> tuple[str | None, str]:
     """The kind of signal that a unit shows, if any, and the machine file's unit nearest to it."""
     kind, size = _SIZES.get(_plain(unit or ""), (None, 0))
     if kind == "vibration":
-        return kind, "g" if size == STANDARD_GRAVITY or _plain(unit or "")[-1] == "g" else "m/s2"
+        return kind, "g" if size == M_S2_PER_G or _plain(unit or "")[-1] == "g" else "m/s2"
     return kind, "A" if kind else "raw"
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.machine import Machine
+from edge.machine import M_S2_PER_G, Machine
 from edge.window import Trace, Window
 from trainer.simulator.chance import specimen_stream
 from trainer.simulator.current import current_a
@@ -12,7 +12,6 @@ from trainer.simulator.rig import Operation, Rig
 from trainer.simulator.vibration import acceleration_g
 
 NOISE_PER_ROOT_HZ = {"vibration": 7e-5, "current": 3e-4}  # g and A: a sensor with its amplifier
-STANDARD_GRAVITY = 9.80665
 
 
 def simulate(
@@ -49,7 +48,7 @@ def simulate(
             samples = acceleration_g(rig, operation, sampled, blows, number, rate_hz, rng)
             samples += number % 2  # a vertical axis also feels gravity
         noise = rng.normal(0, NOISE_PER_ROOT_HZ[spec.kind] * np.sqrt(rate_hz / 2), count)
-        scale = STANDARD_GRAVITY if spec.unit == "m/s2" else 1
+        scale = M_S2_PER_G if spec.unit == "m/s2" else 1
         traces[spec.name] = Trace(scale * (samples[lead : lead + count] + noise), rate_hz)
 
     first, last = np.interp([0, seconds], motion.times_s, motion.shaft_turns)
