@@ -19,10 +19,10 @@ from edge.recordings.manifest import read_manifest
 from edge.settings import load_settings
 from trainer import grader
 from trainer.comparisons import compare
+from trainer.config import PRESETS, Augmentation, TrainingSettings
 from trainer.evaluation import Scores, evaluate_folds
 from trainer.examples import load_examples
 from trainer.scaling import fit_scaling
-from trainer.settings import PRESETS, Augmentation, TrainingSettings
 from trainer.simulator import Technology
 from trainer.simulator.campaign import write_campaign
 from trainer.splits import make_folds

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
+from edge.features.quality import find_flaws, peak_frequency_hz
 from edge.features.signal import Signal, condition_window
 from edge.machine import Machine
-from edge.quality import find_flaws, peak_frequency_hz
 from edge.settings import load_settings
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig, ReplayConfig

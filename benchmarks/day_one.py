@@ -13,12 +13,12 @@ from pathlib import Path
 
 from benchmarks import day_one_simulated as days
 from benchmarks.tables import data_folder, print_table, run_parts
+from edge.batch import judge_rows
 from edge.diagnosis.baseline import learn_baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.health import Health, State
-from edge.diagnosis.model_file import Model, load_model, save_model
-from edge.diagnosis.rows import judge_rows
 from edge.machine import Machine
+from edge.model.model_file import Model, load_model, save_model
 from edge.recordings.manifest import Row, read_manifest
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from edge.diagnosis.health import Health
-from edge.diagnosis.model_file import Model
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.speed import SpeedConfig
 from edge.machine import Machine
+from edge.model.model_file import Model
+from edge.sources.speed import SpeedConfig
 from edge.window import Window
 from trainer.simulator import (
     RATED_HZ,

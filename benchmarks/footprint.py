@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import canned_bus, rig
+from tests import canned_bus, rig
 from tests.broker import Broker, Subscriber, wait_until
 from trainer.simulator import RATED_HZ, RATED_RPM, papers_machine
 

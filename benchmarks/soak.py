@@ -17,13 +17,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import rig
-from edge.bearings import Bearing
 from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
 from edge.machine import Machine, SignalSpec
+from edge.machine.bearings import Bearing
 from edge.recordings.manifest import append_rows, read_manifest
 from edge.settings import load_settings
+from tests import rig
 from tests.broker import Broker, Subscriber
 
 MACHINE = Machine(

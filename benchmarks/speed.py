@@ -11,25 +11,26 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PyEMD import EMD
 
-from benchmarks import footprint, rig
+from benchmarks import footprint
 from benchmarks.tables import data_folder, print_table, run_parts
-from edge.diagnosis.model_file import load_model
 from edge.diagnosis.monitor import Monitor
 from edge.features.domains import feature_blocks
 from edge.features.emd import SIFTS, first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
+from edge.model.model_file import load_model
 from edge.publish.message import health_message, to_json
 from edge.recordings.manifest import append_rows, read_manifest
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
 from edge.window import Trace, Window
+from tests import rig
 from trainer.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
+from trainer.config import PRESETS
 from trainer.descent import BATCH_SIZE
 from trainer.examples import load_examples
 from trainer.scaling import fit_scaling
-from trainer.settings import PRESETS
 from trainer.splits import make_folds
 from trainer.tuning import decode, tune
 

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from edge.diagnosis.speed import SpeedConfig
 from edge.publish.config import MqttConfig
 from edge.settings import FilePath, Settings
 from edge.sources.config import SourceConfig
+from edge.sources.speed import SpeedConfig
 
 
 class KeepConfig(Settings):

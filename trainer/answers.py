@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.diagnosis.opinion import Opinion
+from edge.diagnosis.prediction import Opinion
 from edge.window import FloatArray
 from trainer.examples import Examples, Mask
 

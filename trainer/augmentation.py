@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from edge.window import FloatArray, Trace, Window
-from trainer.settings import Augmentation
+from trainer.config import Augmentation
 
 COLOUR_POINTS = 9
 ADC_CODES = 4096

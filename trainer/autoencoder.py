@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.window import FloatArray
+from trainer.config import TrainingSettings
 from trainer.descent import Layer, Tensor, activations, as_tensors, descend, new_layers
-from trainer.settings import TrainingSettings
 from trainer.tensors import tf
 
 PAPER_EXPANSION = 5

@@ -7,9 +7,9 @@ import numpy as np
 
 from edge.window import FloatArray
 from trainer.autoencoder import Genes, encode, sparse_cost
+from trainer.config import TrainingSettings
 from trainer.descent import Layer, Tensor, activations, affine, cross_entropy, descend, new_layers
 from trainer.examples import Indices
-from trainer.settings import TrainingSettings
 from trainer.tensors import tf
 
 CODE_STEP = 1 / 256  # of a sigmoid in int8

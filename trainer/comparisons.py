@@ -9,11 +9,11 @@ from sklearn.decomposition import PCA
 from edge.features.domains import Block
 from edge.window import FloatArray
 from trainer.classifier import train_softmax
+from trainer.config import PRESETS
 from trainer.descent import affine, as_tensors
 from trainer.evaluation import Evaluation
 from trainer.fitting import Fitted, class_numbers
 from trainer.grader import lda_projection, probabilities, train_small_network
-from trainer.settings import PRESETS
 from trainer.splits import Fold
 
 FUSION = "fusion"

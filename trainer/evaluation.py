@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
-from edge.diagnosis.model_file import Validation
 from edge.machine import Machine
+from edge.model.model_file import Validation
 from trainer.answers import Answers
+from trainer.config import TrainingSettings
 from trainer.examples import Examples
 from trainer.fitting import Fitted, fit
-from trainer.settings import TrainingSettings
 from trainer.splits import Fold
 
 log = logging.getLogger(__name__)

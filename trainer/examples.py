@@ -17,9 +17,9 @@ from edge.machine import Machine
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import FloatArray
+from trainer.config import TrainingSettings
 from trainer.extraction import extract
 from trainer.progress import with_progress
-from trainer.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge.diagnosis.graph import Graph
 from edge.errors import SpallwatchError
+from edge.model.graph import Graph
 from edge.window import FloatArray
 from trainer.descent import Tensor
 from trainer.tensors import quietly, tf

@@ -17,14 +17,14 @@ import edge
 from edge.atomic import write_atomically
 from edge.errors import InputError
 from edge.features.domains import Domain, feature_vector
+from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
 from edge.machine import Machine
-from edge.quality import find_flaws
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import DeviceStatus, FloatArray, Window
 from trainer import augmentation
-from trainer.settings import Augmentation
+from trainer.config import Augmentation
 
 
 class Extracted(NamedTuple):

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.diagnosis.networks import (
+from edge.features.domains import Block, feature_blocks
+from edge.machine import Machine
+from edge.model.networks import (
     AUTOENCODERS_GRAPH,
     Networks,
     NetworksDescription,
     Scaling,
 )
-from edge.features.domains import Block, feature_blocks
-from edge.machine import Machine
 from edge.window import FloatArray
 from trainer.answers import Answers
 from trainer.autoencoder import encoder_widths
 from trainer.classifier import Fusion, train_fusion
+from trainer.config import TrainingSettings
 from trainer.descent import Tensor, as_tensors
 from trainer.examples import Examples, Indices
 from trainer.export import quantise, require_little_loss
 from trainer.grader import TrainedGrader, grader_columns, probabilities, train_grader
 from trainer.progress import with_progress
 from trainer.scaling import fit_scaling
-from trainer.settings import TrainingSettings
 from trainer.splits import latest
 from trainer.tuning import Tuned, tune
 

@@ -9,13 +9,14 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from edge.diagnosis.graph import Graph
-from edge.diagnosis.networks import Grader
 from edge.features.domains import FEATURE_NAMES, feature_blocks
 from edge.features.statistics import SPECTRUM_STATISTICS
 from edge.machine import Machine
+from edge.model.graph import Graph
+from edge.model.networks import Grader
 from edge.window import FloatArray
 from trainer.classifier import balanced_draw
+from trainer.config import TrainingSettings
 from trainer.descent import (
     BATCH_SIZE,
     Layer,
@@ -28,7 +29,6 @@ from trainer.descent import (
 )
 from trainer.examples import Indices, Mask
 from trainer.export import quantise
-from trainer.settings import TrainingSettings
 from trainer.tensors import tf
 
 HIDDEN_UNITS = 10

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge.diagnosis.networks import Scaling, compress
 from edge.features.domains import Block
+from edge.model.networks import Scaling, compress
 from edge.window import FloatArray
 
 

@@ -9,8 +9,8 @@ import pygad
 
 from edge.window import FloatArray
 from trainer.autoencoder import Genes, reconstruction_mse, train_candidates
+from trainer.config import TrainingSettings
 from trainer.descent import Layer
-from trainer.settings import TrainingSettings
 
 # A chromosome is three numbers of 0..1, spread over these ranges.
 LOG10_WEIGHT_DECAY = (-8.0, -4.0)

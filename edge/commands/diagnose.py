@@ -13,11 +13,11 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
+from edge.batch import judge_rows, judge_windows
 from edge.commands.terminal import printable
 from edge.diagnosis.health import Health, State
-from edge.diagnosis.model_file import Model, load_model
-from edge.diagnosis.rows import judge_rows, judge_windows
 from edge.errors import InputError
+from edge.model.model_file import Model, load_model
 from edge.publish.message import health_message
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest

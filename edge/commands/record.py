@@ -11,9 +11,9 @@ import typer
 from edge.commissioning.feed import open_feed
 from edge.commissioning.recorder import Recorder
 from edge.config import AgentConfig
-from edge.diagnosis.live import load_machine_and_model
 from edge.errors import InputError, SpallwatchError
 from edge.recordings.cells import condition_name
+from edge.service.agent_monitor import load_machine_and_model
 from edge.settings import load_settings
 
 log = logging.getLogger(__name__)

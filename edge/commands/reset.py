@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from edge.config import AgentConfig
-from edge.diagnosis.store import Store
 from edge.errors import InputError
 from edge.settings import load_settings
+from edge.state.store import Store
 
 WAIT_S = 15
 POLL_S = 0.05

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edge.service.signals import Signals
+from edge.service.os_signals import Signals
 
 
 def run(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> None:
@@ -13,8 +13,8 @@ def run(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> None:
     signals = Signals()
 
     # These take a while to load on a Pi, and a signal may come meanwhile.
-    from edge.agent import run_agent
     from edge.config import AgentConfig
+    from edge.service.agent import run_agent
     from edge.settings import load_settings
 
     run_agent(load_settings(config_file, AgentConfig), signals)

@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.live import Live
 
+from edge.commands.agent_table import Board
 from edge.config import AgentConfig
 from edge.errors import InputError
-from edge.publish.board import Board
 from edge.publish.config import MqttConfig
 from edge.publish.failures import BrokerError
 from edge.publish.link import Answer, Link, connect

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.finding import Finding
+from edge.check_result import Finding
 
 STEP = "boot settings"
 BUFSIZ = 65_536

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from edge.check_result import Finding
 from edge.commissioning.boot import check_boot
 from edge.commissioning.feed import open_feed
-from edge.commissioning.measurements import check_measurements
+from edge.commissioning.window_checks import check_measurements
 from edge.config import AgentConfig
-from edge.diagnosis.live import load_machine_and_model
-from edge.diagnosis.model_file import Model
-from edge.diagnosis.store import Store
 from edge.errors import DeviceError, InputError
-from edge.finding import Finding
 from edge.machine import Machine
+from edge.model.model_file import Model
 from edge.publish.probe import probe_broker
-from edge.service.folders import ACCESS_FIX, state_dir_problem
+from edge.service.agent_monitor import load_machine_and_model
+from edge.service.state_dir import ACCESS_FIX, state_dir_problem
 from edge.settings import load_settings
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig
+from edge.state.store import Store
 
 
 def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterator[Finding]:

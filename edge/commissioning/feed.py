@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from edge.config import AgentConfig
-from edge.diagnosis.live import LiveMonitor
 from edge.errors import DeviceError, InputError
 from edge.machine import Machine
 from edge.publish.failures import BrokerError
 from edge.publish.link import Received, connect
-from edge.service import tap
-from edge.service.folders import ACCESS_FIX
+from edge.service import window_socket
+from edge.service.agent_monitor import LiveMonitor
 from edge.service.observation import Observation, observe
+from edge.service.state_dir import ACCESS_FIX
 from edge.sources.source import open_source
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
 
 def _reaches_agent(connection: socket.socket, own_dir: Path) -> bool:
     try:
-        with tap.socket_address(own_dir) as address:
+        with window_socket.socket_address(own_dir) as address:
             connection.connect(address)
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
         return False
@@ -76,20 +76,20 @@ def _agents_observations(
     try:
         if not (line := stream.readline()):
             return
-        greeting = tap.Greeting.model_validate_json(line)
-        if greeting.format_version != tap.FORMAT_VERSION:
+        greeting = window_socket.Greeting.model_validate_json(line)
+        if greeting.format_version != window_socket.FORMAT_VERSION:
             raise InputError(f"{agent} is another version of Spallwatch. {RESTART}")
-        if greeting.setup != tap.setup_digest(config, machine):
+        if greeting.setup != window_socket.setup_digest(config, machine):
             raise InputError(
                 f"{agent} (process {greeting.pid}) was started with other signals, inputs or "
                 f"speed than the config has now. {RESTART}"
             )
-        yield from tap.read_observations(stream)
+        yield from window_socket.read_observations(stream)
     except ConnectionResetError:  # it stopped before it took our call
         return
     except TimeoutError as error:
         raise DeviceError(
-            f"{agent} sends no windows: it hangs, or {tap.MOST_READERS} commands are reading "
+            f"{agent} sends no windows: it hangs, or {window_socket.MOST_READERS} commands are reading "
             f"from it already. {RESTART}"
         ) from error
 

@@ -10,9 +10,9 @@ from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
-from edge.service import takes
-from edge.service.folders import opened
 from edge.service.observation import Observation
+from edge.service.state_dir import opened
+from edge.snapshots import segments
 from edge.window import Window
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Recorder:
     """Raises InputError at once for a folder or manifest that it could not add to."""
 
     def __init__(self, folder: Path, machine: Machine, labels: Mapping[str, object]) -> None:
-        self.manifest = folder / takes.MANIFEST
+        self.manifest = folder / segments.MANIFEST
         self.saved_s = 0.0
         self.files = 0
         self.skipped = 0
@@ -36,13 +36,13 @@ class Recorder:
         with self._turn():
             if self.manifest.exists():
                 append_rows(self.manifest, [])
-            takes.prepare_folder(folder, machine)
+            segments.prepare_folder(folder, machine)
 
     def record(self, observations: Iterable[Observation], seconds: float) -> bool:
         """True if it got that many seconds. Whatever ends it, what it has is saved."""
         try:
             for count, window in enumerate(self._usable(observations), 1):
-                if self._take and not takes.belongs(window, self._take):
+                if self._take and not segments.belongs(window, self._take):
                     self._save()
                 self._take.append(window)
                 if round(count * self._machine.window_s, 6) >= seconds:
@@ -60,7 +60,7 @@ class Recorder:
             if each.can_be_trained_on:
                 if paused_s or state is None:
                     log.info("Recording at %.0f rpm", each.window.rpm)
-                yield takes.parted(each.window) if paused_s else each.window
+                yield segments.parted(each.window) if paused_s else each.window
                 paused_s = 0
             else:
                 self.skipped += 1
@@ -80,11 +80,11 @@ class Recorder:
         take, self._take = self._take, []
         if not take:
             return
-        time = takes.time_of(take)
+        time = segments.time_of(take)
         with self._turn():
-            path = takes.unused_path(self._folder, f"{time:{takes.STAMP}}")
+            path = segments.unused_path(self._folder, f"{time:{segments.STAMP}}")
             write_recording(path, self._machine, take)
-            row = takes.manifest_row(path.name, takes.rpm_of(take), time)
+            row = segments.manifest_row(path.name, segments.rpm_of(take), time)
             append_rows(self.manifest, [row | dict(self._labels)])
         self.files += 1
         self.saved_s += sum(window.duration_s for window in take)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from edge.check_result import Finding
 from edge.features.signal import BAND_FRACTION
-from edge.finding import Finding
 from edge.machine import Machine
 from edge.window import FloatArray, Trace
 

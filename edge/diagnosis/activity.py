@@ -9,7 +9,7 @@ import numpy as np
 from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
 from edge.diagnosis.health import State
 from edge.diagnosis.idle import is_idle
-from edge.diagnosis.reading import IMBALANCE, TOTAL, Reading, level_db, of_kind
+from edge.diagnosis.indicators import IMBALANCE, TOTAL, Reading, level_db, of_kind
 from edge.features.signal import Signal
 from edge.machine import Machine, SignalSpec
 from edge.window import Window

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from edge.diagnosis.baseline import FULL_SPAN_S, SPEED_BAND, Stored
-from edge.diagnosis.reading import Duty
+from edge.diagnosis.indicators import Duty
 from edge.diagnosis.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict
 
 DEADBAND = 0.25

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from edge.diagnosis.idle import shows_only_noise
-from edge.diagnosis.reading import (
+from edge.diagnosis.indicators import (
     COLUMNS,
     IMPACTS,
     TOTAL,
@@ -30,9 +30,9 @@ from edge.diagnosis.reading import (
 from edge.errors import InputError
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS
+from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
 from edge.machine import Machine, SignalSpec
-from edge.quality import find_flaws
 from edge.window import FloatArray, Window
 
 SPEED_BAND = 0.1

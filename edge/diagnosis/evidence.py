@@ -6,8 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.diagnosis.baseline import Reference
+from edge.diagnosis.indicators import (
+    BAND_POWERS,
+    BROADBAND,
+    IMBALANCE,
+    IMPACTS,
+    MISALIGNMENT,
+    Reading,
+)
 from edge.diagnosis.lines import Comb, find_combs
-from edge.diagnosis.reading import BAND_POWERS, BROADBAND, IMBALANCE, IMPACTS, MISALIGNMENT, Reading
 from edge.machine import Machine
 from edge.window import FloatArray
 

@@ -10,12 +10,12 @@ import numpy as np
 from edge.diagnosis.baseline import Baseline, Reference
 from edge.diagnosis.evidence import Evidence, Margins, Rise, weigh
 from edge.diagnosis.health import FAULT_CODES, FIRST_USER_FAULT_CODE, Health
-from edge.diagnosis.model_file import Model
+from edge.diagnosis.indicators import TOTAL, Duty
 from edge.diagnosis.observer import Sighting
-from edge.diagnosis.opinion import Opinion
-from edge.diagnosis.reading import TOTAL, Duty
+from edge.diagnosis.prediction import Opinion
 from edge.diagnosis.verdict import Verdict, Vote, health_index, judge, state_of
 from edge.machine import Machine
+from edge.model.model_file import Model
 
 SAME_DUTY = 0.05  # readings further apart in speed are not averaged
 SAME_MACHINE_DB = 3

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from edge.features.frequencies import is_flowing
 from edge.features.levels import is_plain_noise, rms
 from edge.features.signal import Signal
-from edge.features.speed import is_flowing
 from edge.machine import Machine, SignalSpec
 from edge.window import Trace, Window
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.diagnosis.reading import Reading
+from edge.diagnosis.indicators import Reading
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS, STEP, place_of
 from edge.machine import Machine

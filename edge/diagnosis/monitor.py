@@ -9,12 +9,12 @@ from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.findings import Findings, examine, fault_codes, is_comparable
 from edge.diagnosis.health import FAULT_CODES, Health, State
-from edge.diagnosis.model_file import Model
+from edge.diagnosis.indicators import Reading
 from edge.diagnosis.observer import Observer, Sighting
-from edge.diagnosis.reading import Reading
-from edge.diagnosis.speed import SpeedConfig
 from edge.diagnosis.verdict import state_of
 from edge.machine import Machine
+from edge.model.model_file import Model
+from edge.sources.speed import SpeedConfig
 from edge.window import Window
 
 FIRST_LEARNING_S = 10

@@ -6,15 +6,15 @@ from typing import Any
 from edge.diagnosis.activity import Activity, Pause
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.health import Health, State
-from edge.diagnosis.model_file import Model
-from edge.diagnosis.opinion import Opinion
-from edge.diagnosis.reading import Reading, is_too_short, supply_of, take_reading
-from edge.diagnosis.speed import SpeedConfig
+from edge.diagnosis.indicators import Reading, is_too_short, supply_of, take_reading
+from edge.diagnosis.prediction import Opinion
+from edge.features.frequencies import is_flowing
 from edge.features.levels import kurtosis, rms, velocity_rms
+from edge.features.quality import find_flaws
 from edge.features.signal import Signal, condition_window
-from edge.features.speed import is_flowing
 from edge.machine import M_S2_PER_G, Machine
-from edge.quality import find_flaws
+from edge.model.model_file import Model
+from edge.sources.speed import SpeedConfig
 from edge.window import DeviceStatus, Flaw, Window
 
 WORST_FIRST = (

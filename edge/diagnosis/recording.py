@@ -9,12 +9,12 @@ import numpy as np
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.findings import Findings, examine, is_comparable
 from edge.diagnosis.health import Health, State
+from edge.diagnosis.indicators import take_reading
 from edge.diagnosis.lines import find_combs
-from edge.diagnosis.model_file import Model
 from edge.diagnosis.observer import Observer, Sighting
-from edge.diagnosis.reading import take_reading
 from edge.diagnosis.verdict import TOP_LEVEL, judge
 from edge.features.signal import condition_window
+from edge.model.model_file import Model
 from edge.window import Trace, Window
 
 STRETCH_S = 20

@@ -9,7 +9,7 @@ import numpy as np
 from edge.diagnosis.evidence import Evidence, Rise
 from edge.diagnosis.health import State
 from edge.diagnosis.lines import LEAST_CONTRAST_DB, Comb
-from edge.diagnosis.opinion import Opinion
+from edge.diagnosis.prediction import Opinion
 
 ALARM_LEVEL = 3
 TOP_LEVEL = 5

@@ -3,8 +3,8 @@
 import numpy as np
 
 from edge.features.floor import TINY, block_floors, decibels, local_floor
+from edge.features.frequencies import MAINS_HZ
 from edge.features.signal import Signal
-from edge.features.speed import MAINS_HZ
 from edge.window import FloatArray
 
 NOISE_BANDS = 8

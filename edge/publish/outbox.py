@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.errors import InputError
-from edge.publish.store import Store
+from edge.publish.outbox_file import Store
 
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000

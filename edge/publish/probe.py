@@ -4,8 +4,8 @@ import time
 import uuid
 from collections.abc import Iterator
 
+from edge.check_result import Finding
 from edge.errors import InputError
-from edge.finding import Finding
 from edge.publish.config import MqttConfig
 from edge.publish.failures import BrokerError, Step
 from edge.publish.link import Link, Received, connect

@@ -13,12 +13,12 @@ from typing import Any, Self
 
 from edge.diagnosis.health import Health
 from edge.publish.config import MqttConfig
-from edge.publish.courier import Courier
 from edge.publish.credentials import read_password, tls_context
-from edge.publish.dialler import Dialler
 from edge.publish.json_session import JsonSession
 from edge.publish.message import health_message, to_json
 from edge.publish.outbox import Outbox
+from edge.publish.reconnector import Dialler
+from edge.publish.sender import Courier
 from edge.publish.session import Handler, Session
 from edge.window import DeviceStatus
 

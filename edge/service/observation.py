@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edge.diagnosis.health import Health, State
-from edge.diagnosis.live import LiveMonitor
+from edge.service.agent_monitor import LiveMonitor
 from edge.sources.source import Source
 from edge.window import Window
 

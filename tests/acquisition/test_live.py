@@ -15,7 +15,7 @@ import pytest
 
 from benchmarks.acquisition import config_of, machine_of
 from edge.errors import DeviceError
-from edge.quality import find_flaws
+from edge.features.quality import find_flaws
 from edge.sources import live
 from edge.sources.live import LiveSource
 from edge.sources.source import open_source

@@ -23,9 +23,9 @@ from edge.diagnosis.baseline import learn_baseline
 from edge.diagnosis.health import State
 from edge.diagnosis.monitor import Monitor
 from edge.errors import DeviceError, InputError
+from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
 from edge.machine import Machine
-from edge.quality import find_flaws
 from edge.recordings.manifest import read_manifest
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from benchmarks.acquisition import machine_of
-from edge.quality import find_flaws
+from edge.features.quality import find_flaws
 from edge.window import DeviceStatus, Flaw, Trace, Window
 
 RATE_HZ = 12_000

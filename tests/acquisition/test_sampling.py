@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from benchmarks.acquisition import WIRES, Bench, config_of, machine_of, measure_tone, tone
 from edge.errors import InputError
+from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
-from edge.quality import find_flaws
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig
 from edge.window import DeviceStatus

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import rig
+from tests import rig
 from tests.broker import Broker, Subscriber
 from trainer.simulator import RATED_HZ, RATED_RPM, papers_machine
 

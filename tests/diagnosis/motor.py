@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from edge.diagnosis.baseline import learn_baseline
-from edge.diagnosis.model_file import Model
 from edge.machine import Machine
+from edge.model.model_file import Model
 from edge.window import Trace
 from trainer.simulator import Defect, Operation, Rig, simulate
 

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from edge.config import AgentConfig
-from edge.diagnosis.live import LiveMonitor
-from edge.diagnosis.model_file import save_model
+from edge.model.model_file import save_model
 from edge.publish.message import health_message
 from edge.recordings.npz import write_recording
+from edge.service.agent_monitor import LiveMonitor
 from edge.settings import load_settings
 from edge.sources.source import open_source
 from tests.diagnosis.motor import MACHINE, OUTER, model, windows

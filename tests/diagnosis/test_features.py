@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from edge.features import orders
 from edge.features.floor import local_floor
+from edge.features.frequencies import is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.levels import is_plain_noise, kurtosis, noise_levels_db, velocity_rms
 from edge.features.signal import condition
-from edge.features.speed import is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.window import Trace
 
 RATE_HZ = 8000

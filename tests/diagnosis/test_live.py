@@ -12,12 +12,12 @@ import pytest
 import yaml
 
 from edge.config import AgentConfig
-from edge.diagnosis import store
 from edge.diagnosis.health import State
-from edge.diagnosis.live import LiveMonitor
-from edge.diagnosis.model_file import save_model
 from edge.errors import InputError, SpallwatchError
+from edge.model.model_file import save_model
+from edge.service.agent_monitor import LiveMonitor
 from edge.settings import load_settings
+from edge.state import store
 from edge.window import DeviceStatus
 from tests.diagnosis.motor import (
     MACHINE,

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from benchmarks import day_one_simulated as days
 from edge.diagnosis.health import State
-from edge.diagnosis.model_file import Model
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.opinion import Opinion
+from edge.diagnosis.prediction import Opinion
+from edge.model.model_file import Model
 from edge.publish.message import health_message
 from edge.window import DeviceStatus, Flaw, Trace, Window
 from tests.diagnosis.motor import (

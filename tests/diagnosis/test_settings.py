@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from edge.bearings import CATALOGUE, Bearing
-from edge.diagnosis.speed import SpeedConfig, TopicSpeed
+from edge.machine.bearings import CATALOGUE, Bearing
+from edge.sources.speed import SpeedConfig, TopicSpeed
 from tests.diagnosis.motor import VIBRATION, machine
 
 

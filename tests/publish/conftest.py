@@ -24,4 +24,4 @@ def proxy(broker):
 
 @pytest.fixture
 def prompt_info(monkeypatch):
-    monkeypatch.setattr("edge.publish.courier.INFO_INTERVAL_S", 0)
+    monkeypatch.setattr("edge.publish.sender.INFO_INTERVAL_S", 0)

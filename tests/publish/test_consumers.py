@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
+from edge.commands.agent_table import Board
 from edge.diagnosis.health import State
-from edge.publish.board import Board
 from edge.publish.config import MqttConfig
 from edge.publish.link import Received
 from edge.publish.publisher import Publisher

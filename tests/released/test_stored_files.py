@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import rig
+from tests import rig
 from tests.broker import Broker, Subscriber
 
 STORED = Path(__file__).with_name("format-1")

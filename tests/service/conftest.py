@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks import rig
+from tests import rig
 from tests.broker import Broker, Subscriber
 from tests.service.site import MACHINE, Site
 

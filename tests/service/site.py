@@ -7,9 +7,9 @@ import subprocess
 import time
 from contextlib import suppress
 
-from benchmarks import canned_bus, rig
-from edge.bearings import Bearing
 from edge.machine import Machine, SignalSpec
+from edge.machine.bearings import Bearing
+from tests import canned_bus, rig
 from tests.broker import PATIENCE_S, wait_until
 
 MACHINE = Machine(

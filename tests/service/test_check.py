@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import yaml
 
-from benchmarks import rig
 from edge.commissioning.boot import check_boot
 from edge.commissioning.checks import run_checks
 from edge.commissioning.tone import check_tone
@@ -13,6 +12,7 @@ from edge.config import AgentConfig
 from edge.machine import Machine
 from edge.settings import load_settings
 from edge.window import Trace, Window
+from tests import rig
 from tests.service.site import FAST, MACHINE
 from trainer.simulator import papers_machine
 

@@ -15,11 +15,11 @@ from edge.diagnosis.health import Health, State
 from edge.errors import SpallwatchError
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
-from edge.service import shelf as shelf_module
 from edge.service.changes import BURST_LINES, ChangeLog
 from edge.service.observation import Observation
-from edge.service.shelf import Shelf
-from edge.service.window_keeper import WindowKeeper
+from edge.snapshots import folder as folder_module
+from edge.snapshots.folder import Shelf
+from edge.snapshots.selector import WindowKeeper
 from edge.window import DeviceStatus, Trace, Window
 from tests.broker import wait_until
 from tests.service.site import MACHINE
@@ -97,7 +97,7 @@ def test_no_limit_keeps_nothing(tmp_path):
 
 def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatch):
     is_back = threading.Event()
-    monkeypatch.setattr(shelf_module, "write_recording", lambda *_: is_back.wait())
+    monkeypatch.setattr(folder_module, "write_recording", lambda *_: is_back.wait())
     with WindowKeeper(KeepConfig(), MACHINE, tmp_path) as keeper:
         for day in range(20):
             offer(keeper, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)

@@ -3,9 +3,9 @@ import signal
 import numpy as np
 import pytest
 
-from benchmarks import rig
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
+from tests import rig
 from tests.broker import wait_until
 from tests.service.site import FAST, MACHINE, stops_cleanly
 from trainer.simulator import Operation, Rig, simulate

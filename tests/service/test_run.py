@@ -12,11 +12,11 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from benchmarks import rig
-from edge.diagnosis.model_file import load_model, save_model
+from edge.model.model_file import load_model, save_model
 from edge.recordings.manifest import read_manifest
 from edge.window import Trace
 from firmware_interface.boards import Fault
+from tests import rig
 from tests.broker import wait_until
 from tests.service.site import MACHINE, WINDOWS, stops_cleanly
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kurtosis
 
-from edge.bearings import Bearing
 from edge.features.signal import amplitude_spectrum, condition
+from edge.machine.bearings import Bearing
 from trainer.simulator import (
     RATED_RPM,
     Defect,

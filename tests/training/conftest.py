@@ -1,8 +1,8 @@
 import pytest
 
-from benchmarks import rig
 from edge.machine import Machine
-from trainer.settings import TrainingSettings
+from tests import rig
+from trainer.config import TrainingSettings
 from trainer.simulator import Defect, Operation, Rig, simulate
 
 # A user's class name that means something to HTML, to matplotlib and to a zip.

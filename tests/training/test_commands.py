@@ -16,12 +16,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import rig
 from edge import cli
-from edge.diagnosis import model_file
-from edge.diagnosis.model_file import Validation, load_model, save_model
 from edge.errors import InputError
+from edge.model import model_file
+from edge.model.model_file import Validation, load_model, save_model
 from edge.recordings.manifest import append_rows, read_manifest
+from tests import rig
 from tests.training.conftest import MACHINE, ODD_NAME, stretch
 
 

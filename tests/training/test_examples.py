@@ -12,8 +12,8 @@ from edge.errors import InputError
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, QUICK
 from trainer import extraction
+from trainer.config import PRESETS, Augmentation, training_settings
 from trainer.examples import labelled_rows, load_examples
-from trainer.settings import PRESETS, Augmentation, training_settings
 from trainer.splits import make_folds, strictest_split
 
 OVERLAPPING = QUICK.model_copy(update={"augmentation": Augmentation(copies=3)})

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import rig
-from edge.diagnosis.model_file import load_model
+from edge.model.model_file import load_model
 from edge.recordings.manifest import append_rows, read_manifest
+from tests import rig
 from tests.broker import HOST, Broker, Subscriber
 from tests.training.conftest import MACHINE, QUICK
 from trainer.examples import load_examples
@@ -25,7 +25,7 @@ import json, platform, sys
 from pathlib import Path
 import numpy as np
 platform.machine = lambda: "armv7l"
-from edge.diagnosis.model_file import load_model
+from edge.model.model_file import load_model
 networks = load_model(Path(sys.argv[1])).networks
 assert np.__version__ < "2" and "tflite_runtime" in sys.modules
 opinions = map(networks.opinion, np.load(sys.argv[2]))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from edge.diagnosis.graph import Graph
 from edge.errors import SpallwatchError
+from edge.model.graph import Graph
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, ODD_NAME, QUICK
 from trainer import fitting
@@ -18,10 +18,10 @@ from trainer.autoencoder import (
     sparse_cost,
     train_candidates,
 )
+from trainer.config import PRESETS, Search
 from trainer.descent import as_tensors
 from trainer.examples import load_examples
 from trainer.export import require_little_loss
-from trainer.settings import PRESETS, Search
 from trainer.splits import make_folds
 from trainer.tuning import decode, tune
 

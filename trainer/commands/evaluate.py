@@ -18,8 +18,8 @@ from trainer.commands.options import (
     SettingsOption,
     require_writable,
 )
+from trainer.config import training_settings
 from trainer.examples import labelled_rows, load_examples
-from trainer.settings import training_settings
 from trainer.splits import make_folds, strictest_split
 
 

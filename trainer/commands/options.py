@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edge.errors import InputError
-from trainer.settings import Preset
+from trainer.config import Preset
 
 MachineArgument = Annotated[Path, typer.Argument(metavar="MACHINE", help="The machine file.")]
 PresetOption = Annotated[Preset, typer.Option(help="`paper` follows the two papers exactly.")]

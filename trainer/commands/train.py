@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from edge.diagnosis.baseline import learn_baseline
-from edge.diagnosis.model_file import Model, save_model
 from edge.machine import Machine
+from edge.model.model_file import Model, save_model
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
@@ -20,9 +20,9 @@ from trainer.commands.options import (
     SettingsOption,
     require_writable,
 )
+from trainer.config import training_settings
 from trainer.examples import HEALTHY, labelled_rows, load_examples
 from trainer.extraction import with_speed
-from trainer.settings import training_settings
 from trainer.splits import make_folds, strictest_split
 
 log = logging.getLogger(__name__)

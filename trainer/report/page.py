@@ -17,12 +17,12 @@ from sklearn.metrics import confusion_matrix
 from edge.atomic import write_atomically
 from edge.machine import Machine
 from trainer.comparisons import compare
+from trainer.config import TrainingSettings
 from trainer.evaluation import Evaluation, Scores
 from trainer.examples import Examples, condition_of
 from trainer.fitting import Fitted
 from trainer.report import figures
 from trainer.report.trust import trust_in_words
-from trainer.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
 

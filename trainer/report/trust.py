@@ -1,6 +1,6 @@
 """Whether to trust a model, in plain words."""
 
-from edge.diagnosis.model_file import TRUSTED_MACRO_F1
+from edge.model.model_file import TRUSTED_MACRO_F1
 from trainer.evaluation import Evaluation
 
 SPLITS = {"windows": "at random", "time": "by time"}

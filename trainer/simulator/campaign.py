@@ -13,8 +13,8 @@ from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
 from trainer.progress import with_progress
 from trainer.simulator.chance import stream
-from trainer.simulator.measurement import simulate
 from trainer.simulator.rig import Defect, Operation, Rig, Technology, papers_machine
+from trainer.simulator.sensors import simulate
 
 SUPPLIES_HZ = (5, 15, 50, 60)
 LOAD_RANGE = (0.25, 0.35)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from edge.bearings import Bearing
 from edge.machine import Machine, SignalSpec
+from edge.machine.bearings import Bearing
 
 Part = Literal["outer_race", "inner_race", "ball", "cage"]
 

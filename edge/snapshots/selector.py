@@ -13,8 +13,8 @@ from edge.diagnosis.health import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.service.observation import Observation
-from edge.service.shelf import SAMPLE, Shelf
-from edge.service.takes import belongs, parted, rpm_of, split_into_takes
+from edge.snapshots.folder import SAMPLE, Shelf
+from edge.snapshots.segments import belongs, parted, rpm_of, split_into_takes
 from edge.window import Window
 
 log = logging.getLogger(__name__)

@@ -11,13 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from edge.atomic import write_atomically
 from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.graph import Graph
-from edge.diagnosis.networks import Networks, NetworksDescription
-from edge.diagnosis.opinion import Opinion
+from edge.diagnosis.prediction import Opinion
 from edge.errors import InputError
 from edge.features.domains import feature_vector
 from edge.features.signal import Signal
 from edge.machine import Machine
+from edge.model.graph import Graph
+from edge.model.networks import Networks, NetworksDescription
 from edge.settings import Settings
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from amqtt.broker import Broker as Amqtt
 
-from edge.publish import dialler
+from edge.publish import reconnector
 from edge.publish.config import MqttConfig
 from edge.publish.link import connect
 from tests.broker import HOST, free_port
@@ -13,10 +13,10 @@ from tests.broker import HOST, free_port
 
 def test_waits_double_up_to_the_limit_with_jitter(monkeypatch, caplog):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(dialler, "time", clock)
+    monkeypatch.setattr(reconnector, "time", clock)
     attempts, finished = [], threading.Semaphore(0)
     config = MqttConfig(host=HOST, port=free_port())
-    caller = dialler.Dialler(config, "pump", None, finished.release)
+    caller = reconnector.Dialler(config, "pump", None, finished.release)
     while len(attempts) < 12:
         caller.poll()
         if caller._attempt:

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from importlib import metadata
 
 from edge.config import AgentConfig
-from edge.diagnosis.live import LiveMonitor
 from edge.errors import InputError
 from edge.publish.publisher import Publisher
+from edge.service.agent_monitor import LiveMonitor
 from edge.service.changes import ChangeLog
-from edge.service.folders import holding
 from edge.service.notify import feed_watchdog, notify, notify_ready
 from edge.service.observation import observe
-from edge.service.signals import Signals
-from edge.service.tap import Tap
-from edge.service.window_keeper import WindowKeeper
+from edge.service.os_signals import Signals
+from edge.service.state_dir import holding
+from edge.service.window_socket import Tap
+from edge.snapshots.selector import WindowKeeper
 from edge.sources.source import Source, open_source
 from edge.window import Window
 

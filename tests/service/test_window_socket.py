@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchmarks import rig
 from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
 from edge.diagnosis.health import State
 from edge.errors import DeviceError, InputError
-from edge.service.folders import holding
 from edge.service.observation import Observation
-from edge.service.tap import Tap
+from edge.service.state_dir import holding
+from edge.service.window_socket import Tap
 from edge.settings import load_settings
 from edge.window import DeviceStatus, Flaw, Trace, Window
+from tests import rig
 from tests.service.site import MACHINE
 
 SAMPLES = np.random.default_rng(0).normal(size=200_000)  # more than a socket buffers

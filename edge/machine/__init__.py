@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from edge.bearings import Bearing
+from edge.machine.bearings import Bearing
 from edge.settings import Settings
 
 SignalKind = Literal["vibration", "current"]

@@ -6,9 +6,9 @@ import numpy as np
 
 from edge.features import orders
 from edge.features.floor import decibels
+from edge.features.frequencies import measure_shaft_hz, measure_supply_hz
 from edge.features.levels import NOISE_BANDS, noise_levels_db, rms, shaft_level_db
 from edge.features.signal import Signal
-from edge.features.speed import measure_shaft_hz, measure_supply_hz
 from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind
 from edge.window import FloatArray, Window
 

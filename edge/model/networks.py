@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from pydantic import PositiveFloat
 
-from edge.diagnosis.graph import Graph
-from edge.diagnosis.opinion import Opinion
+from edge.diagnosis.prediction import Opinion
 from edge.features.domains import Domain, feature_blocks
 from edge.machine import Machine
+from edge.model.graph import Graph
 from edge.settings import Settings
 from edge.window import FloatArray
 

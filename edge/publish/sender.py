@@ -13,9 +13,9 @@ from paho.mqtt.client import topic_matches_sub
 from edge.diagnosis.health import FAULT_CODES, State
 from edge.publish.config import MqttConfig
 from edge.publish.delivery import PACING_STEP_S, Delivery
-from edge.publish.dialler import Dialler
 from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received
 from edge.publish.outbox import Outbox
+from edge.publish.reconnector import Dialler
 from edge.publish.session import Handler, Session
 from edge.window import DeviceStatus
 

@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
+from edge.batch import is_history
 from edge.config import AgentConfig
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.findings import fault_codes
 from edge.diagnosis.health import Health
-from edge.diagnosis.model_file import Model, load_model
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.rows import is_history
-from edge.diagnosis.speed import TopicSpeed
-from edge.diagnosis.state_keeper import StateKeeper
 from edge.errors import InputError
 from edge.machine import Machine
+from edge.model.model_file import Model, load_model
 from edge.recordings.manifest import read_manifest
 from edge.settings import load_settings
+from edge.sources.speed import TopicSpeed
+from edge.state.stored_monitor import StateKeeper
 from edge.window import DeviceStatus, Window
 
 LOUDER_DB = 3

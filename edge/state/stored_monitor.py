@@ -10,9 +10,9 @@ from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.health import Health
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.store import BASELINE, RECORD, Record, Store, Unreadable
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
+from edge.state.store import BASELINE, RECORD, Record, Store, Unreadable
 from edge.window import Window
 
 log = logging.getLogger(__name__)

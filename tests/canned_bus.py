@@ -12,7 +12,7 @@ from pathlib import Path
 from firmware_interface.boards import BOARDS
 from firmware_interface.port import SPI_IOC_TRANSFER, divided_clock_hz
 
-COMMAND = [sys.executable, "-c", "from benchmarks.canned_bus import main; main()"]
+COMMAND = [sys.executable, "-c", "from tests.canned_bus import main; main()"]
 
 
 class CannedPort:

@@ -19,7 +19,7 @@ from edge.machine import Machine
 from edge.recordings.manifest import Row, append_rows, is_manifest, read_manifest
 from edge.recordings.npz import write_recording
 from edge.recordings.sheet import read_sheet
-from edge.service.takes import (
+from edge.snapshots.segments import (
     MANIFEST,
     STAMP,
     manifest_row,

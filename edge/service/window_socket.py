@@ -21,8 +21,8 @@ from pydantic import BaseModel
 from edge.config import AgentConfig
 from edge.diagnosis.health import State
 from edge.machine import Machine
-from edge.service.folders import opened
 from edge.service.observation import Observation
+from edge.service.state_dir import opened
 from edge.window import Flaw, Trace, Window
 
 log = logging.getLogger(__name__)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from edge.check_result import Finding
 from edge.commissioning.tone import check_tone
 from edge.config import AgentConfig
 from edge.diagnosis.health import State
+from edge.features.quality import find_flaws
 from edge.features.signal import BAND_FRACTION, amplitude_spectrum
-from edge.finding import Finding
 from edge.machine import Machine, SignalSpec
-from edge.quality import find_flaws
 from edge.service.observation import Observation
 from edge.sources.config import AdcConfig, SourceConfig
 from edge.window import DeviceStatus, Flaw, Trace, Window

@@ -1,0 +1,1 @@
+"""The raw windows that are kept for labelling."""

@@ -1,0 +1,1 @@
+"""The baseline and the alarm state on disk, with their migrations."""
