@@ -14,8 +14,8 @@ from edge.features.signal import Signal, condition_window
 from edge.machine import Machine
 from edge.settings import load_settings
 from edge.sources.adc import Adc
+from edge.sources.choice import open_source
 from edge.sources.config import AdcConfig, ReplayConfig
-from edge.sources.source import open_source
 from edge.window import Window
 from firmware_interface.boards import BOARDS, Board
 from firmware_interface.driver import Driver

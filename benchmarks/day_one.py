@@ -16,9 +16,10 @@ from benchmarks.tables import data_folder, print_table, run_parts
 from edge.batch import judge_rows
 from edge.diagnosis.baseline import learn_baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
-from edge.diagnosis.health import Health, State
+from edge.diagnosis.states import State
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model, save_model
+from edge.publish.health import Health
 from edge.recordings.manifest import Row, read_manifest
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings

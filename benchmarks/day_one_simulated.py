@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from edge.diagnosis.health import Health
 from edge.diagnosis.monitor import Monitor
 from edge.machine import Machine
 from edge.model.model_file import Model
+from edge.publish.health import Health
 from edge.sources.speed import SpeedConfig
 from edge.window import Window
 from trainer.simulator import (

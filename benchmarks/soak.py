@@ -76,7 +76,7 @@ def write_config(folder: Path, windows: int, broker: Broker) -> Path:
 
 
 def soak(folder: Path, windows: int) -> tuple[list[Usage], Counter[str]]:
-    """Twenty times on the way, the model is reloaded and a reader takes a window from the tap."""
+    """Twenty times on the way, the model is reloaded and a reader takes a shared window."""
     samples, states, seen = [], Counter[str](), set[int]()
     with Broker(folder) as broker, Subscriber(broker, "spallwatch/soak/#") as subscriber:
         config = write_config(folder, windows, broker)
@@ -97,7 +97,7 @@ def soak(folder: Path, windows: int) -> tuple[list[Usage], Counter[str]]:
                     if 20 * before // windows < 20 * len(seen) // windows:
                         agent.send_signal(signal.SIGHUP)
                         with open_feed(load_settings(config, AgentConfig), MACHINE) as feed:
-                            assert feed.is_the_agents and next(feed.observations)
+                            assert feed.is_the_agents and next(feed.judged_windows)
             finally:
                 agent.terminate()
     return samples, states

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
-from edge.diagnosis.health import Health
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.recording import Outcome, judge_recording
 from edge.model.model_file import Model
+from edge.publish.health import Health
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import Window

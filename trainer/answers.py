@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.prediction import Prediction
 from edge.window import FloatArray
 from trainer.examples import Examples, Mask
 
@@ -19,7 +19,7 @@ class Answers(NamedTuple):
     novelties: FloatArray
 
     @classmethod
-    def of(cls, opinions: Sequence[Opinion]) -> Self:
+    def of(cls, opinions: Sequence[Prediction]) -> Self:
         return cls(
             np.array([opinion.fault for opinion in opinions], dtype=str),
             np.array([opinion.severity_of(opinion.fault) for opinion in opinions], dtype=float),

@@ -8,7 +8,7 @@ from typing import Any
 from rich.table import Column, Table
 from rich.text import Text
 
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.publish.link import MAX_PAYLOAD_BYTES, Received
 from edge.publish.sparkplug.metrics import DEVICE
 from edge.publish.sparkplug.payload import NAMESPACE, REBIRTH, Metric, encode, live_values, now_ms
@@ -43,7 +43,7 @@ class _Agent:
         return None if "state" in self.values else "waiting"
 
 
-class Board:
+class AgentTable:
     def __init__(self, topic_prefix: str) -> None:
         self._prefix = topic_prefix.rstrip("/")
         self._agents: dict[str, _Agent] = {}

@@ -22,12 +22,12 @@ def check(
     if tone is not None and not 0 < tone < math.inf:
         raise InputError("--tone must be a frequency above 0, in Hz.")
     failed = []
-    for finding in run_checks(config_file, windows, tone):
-        text = finding.detail
-        if not finding.passed:
-            failed.append(finding.step)
-            text = f"{text.rstrip('.')}. {finding.fix}" if finding.fix else text
-        mark = "ok" if finding.passed else "FAIL"
-        print(f"{mark:4}  {finding.step:15}  {' '.join(text.splitlines())}", flush=True)
+    for result in run_checks(config_file, windows, tone):
+        text = result.detail
+        if not result.passed:
+            failed.append(result.step)
+            text = f"{text.rstrip('.')}. {result.fix}" if result.fix else text
+        mark = "ok" if result.passed else "FAIL"
+        print(f"{mark:4}  {result.step:15}  {' '.join(text.splitlines())}", flush=True)
     if failed:
         raise SpallwatchError(f"check failed: {', '.join(dict.fromkeys(failed))}.")

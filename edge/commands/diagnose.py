@@ -15,9 +15,10 @@ from rich.table import Column, Table
 
 from edge.batch import judge_rows, judge_windows
 from edge.commands.terminal import printable
-from edge.diagnosis.health import Health, State
+from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.model.model_file import Model, load_model
+from edge.publish.health import Health
 from edge.publish.message import health_message
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest

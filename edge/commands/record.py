@@ -60,7 +60,7 @@ def record(
         if feed.is_the_agents:
             log.info("Taking windows from the running agent.")
         try:
-            is_complete = recorder.record(feed.observations, seconds)
+            is_complete = recorder.record(feed.judged_windows, seconds)
         finally:
             _summarise(recorder, is_labelled=bool(labels["condition"]))
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.live import Live
 
-from edge.commands.agent_table import Board
+from edge.commands.agent_table import AgentTable
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.publish.config import MqttConfig
@@ -55,8 +55,8 @@ def watch(
         "topic_prefix": topic_prefix,
     }
     mqtt = _broker_settings(config, {k: v for k, v in options.items() if v is not None})
-    board = Board(mqtt.topic_prefix)
-    link = _subscribe(mqtt, board)
+    agents = AgentTable(mqtt.topic_prefix)
+    link = _subscribe(mqtt, agents)
     console = Console()
     if not console.is_terminal:
         console.width = PIPED_WIDTH
@@ -65,13 +65,13 @@ def watch(
     with Live(console=console, auto_refresh=False) as live, suppress(KeyboardInterrupt):
         while True:
             if link.lost:
-                board.note_gap()
+                agents.note_gap()
                 time.sleep(REFRESH_S)
                 with suppress(BrokerError):
-                    link = _subscribe(mqtt, board)
-            _listen(link, board)
+                    link = _subscribe(mqtt, agents)
+            _listen(link, agents)
             caption = f"{mqtt.address}{': connection lost, retrying' if link.lost else ''}"
-            live.update(board.table(time.monotonic(), caption), refresh=True)
+            live.update(agents.table(time.monotonic(), caption), refresh=True)
             if time.monotonic() >= end:
                 break
     link.close()
@@ -89,19 +89,19 @@ def _broker_settings(config: Path | None, options: dict[str, object]) -> MqttCon
         raise InputError(place + problem["msg"].removeprefix("Value error, ")) from None
 
 
-def _subscribe(mqtt: MqttConfig, board: Board) -> Link:
+def _subscribe(mqtt: MqttConfig, agents: AgentTable) -> Link:
     link = connect(mqtt, f"spallwatch-watch-{uuid.uuid4().hex[:6]}")
-    for topic in board.topics:
+    for topic in agents.topics:
         link.subscribe(topic)
     return link
 
 
-def _listen(link: Link, board: Board) -> None:
+def _listen(link: Link, agents: AgentTable) -> None:
     end = time.monotonic() + REFRESH_S
     while not link.lost and time.monotonic() < end:
         for event in link.poll(0.1):
             if isinstance(event, Answer):
                 if event.denial:
                     log.warning("The broker denied the topic %s (%s).", event.topic, event.denial)
-            elif request := board.note(event, time.monotonic()):
+            elif request := agents.note(event, time.monotonic()):
                 link.publish_unanswered(*request)

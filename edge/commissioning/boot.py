@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.check_result import Finding
+from edge.check_result import CheckResult
 
 STEP = "boot settings"
 BUFSIZ = 65_536
@@ -18,11 +18,11 @@ BOARDS = (
 )
 
 
-def check_boot(transfer_bytes: int, root: Path = Path("/")) -> Finding:
+def check_boot(transfer_bytes: int, root: Path = Path("/")) -> CheckResult:
     name = _text(root / "proc/device-tree/model").rstrip("\0")
     board = next((each for each in BOARDS if re.search(each[0], name)), None)
     if board is None:
-        return Finding(STEP, True, "not checked, as this is no Raspberry Pi 3, 4, 5 or Zero 2")
+        return CheckResult(STEP, True, "not checked, as this is no Raspberry Pi 3, 4, 5 or Zero 2")
     _, sections, core_mhz = board
     folder = root / "boot/firmware"
     lines = list(_config_lines(folder / "config.txt", ("all", *sections)))
@@ -44,13 +44,13 @@ def check_boot(transfer_bytes: int, root: Path = Path("/")) -> Finding:
         fixes.append(f"Add {missing[-1]} to the one line of {folder}/cmdline.txt.")
 
     if missing:
-        return Finding(
+        return CheckResult(
             STEP, False, f"{name} lacks {', '.join(missing)}", f"{' '.join(fixes)} Reboot."
         )
     if running < transfer_bytes:
-        return Finding(STEP, False, "they are set, but not yet in force", "Reboot.")
+        return CheckResult(STEP, False, "they are set, but not yet in force", "Reboot.")
     clock = "core clock pinned" if core_mhz else "its SPI clock needs no pinning"
-    return Finding(STEP, True, f"{name}: SPI on, bufsiz {running}, {clock}")
+    return CheckResult(STEP, True, f"{name}: SPI on, bufsiz {running}, {clock}")
 
 
 def _text(path: Path) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from edge.check_result import Finding
+from edge.check_result import CheckResult
 from edge.commissioning.boot import check_boot
 from edge.commissioning.feed import open_feed
 from edge.commissioning.window_checks import check_measurements
@@ -21,33 +21,33 @@ from edge.sources.config import AdcConfig
 from edge.state.store import Store
 
 
-def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterator[Finding]:
+def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterator[CheckResult]:
     try:
         config = load_settings(config_file, AgentConfig)
     except InputError as error:
-        yield from (Finding("config", False, line) for line in str(error).splitlines())
+        yield from (CheckResult("config", False, line) for line in str(error).splitlines())
         return
-    yield Finding("config", True, f"{config_file} describes agent {config.id}")
+    yield CheckResult("config", True, f"{config_file} describes agent {config.id}")
     yield _check_state_dir(config)
     step = "model" if config.model else "machine"
     try:
         machine, model = load_machine_and_model(config)
     except InputError as error:
-        yield Finding(step, False, str(error))
+        yield CheckResult(step, False, str(error))
     else:
-        yield Finding(step, True, _describe(machine, model))
+        yield CheckResult(step, True, _describe(machine, model))
         yield from _check_source(config, machine, windows, tone_hz)
     yield from probe_broker(config.mqtt, config.id)
 
 
-def _check_state_dir(config: AgentConfig) -> Finding:
+def _check_state_dir(config: AgentConfig) -> CheckResult:
     if problem := state_dir_problem(config.state_dir):
-        return Finding("state_dir", False, problem, ACCESS_FIX)
+        return CheckResult("state_dir", False, problem, ACCESS_FIX)
     try:
         Store(config.own_dir).check_versions()
     except InputError as error:
-        return Finding("state_dir", False, str(error))
-    return Finding("state_dir", True, f"{config.state_dir} can be written")
+        return CheckResult("state_dir", False, str(error))
+    return CheckResult("state_dir", True, f"{config.state_dir} can be written")
 
 
 def _describe(machine: Machine, model: Model | None) -> str:
@@ -61,15 +61,17 @@ def _describe(machine: Machine, model: Model | None) -> str:
 
 def _check_source(
     config: AgentConfig, machine: Machine, windows: int, tone_hz: float | None
-) -> Iterator[Finding]:
+) -> Iterator[CheckResult]:
     source = config.source
     if isinstance(source, AdcConfig):
         try:
             plan = Adc(source, machine).plan
         except InputError as error:
-            yield Finding("inputs", False, str(error))
+            yield CheckResult("inputs", False, str(error))
             return
-        yield Finding("inputs", True, f"a window is one transfer of {plan.transfer_bytes} bytes")
+        yield CheckResult(
+            "inputs", True, f"a window is one transfer of {plan.transfer_bytes} bytes"
+        )
         if source.emulate:
             device = f"emulated ADC, driven by {source.emulate}; no hardware is tested"
         else:
@@ -79,15 +81,17 @@ def _check_source(
         device = f"replay of {source.manifest}; no hardware is tested"
     try:
         with open_feed(config, machine) as feed:
-            observations = list(islice(feed.observations, windows))
+            judged_windows = list(islice(feed.judged_windows, windows))
     except (DeviceError, InputError) as error:
-        yield Finding("device" if isinstance(error, DeviceError) else "source", False, str(error))
+        yield CheckResult(
+            "device" if isinstance(error, DeviceError) else "source", False, str(error)
+        )
         return
     if feed.is_the_agents:
         device += "; the windows are the running agent's"
-    if not observations:
+    if not judged_windows:
         fix = "Give it recordings of a whole window or more, or see why the agent stopped."
-        yield Finding("device", False, f"{device}, but none came", fix)
+        yield CheckResult("device", False, f"{device}, but none came", fix)
         return
-    yield Finding("device", True, device)
-    yield from check_measurements(observations, config, machine, tone_hz)
+    yield CheckResult("device", True, device)
+    yield from check_measurements(judged_windows, config, machine, tone_hz)

@@ -17,10 +17,10 @@ from edge.machine import Machine
 from edge.publish.failures import BrokerError
 from edge.publish.link import Received, connect
 from edge.service import window_socket
-from edge.service.agent_monitor import LiveMonitor
-from edge.service.observation import Observation, observe
+from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.state_dir import ACCESS_FIX
-from edge.sources.source import open_source
+from edge.snapshots.judged_window import JudgedWindow
+from edge.sources.choice import open_source
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ RESTART = "Restart it: sudo systemctl restart spallwatch"
 
 @dataclass(frozen=True)
 class Feed:
-    observations: Iterator[Observation]
+    judged_windows: Iterator[JudgedWindow]
     stop: Callable[[], None]  # safe in a signal handler
     is_the_agents: bool
 
@@ -43,8 +43,8 @@ def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
         connection.settimeout(PATIENCE_S + PATIENCE_WINDOWS * machine.window_s / config.source.pace)
         if _reaches_agent(connection, config.own_dir):
             with connection.makefile("rb") as stream:
-                observations = _agents_observations(stream, config, machine)
-                yield Feed(observations, lambda: _hang_up(connection), is_the_agents=True)
+                judged_windows = _agents_windows(stream, config, machine)
+                yield Feed(judged_windows, lambda: _hang_up(connection), is_the_agents=True)
             return
     with _own_feed(config) as feed:
         yield feed
@@ -69,9 +69,9 @@ def _hang_up(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RD)
 
 
-def _agents_observations(
+def _agents_windows(
     stream: BinaryIO, config: AgentConfig, machine: Machine
-) -> Iterator[Observation]:
+) -> Iterator[JudgedWindow]:
     agent = f"the agent that runs in {config.own_dir}"
     try:
         if not (line := stream.readline()):
@@ -84,13 +84,13 @@ def _agents_observations(
                 f"{agent} (process {greeting.pid}) was started with other signals, inputs or "
                 f"speed than the config has now. {RESTART}"
             )
-        yield from window_socket.read_observations(stream)
+        yield from window_socket.read_windows(stream)
     except ConnectionResetError:  # it stopped before it took our call
         return
     except TimeoutError as error:
         raise DeviceError(
-            f"{agent} sends no windows: it hangs, or {window_socket.MOST_READERS} commands are reading "
-            f"from it already. {RESTART}"
+            f"{agent} sends no windows: it hangs, or {window_socket.MOST_READERS} commands are "
+            f"reading from it already. {RESTART}"
         ) from error
 
 
@@ -99,12 +99,12 @@ def _own_feed(config: AgentConfig) -> Iterator[Feed]:
     """Judges as the agent would, to find the speed, but leaves its baseline and alarm alone."""
     with (
         tempfile.TemporaryDirectory() as scratch,
-        LiveMonitor(config.model_copy(update={"state_dir": Path(scratch)})) as monitor,
+        AgentMonitor(config.model_copy(update={"state_dir": Path(scratch)})) as monitor,
         open_source(config.source, monitor.machine) as source,
         _subscribed(config, monitor.subscriptions),
     ):
-        observations = (observe(window, monitor, source)[1] for window in source.windows())
-        yield Feed(observations, source.stop, is_the_agents=False)
+        judged_windows = (observe(window, monitor, source)[1] for window in source.windows())
+        yield Feed(judged_windows, source.stop, is_the_agents=False)
 
 
 @contextmanager

@@ -10,14 +10,14 @@ from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
-from edge.service.observation import Observation
 from edge.service.state_dir import opened
 from edge.snapshots import segments
+from edge.snapshots.judged_window import JudgedWindow
 from edge.window import Window
 
 log = logging.getLogger(__name__)
 
-LONGEST_TAKE_S = 30  # all that a power cut can cost
+LONGEST_SEGMENT_S = 30  # all that a power cut can cost
 LONGEST_PAUSE_S = 60
 
 
@@ -31,32 +31,32 @@ class Recorder:
         self.skipped = 0
         self.last_skipped = ""  # why
         self._folder, self._machine, self._labels = folder, machine, labels
-        self._take: list[Window] = []
+        self._segment: list[Window] = []
         folder.mkdir(parents=True, exist_ok=True)
         with self._turn():
             if self.manifest.exists():
                 append_rows(self.manifest, [])
             segments.prepare_folder(folder, machine)
 
-    def record(self, observations: Iterable[Observation], seconds: float) -> bool:
+    def record(self, judged_windows: Iterable[JudgedWindow], seconds: float) -> bool:
         """True if it got that many seconds. Whatever ends it, what it has is saved."""
         try:
-            for count, window in enumerate(self._usable(observations), 1):
-                if self._take and not segments.belongs(window, self._take):
+            for count, window in enumerate(self._usable(judged_windows), 1):
+                if self._segment and not segments.belongs(window, self._segment):
                     self._save()
-                self._take.append(window)
+                self._segment.append(window)
                 if round(count * self._machine.window_s, 6) >= seconds:
                     return True
-                if len(self._take) * window.duration_s >= LONGEST_TAKE_S:
+                if len(self._segment) * window.duration_s >= LONGEST_SEGMENT_S:
                     self._save()
                     log.info("%.0f of %g s saved", self.saved_s, seconds)
             return False
         finally:
             self._save()
 
-    def _usable(self, observations: Iterable[Observation]) -> Iterator[Window]:
+    def _usable(self, judged_windows: Iterable[JudgedWindow]) -> Iterator[Window]:
         paused_s, state = 0.0, None
-        for each in observations:
+        for each in judged_windows:
             if each.can_be_trained_on:
                 if paused_s or state is None:
                     log.info("Recording at %.0f rpm", each.window.rpm)
@@ -77,17 +77,17 @@ class Recorder:
             state = each.state
 
     def _save(self) -> None:
-        take, self._take = self._take, []
-        if not take:
+        segment, self._segment = self._segment, []
+        if not segment:
             return
-        time = segments.time_of(take)
+        time = segments.time_of(segment)
         with self._turn():
             path = segments.unused_path(self._folder, f"{time:{segments.STAMP}}")
-            write_recording(path, self._machine, take)
-            row = segments.manifest_row(path.name, segments.rpm_of(take), time)
+            write_recording(path, self._machine, segment)
+            row = segments.manifest_row(path.name, segments.rpm_of(segment), time)
             append_rows(self.manifest, [row | dict(self._labels)])
         self.files += 1
-        self.saved_s += sum(window.duration_s for window in take)
+        self.saved_s += sum(window.duration_s for window in segment)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from edge.check_result import Finding
+from edge.check_result import CheckResult
 from edge.features.signal import BAND_FRACTION
 from edge.machine import Machine
 from edge.window import FloatArray, Trace
@@ -66,12 +66,12 @@ class _Tone:
 
 def check_tone(
     volts: Mapping[str, Sequence[Trace]], machine: Machine, tone_hz: float
-) -> Iterator[Finding]:
+) -> Iterator[CheckResult]:
     """Judges every signal that the tone drives, and the others for what leaks into them."""
     tones = {name: _Tone.find(traces, tone_hz) for name, traces in volts.items()}
     leading = [tone for tone in tones.values() if tone.leads]
     if not leading:
-        yield Finding(
+        yield CheckResult(
             "tone",
             False,
             f"no signal is mainly a tone near {tone_hz:g} Hz",
@@ -88,9 +88,9 @@ def check_tone(
             yield _crosstalk(spec.name, tone, loudest)
 
 
-def _rate(name: str, tone: _Tone, tone_hz: float) -> Finding:
+def _rate(name: str, tone: _Tone, tone_hz: float) -> CheckResult:
     error = tone.frequency_hz / tone_hz - 1
-    return Finding(
+    return CheckResult(
         "tone rate",
         abs(error) <= RATE_ERROR_SHARE,
         f"{name} reads {tone.frequency_hz:.2f} Hz, an error of {100 * error:+.3f} % "
@@ -100,7 +100,7 @@ def _rate(name: str, tone: _Tone, tone_hz: float) -> Finding:
     )
 
 
-def _spurs(name: str, tone: _Tone, top_hz: float) -> Finding:
+def _spurs(name: str, tone: _Tone, top_hz: float) -> CheckResult:
     others = tone.amplitudes[: round(top_hz / tone.step_hz) + 1].copy()
     others[:LOBE_LINES] = others[tone.lobe] = SILENCE
     line = int(others.argmax())
@@ -118,16 +118,16 @@ def _spurs(name: str, tone: _Tone, top_hz: float) -> Finding:
     else:
         fix = TIMING_FIX
     detail = f"{name}'s largest is {spur_dbc:.0f} dBc, at {spur_hz:.0f} Hz (limit {SPUR_DBC} dBc)"
-    return Finding("tone spurs", spur_dbc <= SPUR_DBC, detail, fix)
+    return CheckResult("tone spurs", spur_dbc <= SPUR_DBC, detail, fix)
 
 
-def _crosstalk(name: str, quiet: _Tone, driven: _Tone) -> Finding:
+def _crosstalk(name: str, quiet: _Tone, driven: _Tone) -> CheckResult:
     line = round(driven.frequency_hz / quiet.step_hz)
     leak = float(quiet.amplitudes[max(line - 1, 0) : line + 2].max(initial=SILENCE))
     around = quiet.amplitudes[max(line - 8 * LOBE_LINES, 0) : line + 8 * LOBE_LINES]
     if leak <= SILENCE or leak < ABOVE_NOISE * np.median(around):
-        return Finding("crosstalk", True, f"the tone does not show above the noise of {name}")
-    return Finding(
+        return CheckResult("crosstalk", True, f"the tone does not show above the noise of {name}")
+    return CheckResult(
         "crosstalk",
         driven.dbc(leak) <= SPUR_DBC,
         f"the tone shows in {name} at {driven.dbc(leak):.0f} dBc (limit {SPUR_DBC} dBc)",

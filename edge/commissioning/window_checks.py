@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edge.check_result import Finding
+from edge.check_result import CheckResult
 from edge.commissioning.tone import check_tone
 from edge.config import AgentConfig
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.features.quality import find_flaws
 from edge.features.signal import BAND_FRACTION, amplitude_spectrum
 from edge.machine import Machine, SignalSpec
-from edge.service.observation import Observation
+from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.config import AdcConfig, SourceConfig
 from edge.window import DeviceStatus, Flaw, Trace, Window
 
@@ -21,18 +21,18 @@ HANN_BANDWIDTH_LINES = 1.5
 
 
 def check_measurements(
-    observations: Sequence[Observation],
+    judged_windows: Sequence[JudgedWindow],
     config: AgentConfig,
     machine: Machine,
     tone_hz: float | None,
-) -> Iterator[Finding]:
-    windows = [each.window for each in observations if each.window.traces]
-    flaws = [flaw for each in observations for flaw in find_flaws(each.window, machine)]
+) -> Iterator[CheckResult]:
+    windows = [each.window for each in judged_windows if each.window.traces]
+    flaws = [flaw for each in judged_windows for flaw in find_flaws(each.window, machine)]
     if not tone_hz:  # which leaves the other inputs silent
         # Only the monitor sees that a signal is silent while the motor runs.
         flaws += [
             Flaw(DeviceStatus.FAILURE, each.reason)
-            for each in observations
+            for each in judged_windows
             if each.state is State.SENSOR_FAULT and not find_flaws(each.window, machine)
         ]
     # A flaw in one signal begins with its name.
@@ -43,10 +43,10 @@ def check_measurements(
         for spec in machine.signals
     }
     of_the_bus = [flaw for flaw in flaws if not any(flaw in each for each in of_signal.values())]
-    yield _transfers(observations, of_the_bus)
+    yield _transfers(judged_windows, of_the_bus)
     if not windows:
         return
-    yield _rates(observations[-1], windows[-1], machine)
+    yield _rates(judged_windows[-1], windows[-1], machine)
     for spec in machine.signals:
         yield _channel(spec, windows, config.source, of_signal[spec.name])
     if tone_hz:
@@ -55,7 +55,7 @@ def check_measurements(
             for spec in machine.signals
         }
         yield from check_tone(volts, machine, tone_hz)
-    elif sound := [each for each in observations if each.state != State.SENSOR_FAULT]:
+    elif sound := [each for each in judged_windows if each.state != State.SENSOR_FAULT]:
         yield _speed(sound)
         yield _time_per_window(sound, machine)
 
@@ -68,14 +68,16 @@ def _at_the_pin(window: Window, name: str, source: SourceConfig) -> Trace:
     return Trace(source.inputs[name].volts(trace.samples), trace.rate_hz)
 
 
-def _transfers(observations: Sequence[Observation], flaws: Sequence[Flaw]) -> Finding:
+def _transfers(judged_windows: Sequence[JudgedWindow], flaws: Sequence[Flaw]) -> CheckResult:
     if flaws:
-        count = sum(any(flaw in flaws for flaw in each.window.flaws) for each in observations)
-        return Finding("transfers", False, f"in {count} of {len(observations)}, {flaws[0].reason}")
-    return Finding("transfers", True, f"all {len(observations)} came whole and on time")
+        count = sum(any(flaw in flaws for flaw in each.window.flaws) for each in judged_windows)
+        return CheckResult(
+            "transfers", False, f"in {count} of {len(judged_windows)}, {flaws[0].reason}"
+        )
+    return CheckResult("transfers", True, f"all {len(judged_windows)} came whole and on time")
 
 
-def _rates(latest: Observation, window: Window, machine: Machine) -> Finding:
+def _rates(latest: JudgedWindow, window: Window, machine: Machine) -> CheckResult:
     detail = ", ".join(f"{name} {trace.rate_hz:.2f} Hz" for name, trace in window.traces.items())
     if clock_hz := latest.source_info.get("spi_clock_hz"):
         clocks = latest.source_info["clocks_per_byte"]
@@ -85,12 +87,12 @@ def _rates(latest: Observation, window: Window, machine: Machine) -> Finding:
         for spec in machine.signals
     )
     fix = "That is too slow for the band: lower sample_rate_hz in the machine file."
-    return Finding("measured rate", fills_the_band, detail, fix)
+    return CheckResult("measured rate", fills_the_band, detail, fix)
 
 
 def _channel(
     spec: SignalSpec, windows: Sequence[Window], source: SourceConfig, flaws: Sequence[Flaw]
-) -> Finding:
+) -> CheckResult:
     traces = [window.traces[spec.name] for window in windows]
     level = statistics.median(float(trace.samples.std()) for trace in traces)
     noise = statistics.median(_noise_density(trace, spec) for trace in traces)
@@ -104,11 +106,11 @@ def _channel(
             f"of {source.vref_volts:g}"
         )
     if not flaws:
-        return Finding(spec.name, True, detail)
+        return CheckResult(spec.name, True, detail)
     reason = flaws[0].reason.rstrip(".")
     # Flaws that only the ADC can see bring their own fix.
     fix = "" if ". " in reason else "Put that right at the sensor, its amplifier or its cable."
-    return Finding(spec.name, False, f"{reason}. It reads: {detail}", fix)
+    return CheckResult(spec.name, False, f"{reason}. It reads: {detail}", fix)
 
 
 def _noise_density(trace: Trace, spec: SignalSpec) -> float:
@@ -119,11 +121,13 @@ def _noise_density(trace: Trace, spec: SignalSpec) -> float:
     return float(np.sqrt(mean_square / (HANN_BANDWIDTH_LINES * spectrum.step_hz)))
 
 
-def _speed(observations: Sequence[Observation]) -> Finding:
-    latest = observations[-1]
-    if speeds := [each.window.rpm for each in observations if each.window.rpm]:
-        return Finding("speed", True, f"{speeds[-1]:.0f} rpm; the state is {latest.state.label}")
-    return Finding(
+def _speed(judged_windows: Sequence[JudgedWindow]) -> CheckResult:
+    latest = judged_windows[-1]
+    if speeds := [each.window.rpm for each in judged_windows if each.window.rpm]:
+        return CheckResult(
+            "speed", True, f"{speeds[-1]:.0f} rpm; the state is {latest.state.label}"
+        )
+    return CheckResult(
         "speed",
         latest.state != State.NO_SPEED,
         f"not known; the state is {latest.state.label}: {latest.reason}",
@@ -131,13 +135,13 @@ def _speed(observations: Sequence[Observation]) -> Finding:
     )
 
 
-def _time_per_window(observations: Sequence[Observation], machine: Machine) -> Finding:
-    running = [each for each in observations if each.can_be_trained_on]
+def _time_per_window(judged_windows: Sequence[JudgedWindow], machine: Machine) -> CheckResult:
+    running = [each for each in judged_windows if each.can_be_trained_on]
     if not running:
-        return Finding("time per window", True, "not measured: that needs the motor running")
+        return CheckResult("time per window", True, "not measured: that needs the motor running")
     typical_s = statistics.median(each.analysis_s for each in running)
     share = typical_s / machine.window_s
-    return Finding(
+    return CheckResult(
         "time per window",
         share <= BUSIEST_SHARE,
         f"{1000 * typical_s:.0f} ms on this board, {100 * share:.0f} % of the window "

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
-from edge.diagnosis.health import State
 from edge.diagnosis.idle import is_idle
-from edge.diagnosis.indicators import IMBALANCE, TOTAL, Reading, level_db, of_kind
+from edge.diagnosis.indicators import IMBALANCE, TOTAL, Indicators, level_db, of_kind
+from edge.diagnosis.states import State
 from edge.features.signal import Signal
 from edge.machine import Machine, SignalSpec
 from edge.window import Window
@@ -70,7 +70,7 @@ class Activity:
         window: Window,
         signals: dict[str, Signal],
         supply_hz: float | None,
-        reading: Reading | None,
+        reading: Indicators | None,
         baseline: Baseline,
         machine: Machine,
     ) -> Pause | None:
@@ -165,7 +165,7 @@ def _is_off(spec: SignalSpec, window: Window, current: Signal, baseline: Baselin
 def _vibrations(
     window: Window,
     signals: dict[str, Signal],
-    reading: Reading | None,
+    reading: Indicators | None,
     baseline: Baseline,
     machine: Machine,
 ) -> list[_Vibration]:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from edge.diagnosis.baseline import FULL_SPAN_S, SPEED_BAND, Stored
-from edge.diagnosis.indicators import Duty
+from edge.diagnosis.indicators import OperatingPoint
 from edge.diagnosis.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict
 
 DEADBAND = 0.25
@@ -64,7 +64,7 @@ class TrendStep(Stored):
 class AlarmState(Stored):
     level: int | None = Field(default=None, ge=0, le=TOP_LEVEL)  # None until the first verdict
     fault: str = "none"
-    seen_at: Duty | None = None  # where the damage last showed
+    seen_at: OperatingPoint | None = None  # where the damage last showed
     running_s: float = 0
     risen_s: float | None = None  # how long the broadband rise has stood
     trend: list[TrendStep] = Field(default_factory=list)
@@ -104,12 +104,14 @@ class Alarm:
         self._weak = Timer(WEAK_LINES_DELAY, forgives=True)
         self._naming = Timer(NAMING_DELAY, forgives=True)
 
-    def may_fall_at(self, duty: Duty, *, is_learned: bool) -> bool:
+    def may_fall_at(self, duty: OperatingPoint, *, is_learned: bool) -> bool:
         """Wide margins at a new speed could hide the damage, so they cannot clear it."""
         seen_at = self.state.seen_at
         return is_learned or seen_at is None or duty.is_near(seen_at, SPEED_BAND)
 
-    def update(self, verdict: Verdict, duty: Duty, elapsed_s: float, *, floor: int) -> None:
+    def update(
+        self, verdict: Verdict, duty: OperatingPoint, elapsed_s: float, *, floor: int
+    ) -> None:
         """The level does not fall below `floor`."""
         state = self.state
         score = verdict.patient_score if state.level else verdict.score

@@ -22,8 +22,8 @@ from edge.diagnosis.indicators import (
     COLUMNS,
     IMPACTS,
     TOTAL,
-    Duty,
-    Reading,
+    Indicators,
+    OperatingPoint,
     is_too_short,
     take_reading,
 )
@@ -92,8 +92,8 @@ class Band(Stored):
     orders: OrderSpectra
 
     @property
-    def duty(self) -> Duty:
-        return Duty(self.rpm, self.load_db)
+    def duty(self) -> OperatingPoint:
+        return OperatingPoint(self.rpm, self.load_db)
 
     @property
     def is_frozen(self) -> bool:
@@ -109,7 +109,7 @@ class Band(Stored):
         if self.ceilings_db is None and self.windows >= ANCHOR_WINDOWS:
             self.ceilings_db = self.levels_db + REFINING_DB
 
-    def add(self, reading: Reading, spectra: FloatArray) -> None:
+    def add(self, reading: Indicators, spectra: FloatArray) -> None:
         self.windows += 1
         deviations = reading.levels_db - self.levels_at(reading.duty.rpm)
         self.levels_db += deviations / self.windows
@@ -159,11 +159,11 @@ class Baseline(Stored):
         for band in self.bands:
             band.age_s = min(band.age_s + elapsed_s, FULL_SPAN_S)
 
-    def band_for(self, duty: Duty) -> Band | None:
+    def band_for(self, duty: OperatingPoint) -> Band | None:
         serving = (band for band in self.bands if duty.is_near(band.duty, SPEED_BAND))
         return min(serving, key=lambda band: _decades_apart(band, duty), default=None)
 
-    def learn(self, reading: Reading, elapsed_s: float, *, with_lines: bool = True) -> None:
+    def learn(self, reading: Indicators, elapsed_s: float, *, with_lines: bool = True) -> None:
         spectra = reading.orders if with_lines else np.ones_like(reading.orders)
         if band := self.band_for(reading.duty):
             band.add(reading, spectra)
@@ -191,7 +191,7 @@ class Baseline(Stored):
             default=None,
         )
 
-    def reference(self, duty: Duty) -> Reference:
+    def reference(self, duty: OperatingPoint) -> Reference:
         """From the band that serves this duty, or else from its neighbours. There must be one."""
         if band := self.band_for(duty):
             return _reference(band, duty.rpm)
@@ -221,7 +221,7 @@ def _reference(band: Band, rpm: float) -> Reference:
     return Reference(band.levels_at(rpm), band.variances**0.5, band.orders, band.windows, youth)
 
 
-def _decades_apart(band: Band, duty: Duty) -> float:
+def _decades_apart(band: Band, duty: OperatingPoint) -> float:
     load_db = abs((duty.load_db or 0) - (band.load_db or 0))
     return abs(math.log10(duty.rpm / band.rpm)) + load_db / LOAD_DB_PER_DECADE
 

@@ -12,9 +12,9 @@ from edge.diagnosis.indicators import (
     IMBALANCE,
     IMPACTS,
     MISALIGNMENT,
-    Reading,
+    Indicators,
 )
-from edge.diagnosis.lines import Comb, find_combs
+from edge.diagnosis.lines import HarmonicFamily, find_combs
 from edge.machine import Machine
 from edge.window import FloatArray
 
@@ -66,7 +66,7 @@ class Evidence:
     margins: Margins
     shaft_hz: float
     spectra: FloatArray  # the mean of the readings' order spectra
-    combs: list[Comb]
+    combs: list[HarmonicFamily]
     has_baseline: bool = False
     is_duty_learned: bool = False
     is_steady: bool = True  # the latest reading is like those before it
@@ -78,7 +78,7 @@ class Evidence:
 
 
 def weigh(
-    readings: Sequence[Reading], reference: Reference | None, machine: Machine, margins: Margins
+    readings: Sequence[Indicators], reference: Reference | None, machine: Machine, margins: Margins
 ) -> Evidence:
     latest = readings[-1]
     spectra = sum((reading.orders for reading in readings[:-1]), latest.orders) / len(readings)

@@ -9,13 +9,14 @@ import numpy as np
 
 from edge.diagnosis.baseline import Baseline, Reference
 from edge.diagnosis.evidence import Evidence, Margins, Rise, weigh
-from edge.diagnosis.health import FAULT_CODES, FIRST_USER_FAULT_CODE, Health
-from edge.diagnosis.indicators import TOTAL, Duty
+from edge.diagnosis.indicators import TOTAL, OperatingPoint
 from edge.diagnosis.observer import Sighting
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.prediction import Prediction
+from edge.diagnosis.states import FAULT_CODES, FIRST_USER_FAULT_CODE
 from edge.diagnosis.verdict import Verdict, Vote, health_index, judge, state_of
 from edge.machine import Machine
 from edge.model.model_file import Model
+from edge.publish.health import Health
 
 SAME_DUTY = 0.05  # readings further apart in speed are not averaged
 SAME_MACHINE_DB = 3
@@ -32,7 +33,7 @@ class Findings:
     evidence: Evidence
     vote: Vote
     verdict: Verdict
-    opinions: list[Opinion]
+    opinions: list[Prediction]
 
     def indicators(self) -> dict[str, Any]:
         evidence = self.evidence
@@ -93,7 +94,7 @@ def is_comparable(earlier: Sighting, later: Sighting) -> bool:
     return later.reading.duty.is_near(earlier.reading.duty, SAME_DUTY)
 
 
-def _knows_machine(model: Model | None, baseline: Baseline | None, duty: Duty) -> bool:
+def _knows_machine(model: Model | None, baseline: Baseline | None, duty: OperatingPoint) -> bool:
     """To the networks, a machine that is louder or quieter by nature looks novel, or damaged."""
     if model is None or baseline is None:
         return False

@@ -19,13 +19,13 @@ IMPACTS, IMBALANCE, MISALIGNMENT, TOTAL, COLUMNS = range(2 * NOISE_BANDS, 2 * NO
 
 
 @dataclass(frozen=True)
-class Duty:
+class OperatingPoint:
     """How the machine is being run."""
 
     rpm: float  # as stated: it is steadier than a measured speed
     load_db: float | None  # the stator current's level, if that is measured
 
-    def is_near(self, other: "Duty", speed_fraction: float, load_db: float = 2.0) -> bool:
+    def is_near(self, other: "OperatingPoint", speed_fraction: float, load_db: float = 2.0) -> bool:
         return (
             abs(self.rpm / other.rpm - 1) <= speed_fraction + 1e-9
             and abs((self.load_db or 0) - (other.load_db or 0)) <= load_db
@@ -33,8 +33,8 @@ class Duty:
 
 
 @dataclass(frozen=True)
-class Reading:
-    duty: Duty
+class Indicators:
+    duty: OperatingPoint
     duration_s: float
     shaft_hz: float
     is_shaft_measured: bool
@@ -57,7 +57,7 @@ def supply_of(signals: dict[str, Signal], machine: Machine) -> float | None:
     return measure_supply_hz(max(currents, key=rms)) if currents else None
 
 
-def take_reading(signals: dict[str, Signal], rpm: float, machine: Machine) -> Reading:
+def take_reading(signals: dict[str, Signal], rpm: float, machine: Machine) -> Indicators:
     vibrations, currents = (of_kind(signals, machine, kind) for kind in ("vibration", "current"))
     supply_hz = supply_of(signals, machine)
     measured_hz = measure_shaft_hz(vibrations, rpm / 60)
@@ -83,8 +83,8 @@ def take_reading(signals: dict[str, Signal], rpm: float, machine: Machine) -> Re
             spectra.append(orders.sideband_orders(signal, shaft_hz, supply_hz))
         else:
             spectra.append(np.ones_like(orders.ORDERS))
-    return Reading(
-        duty=Duty(rpm, max(map(level_db, currents), default=None)),
+    return Indicators(
+        duty=OperatingPoint(rpm, max(map(level_db, currents), default=None)),
         duration_s=1 / next(iter(signals.values())).spectrum.step_hz,
         shaft_hz=shaft_hz,
         is_shaft_measured=measured_hz is not None,

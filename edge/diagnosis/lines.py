@@ -1,4 +1,4 @@
-"""Finding each fault's comb of harmonics in the order spectra."""
+"""CheckResult each fault's comb of harmonics in the order spectra."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.diagnosis.indicators import Reading
+from edge.diagnosis.indicators import Indicators
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS, STEP, place_of
 from edge.machine import Machine
@@ -27,7 +27,7 @@ LOCKED = 0.003  # a comb this close to a shaft harmonic turns with the shaft
 
 
 @dataclass(frozen=True)
-class Comb:
+class HarmonicFamily:
     """The best fit to one fault of one bearing."""
 
     bearing: str | None
@@ -49,8 +49,8 @@ class Comb:
 
 
 def find_combs(
-    spectra: FloatArray, usual: FloatArray, latest: Reading, machine: Machine
-) -> list[Comb]:
+    spectra: FloatArray, usual: FloatArray, latest: Indicators, machine: Machine
+) -> list[HarmonicFamily]:
     """One for each fault that the window can show, the strongest first."""
     levels_db = decibels(np.maximum(spectra, 1))
     usual_db = decibels(np.maximum(_widened(usual, BASELINE_REACH), 1))
@@ -64,7 +64,7 @@ def find_combs(
 
 class _Search:
     def __init__(
-        self, levels_db: FloatArray, usual_db: FloatArray, latest: Reading, machine: Machine
+        self, levels_db: FloatArray, usual_db: FloatArray, latest: Indicators, machine: Machine
     ) -> None:
         self._levels_db, self._usual_db = levels_db, usual_db
         self._excess_db = np.maximum(levels_db - usual_db, 0)
@@ -72,7 +72,9 @@ class _Search:
         self._turns = latest.shaft_hz * latest.duration_s
         self._weights = np.array([WEIGHTS[signal.kind] for signal in machine.signals])
 
-    def best(self, bearing: str | None, fault: str, orders: dict[str, float]) -> Comb | None:
+    def best(
+        self, bearing: str | None, fault: str, orders: dict[str, float]
+    ) -> HarmonicFamily | None:
         theory = orders[fault]
         in_reach = theory * HARMONICS < np.minimum(self._latest.top_orders, ORDERS[-1])[:, None]
         weights = self._weights * in_reach * _unshared(fault, tuple(orders.items()))
@@ -95,7 +97,7 @@ class _Search:
 
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         if not scores[row, column]:
-            return Comb(bearing, fault, self._signals[row].name, theory)
+            return HarmonicFamily(bearing, fault, self._signals[row].name, theory)
         comb = tried[column] * HARMONICS
         # A defect passes through the load zone with the cage if on a ball, else with the shaft.
         spacing = orders["cage"] if fault == "ball" else 1.0
@@ -109,7 +111,7 @@ class _Search:
         if fault == "inner_race" and has_sidebands and is_apart:
             # Clear of the shaft's harmonics, the neighbours of such a line are its own sidebands.
             contrast_db = max(contrast_db, LEAST_CONTRAST_DB)
-        return Comb(
+        return HarmonicFamily(
             bearing=bearing,
             fault=fault,
             signal=self._signals[row].name,

@@ -8,12 +8,13 @@ from edge.diagnosis.alarm import RECENT_S, Alarm, AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.findings import Findings, examine, fault_codes, is_comparable
-from edge.diagnosis.health import FAULT_CODES, Health, State
-from edge.diagnosis.indicators import Reading
+from edge.diagnosis.indicators import Indicators
 from edge.diagnosis.observer import Observer, Sighting
+from edge.diagnosis.states import FAULT_CODES, State
 from edge.diagnosis.verdict import state_of
 from edge.machine import Machine
 from edge.model.model_file import Model
+from edge.publish.health import Health
 from edge.sources.speed import SpeedConfig
 from edge.window import Window
 
@@ -107,7 +108,7 @@ class Monitor:
             return 0
         return max((window.start_ms - last_end_ms) / 1000, 0)
 
-    def _judge(self, seen: Sighting, reading: Reading, elapsed_s: float) -> Health:
+    def _judge(self, seen: Sighting, reading: Indicators, elapsed_s: float) -> Health:
         state = self.alarm.state
         state.running_s += elapsed_s
         self._recent.append((state.running_s, seen))
@@ -157,7 +158,7 @@ class Monitor:
             and is_comparable(each, seen)
         ]
 
-    def _reason_to_hold(self, seen: Sighting, reading: Reading, findings: Findings) -> str:
+    def _reason_to_hold(self, seen: Sighting, reading: Indicators, findings: Findings) -> str:
         """Why this window could not show that damage has gone."""
         if not seen.is_sound:
             return seen.health.reason
@@ -176,7 +177,7 @@ class Monitor:
         return max(level if hold else 0, self.baseline.is_suspect)
 
     def _learn(
-        self, seen: Sighting, reading: Reading, findings: Findings, elapsed_s: float
+        self, seen: Sighting, reading: Indicators, findings: Findings, elapsed_s: float
     ) -> None:
         baseline, is_warning = self.baseline, bool(self.alarm.state.level)
         baseline.age(elapsed_s)

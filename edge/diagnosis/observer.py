@@ -5,15 +5,16 @@ from typing import Any
 
 from edge.diagnosis.activity import Activity, Pause
 from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.health import Health, State
-from edge.diagnosis.indicators import Reading, is_too_short, supply_of, take_reading
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.indicators import Indicators, is_too_short, supply_of, take_reading
+from edge.diagnosis.prediction import Prediction
+from edge.diagnosis.states import State
 from edge.features.frequencies import is_flowing
 from edge.features.levels import kurtosis, rms, velocity_rms
 from edge.features.quality import find_flaws
 from edge.features.signal import Signal, condition_window
 from edge.machine import M_S2_PER_G, Machine
 from edge.model.model_file import Model
+from edge.publish.health import Health
 from edge.sources.speed import SpeedConfig
 from edge.window import DeviceStatus, Flaw, Window
 
@@ -28,8 +29,8 @@ WORST_FIRST = (
 @dataclass(frozen=True)
 class Sighting:
     health: Health  # with a reading, its state is what to say if no damage shows in a flawed one
-    reading: Reading | None = None  # None if the window cannot be judged
-    opinion: Opinion | None = None
+    reading: Indicators | None = None  # None if the window cannot be judged
+    opinion: Prediction | None = None
 
     @property
     def is_sound(self) -> bool:
@@ -86,7 +87,7 @@ def _worst_flaw(window: Window, machine: Machine) -> Flaw:
     )
 
 
-def _rpm(reading: Reading | None, pause: Pause | None) -> float | None:
+def _rpm(reading: Indicators | None, pause: Pause | None) -> float | None:
     if pause and pause.state is State.STOPPED:
         return 0.0
     return round(60 * reading.shaft_hz, 1) if reading else None
@@ -118,7 +119,7 @@ def _levels(signals: dict[str, Signal], rpm: float | None, machine: Machine) -> 
     }
 
 
-def _outputs(opinion: Opinion | None) -> dict[str, Any]:
+def _outputs(opinion: Prediction | None) -> dict[str, Any]:
     if opinion is None:
         return {}
     return {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Opinion:
+class Prediction:
     novelty: float  # above 1, the model has not seen the like
     fault: str | None  # "none" for healthy; None without a classifier
     confidence: float | None

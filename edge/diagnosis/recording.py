@@ -8,13 +8,14 @@ import numpy as np
 
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.findings import Findings, examine, is_comparable
-from edge.diagnosis.health import Health, State
 from edge.diagnosis.indicators import take_reading
 from edge.diagnosis.lines import find_combs
 from edge.diagnosis.observer import Observer, Sighting
+from edge.diagnosis.states import State
 from edge.diagnosis.verdict import TOP_LEVEL, judge
 from edge.features.signal import condition_window
 from edge.model.model_file import Model
+from edge.publish.health import Health
 from edge.window import Trace, Window
 
 STRETCH_S = 20

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.diagnosis.evidence import Evidence, Rise
-from edge.diagnosis.health import State
-from edge.diagnosis.lines import LEAST_CONTRAST_DB, Comb
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.lines import LEAST_CONTRAST_DB, HarmonicFamily
+from edge.diagnosis.prediction import Prediction
+from edge.diagnosis.states import State
 
 ALARM_LEVEL = 3
 TOP_LEVEL = 5
@@ -34,7 +34,7 @@ class Vote:
     is_tested: bool = False  # on bearings that it had not seen
 
     @classmethod
-    def of(cls, opinions: Sequence[Opinion], *, knows_machine: bool, is_tested: bool) -> "Vote":
+    def of(cls, opinions: Sequence[Prediction], *, knows_machine: bool, is_tested: bool) -> "Vote":
         sure = Counter(
             each.fault
             for each in opinions
@@ -100,13 +100,13 @@ def judge(evidence: Evidence, vote: Vote, *, has_lasted: bool = False) -> Verdic
     )
 
 
-def _share(comb: Comb, margin_db: float) -> float:
+def _share(comb: HarmonicFamily, margin_db: float) -> float:
     # A line that the healthy machine already has comes and goes with load and warmth.
     margin_db += comb.usual_db / 4
     return comb.excess_db / (margin_db * (CAGE_FACTOR if comb.fault == "cage" else 1))
 
 
-def _is_clear(comb: Comb, evidence: Evidence) -> bool:
+def _is_clear(comb: HarmonicFamily, evidence: Evidence) -> bool:
     """Naming a part takes more than finding damage."""
     margins = evidence.margins
     needed_db = margins.naming_db * (CAGE_FACTOR if comb.fault == "cage" else 1)
@@ -118,7 +118,7 @@ def _is_clear(comb: Comb, evidence: Evidence) -> bool:
     )
 
 
-def _named(clear: list[Comb]) -> list[Comb]:
+def _named(clear: list[HarmonicFamily]) -> list[HarmonicFamily]:
     # The outer race's lines are cage harmonics too, and any damaged part shakes the cage.
     if clear and clear[0].fault == "cage":
         clear = [comb for comb in clear if comb.fault != "outer_race"]
@@ -131,7 +131,7 @@ def _named(clear: list[Comb]) -> list[Comb]:
 def _reason(
     evidence: Evidence,
     vote: Vote,
-    combs: list[Comb],
+    combs: list[HarmonicFamily],
     is_named: bool,
     support: float,
     is_damaged: bool,
@@ -164,16 +164,16 @@ def _reason(
     return "; ".join(clauses)
 
 
-def _distinct(combs: list[Comb]) -> list[Comb]:
+def _distinct(combs: list[HarmonicFamily]) -> list[HarmonicFamily]:
     return [comb for comb in combs if _alike(comb, combs)[0] is comb]
 
 
-def _alike(comb: Comb, combs: list[Comb]) -> list[Comb]:
+def _alike(comb: HarmonicFamily, combs: list[HarmonicFamily]) -> list[HarmonicFamily]:
     """Two bearings of nearly one size claim the same lines."""
     return [c for c in combs if c.fault == comb.fault and abs(c.order / comb.order - 1) < 0.01]
 
 
-def _describe(comb: Comb, combs: list[Comb], shaft_hz: float, over: str) -> str:
+def _describe(comb: HarmonicFamily, combs: list[HarmonicFamily], shaft_hz: float, over: str) -> str:
     bearings = " or ".join(each.bearing for each in _alike(comb, combs) if each.bearing)
     return (
         f"{comb.fault.replace('_', '-')} line{f' of {bearings}' if bearings else ''} "

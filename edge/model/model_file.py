@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from edge.atomic import write_atomically
 from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.prediction import Prediction
 from edge.errors import InputError
 from edge.features.domains import feature_vector
 from edge.features.signal import Signal
@@ -70,7 +70,9 @@ class Model:
                 f"has {_layout(machine)}. Make the machine file agree, or train again with it."
             )
 
-    def opinion(self, signals: dict[str, Signal], rpm: float, machine: Machine) -> Opinion | None:
+    def opinion(
+        self, signals: dict[str, Signal], rpm: float, machine: Machine
+    ) -> Prediction | None:
         if self.networks is None:
             return None
         domains = self.networks.description.domains

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import PositiveFloat
 
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.prediction import Prediction
 from edge.features.domains import Domain, feature_blocks
 from edge.machine import Machine
 from edge.model.graph import Graph
@@ -70,9 +70,9 @@ class NetworksDescription(Settings):
         ends = [len(self.scaling.lows), output.shape[-1] - len(self.classes)]
         return np.split(output, ends, axis=-1)
 
-    def interpret(self, scaled: FloatArray, outputs: Mapping[str, FloatArray]) -> Opinion:
+    def interpret(self, scaled: FloatArray, outputs: Mapping[str, FloatArray]) -> Prediction:
         reconstruction, _, probabilities = self.split(outputs[AUTOENCODERS_GRAPH])
-        return Opinion(
+        return Prediction(
             # The graph's input saturates, so the error is taken out here, against the true one.
             novelty=float(np.mean((reconstruction - scaled) ** 2)) / self.familiar_error,
             fault=self.classes[int(probabilities.argmax())] if self.classes else None,
@@ -86,7 +86,7 @@ class Networks:
     description: NetworksDescription
     graphs: Mapping[str, Graph]
 
-    def opinion(self, features: FloatArray) -> Opinion:
+    def opinion(self, features: FloatArray) -> Prediction:
         scaled = self.description.scaling(features)
         inputs = {g.graph: g.project(scaled) for g in self.description.graders.values()}
         inputs[AUTOENCODERS_GRAPH] = scaled

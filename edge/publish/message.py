@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 import pydantic_core
 
-from edge.diagnosis.health import Health
+from edge.publish.health import Health
 
 SCHEMA_VERSION = 1
 

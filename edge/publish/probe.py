@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator
 
-from edge.check_result import Finding
+from edge.check_result import CheckResult
 from edge.errors import InputError
 from edge.publish.config import MqttConfig
 from edge.publish.failures import BrokerError, Step
@@ -13,7 +13,7 @@ from edge.publish.link import Link, Received, connect
 READ_BACK_TIMEOUT_S = 5
 
 
-def probe_broker(config: MqttConfig, agent_id: str) -> Iterator[Finding]:
+def probe_broker(config: MqttConfig, agent_id: str) -> Iterator[CheckResult]:
     """Ends at the first failure.
 
     A running agent is not disturbed: the probe has a client id and a topic of its own, leaves
@@ -28,24 +28,24 @@ def probe_broker(config: MqttConfig, agent_id: str) -> Iterator[Finding]:
     try:
         link = connect(config, f"{config.client_id_of(agent_id)}-check")
     except InputError as error:
-        yield Finding("credentials", False, str(error))
+        yield CheckResult("credentials", False, str(error))
         return
     except BrokerError as error:
         for step, detail in passed.items():
             if step == error.step:
                 break
-            yield Finding(step.value, True, detail)
-        yield Finding(error.step.value, False, error.cause, error.fix)
+            yield CheckResult(step.value, True, detail)
+        yield CheckResult(error.step.value, False, error.cause, error.fix)
         return
     try:
         read_back = _read_back(link, config.topic(agent_id, "check"))
     finally:
         link.close()
-    yield from (Finding(step.value, True, detail) for step, detail in passed.items())
+    yield from (CheckResult(step.value, True, detail) for step, detail in passed.items())
     yield read_back
 
 
-def _read_back(link: Link, topic: str) -> Finding:
+def _read_back(link: Link, topic: str) -> CheckResult:
     """An acknowledgement proves nothing: under MQTT 3.1.1 a denied message gets one too."""
     token = uuid.uuid4().hex.encode()
     link.subscribe(topic)
@@ -57,8 +57,8 @@ def _read_back(link: Link, topic: str) -> Finding:
             if isinstance(event, Received):
                 if event.payload == token:
                     detail = f"a message on {topic} came back over MQTT {link.version}"
-                    return Finding("read back", True, detail)
+                    return CheckResult("read back", True, detail)
             elif event.denial:
                 detail = f"the broker denied the topic {topic} ({event.denial})"
-                return Finding("read back", False, detail, fix)
-    return Finding("read back", False, f"a message on {topic} did not come back", fix)
+                return CheckResult("read back", False, detail, fix)
+    return CheckResult("read back", False, f"a message on {topic} did not come back", fix)

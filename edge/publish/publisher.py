@@ -11,14 +11,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from edge.diagnosis.health import Health
 from edge.publish.config import MqttConfig
 from edge.publish.credentials import read_password, tls_context
+from edge.publish.health import Health
 from edge.publish.json_session import JsonSession
 from edge.publish.message import health_message, to_json
 from edge.publish.outbox import Outbox
-from edge.publish.reconnector import Dialler
-from edge.publish.sender import Courier
+from edge.publish.reconnector import Reconnector
+from edge.publish.sender import Sender
 from edge.publish.session import Handler, Session
 from edge.window import DeviceStatus
 
@@ -103,10 +103,12 @@ class Publisher:
     def _run(self) -> None:
         config = self._config
         session = self._new_session()
-        dialler = Dialler(config, config.client_id_of(self._agent_id), session.will, self._wake)
+        reconnector = Reconnector(
+            config, config.client_id_of(self._agent_id), session.will, self._wake
+        )
         with (
             closing(Outbox(self._state_dir, config.outbox_days)) as outbox,
-            closing(Courier(config, outbox, session, dialler, self._subscriptions)) as courier,
+            closing(Sender(config, outbox, session, reconnector, self._subscriptions)) as sender,
         ):
             accepted = 0
             while True:
@@ -114,19 +116,19 @@ class Publisher:
                 with suppress(BlockingIOError):
                     self._wake_reader.recv(4096)
                 for _ in range(len(self._intake)):
-                    courier.accept(self._intake.popleft())
+                    sender.accept(self._intake.popleft())
                     accepted += 1
-                courier.agent_info = self._info
+                sender.agent_info = self._info
                 outbox.maintain()
                 with self._progress:
-                    self._connected = courier.is_connected
+                    self._connected = sender.is_connected
                     self._outbox_has_problem = outbox.problem is not None
                     if outbox.depth == 0:
                         self._delivered = accepted
                     self._progress.notify_all()
-                if stop_by and (time.monotonic() > stop_by or not courier.has_live_to_send):
+                if stop_by and (time.monotonic() > stop_by or not sender.has_live_to_send):
                     return
-                courier.step(self._wake_reader)
+                sender.step(self._wake_reader)
 
     def _new_session(self) -> Session:
         if self._config.format == "json":

@@ -15,7 +15,7 @@ FIRST_RETRY_S = 0.5
 log = logging.getLogger(__name__)
 
 
-class Dialler:
+class Reconnector:
     def __init__(
         self, config: MqttConfig, client_id: str, will: Callable[[], Will], wake: Callable[[], None]
     ) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 
 from paho.mqtt.client import topic_matches_sub
 
-from edge.diagnosis.health import FAULT_CODES, State
+from edge.diagnosis.states import FAULT_CODES, State
 from edge.publish.config import MqttConfig
 from edge.publish.delivery import PACING_STEP_S, Delivery
 from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received
 from edge.publish.outbox import Outbox
-from edge.publish.reconnector import Dialler
+from edge.publish.reconnector import Reconnector
 from edge.publish.session import Handler, Session
 from edge.window import DeviceStatus
 
@@ -25,17 +25,22 @@ START_GRACE_S = 10.0  # messages wait this long for the first connection, and st
 log = logging.getLogger(__name__)
 
 
-class Courier:
+class Sender:
     def __init__(
         self,
         config: MqttConfig,
         outbox: Outbox,
         session: Session,
-        dialler: Dialler,
+        reconnector: Reconnector,
         subscriptions: Mapping[str, Handler],
     ) -> None:
         self.agent_info: dict[str, Any] = {}
-        self._config, self._outbox, self._session, self._dialler = config, outbox, session, dialler
+        self._config, self._outbox, self._session, self._reconnector = (
+            config,
+            outbox,
+            session,
+            reconnector,
+        )
         self._subscriptions = subscriptions
         self._handlers: dict[str, Handler] = {}
         self._link: Link | None = None
@@ -78,15 +83,15 @@ class Courier:
             self._drop_link(repr(error))
 
     def close(self) -> None:
-        self._dialler.give_up()
+        self._reconnector.give_up()
         if self._link:
             if self._delivery:
                 self._send_info_if_changed()
             self._session.close()
 
     def _connect(self) -> Link | None:
-        self._link = link = self._dialler.poll()
-        if self._dialler.problem:
+        self._link = link = self._reconnector.poll()
+        if self._reconnector.problem:
             self._grace_ends_at = 0
         if link:
             self._session.open(link)
@@ -146,7 +151,7 @@ class Courier:
             "outbox_dropped": self._outbox.dropped,
             "outbox_problem": self._outbox.problem,
             "ignored_messages": self._ignored,
-            "reconnects": self._dialler.connections - 1,
+            "reconnects": self._reconnector.connections - 1,
         }
 
     def _receive(self, message: Received) -> None:
@@ -178,7 +183,7 @@ class Courier:
         if self._link:
             self._link.drop()
         self._link = self._delivery = None
-        self._dialler.note_end(reason)
+        self._reconnector.note_end(reason)
 
 
 def _is_taken(handler: Handler, message: Received) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from edge.atomic import write_atomically
 from edge.diagnosis.findings import Findings
-from edge.diagnosis.health import Health
 from edge.diagnosis.lines import HARMONICS
 from edge.diagnosis.recording import Outcome
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
@@ -17,6 +16,7 @@ from edge.features.orders import ORDERS
 from edge.features.signal import condition
 from edge.machine import Machine
 from edge.model.model_file import Model
+from edge.publish.health import Health
 from edge.recordings.manifest import Row
 from edge.report import plots
 from edge.report.plots import Curve, Mark, Plot, plot

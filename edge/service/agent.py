@@ -10,15 +10,15 @@ from importlib import metadata
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.publish.publisher import Publisher
-from edge.service.agent_monitor import LiveMonitor
+from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.changes import ChangeLog
 from edge.service.notify import feed_watchdog, notify, notify_ready
-from edge.service.observation import observe
 from edge.service.os_signals import Signals
 from edge.service.state_dir import holding
-from edge.service.window_socket import Tap
-from edge.snapshots.selector import WindowKeeper
-from edge.sources.source import Source, open_source
+from edge.service.window_socket import WindowServer
+from edge.snapshots.selector import SnapshotSelector
+from edge.sources.choice import open_source
+from edge.sources.source import Source
 from edge.window import Window
 
 log = logging.getLogger(__name__)
@@ -35,16 +35,16 @@ def run_agent(config: AgentConfig, signals: Signals) -> None:
     """Returns when a stop is asked for, or when a playback has ended and been delivered."""
     with (
         holding(config.state_dir),
-        LiveMonitor(config) as monitor,
+        AgentMonitor(config) as monitor,
         open_source(config.source, monitor.machine) as source,
     ):
         signals.stop_gently(source.stop)
         with (
             Publisher(config.mqtt, config.id, config.own_dir, monitor.subscriptions) as publisher,
-            WindowKeeper(config.keep, monitor.machine, config.own_dir / "kept") as keeper,
-            Tap(config, monitor.machine) as tap,
+            SnapshotSelector(config.keep, monitor.machine, config.own_dir / "kept") as selector,
+            WindowServer(config, monitor.machine) as server,
         ):
-            _Agent(config, signals, source, monitor, publisher, keeper, tap).run()
+            _Agent(config, signals, source, monitor, publisher, selector, server).run()
 
 
 @dataclass
@@ -52,10 +52,10 @@ class _Agent:
     config: AgentConfig
     signals: Signals
     source: Source
-    monitor: LiveMonitor
+    monitor: AgentMonitor
     publisher: Publisher
-    keeper: WindowKeeper
-    tap: Tap
+    selector: SnapshotSelector
+    server: WindowServer
     changes: ChangeLog = field(default_factory=ChangeLog)
     version: str = field(default_factory=lambda: metadata.version("spallwatch"))
     model_problem: str | None = None
@@ -70,8 +70,8 @@ class _Agent:
             if self.signals.reload_asked:
                 self._reload_model()
             self._step(window)
-        self.keeper.finish()
-        self._wait(self.keeper.wait_until_written)
+        self.selector.finish()
+        self._wait(self.selector.wait_until_written)
         self._update_info()
         if not self._wait(self.publisher.wait_until_delivered, QUIET_DELIVERY_S):
             log.info(
@@ -83,12 +83,12 @@ class _Agent:
         notify("STOPPING=1")
 
     def _step(self, window: Window) -> None:
-        health, observation = observe(window, self.monitor, self.source)
+        health, judged = observe(window, self.monitor, self.source)
         self._update_info()
         self.publisher.publish(health, window.start_ms)
         self.changes.note(health)
-        self.keeper.offer(observation, health.bearing_state_code)
-        self.tap.share(observation)
+        self.selector.offer(judged, health.bearing_state_code)
+        self.server.share(judged)
         feed_watchdog()
 
     def _update_info(self) -> None:
@@ -98,7 +98,7 @@ class _Agent:
                 **self.monitor.info(),
                 "model_problem": self.model_problem,
                 "source": self.source.info(),
-                **self.keeper.info(),
+                **self.selector.info(),
             }
         )
 

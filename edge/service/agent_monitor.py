@@ -1,5 +1,6 @@
 """The Monitor as the agent runs it: with its model, its speed and its state on disk."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
@@ -9,15 +10,17 @@ from edge.config import AgentConfig
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.findings import fault_codes
-from edge.diagnosis.health import Health
 from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model
+from edge.publish.health import Health
 from edge.recordings.manifest import read_manifest
 from edge.settings import load_settings
+from edge.snapshots.judged_window import JudgedWindow
+from edge.sources.source import Source
 from edge.sources.speed import TopicSpeed
-from edge.state.stored_monitor import StateKeeper
+from edge.state.stored_monitor import StoredMonitor
 from edge.window import DeviceStatus, Window
 
 LOUDER_DB = 3
@@ -48,7 +51,7 @@ def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
     return machine, model
 
 
-class LiveMonitor:
+class AgentMonitor:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self.machine, self._model = load_machine_and_model(config)
@@ -63,7 +66,7 @@ class LiveMonitor:
             self._topic = TopicSpeed(config.speed)
             self.subscriptions[config.speed.topic] = self._topic.receive
 
-        self._keeper = StateKeeper(config, self.machine, self._start)
+        self._keeper = StoredMonitor(config, self.machine, self._start)
 
     def __enter__(self) -> Self:
         return self
@@ -141,3 +144,11 @@ class LiveMonitor:
         if self._keeper.problem and status is DeviceStatus.NORMAL:
             status = DeviceStatus.MAINTENANCE_REQUIRED
         return replace(health, reason="; ".join(filter(None, notices)), device_status=status)
+
+
+def observe(window: Window, monitor: AgentMonitor, source: Source) -> tuple[Health, JudgedWindow]:
+    started_s = time.monotonic()
+    health = monitor.assess(window)
+    analysis_s = time.monotonic() - started_s
+    window = replace(window, rpm=health.rpm)
+    return health, JudgedWindow(window, health.state, health.reason, analysis_s, source.info())

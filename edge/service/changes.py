@@ -4,7 +4,7 @@ import logging
 import time
 from collections import deque
 
-from edge.diagnosis.health import Health
+from edge.publish.health import Health
 from edge.service.notify import notify
 
 log = logging.getLogger(__name__)

@@ -19,10 +19,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from edge.config import AgentConfig
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.machine import Machine
-from edge.service.observation import Observation
 from edge.service.state_dir import opened
+from edge.snapshots.judged_window import JudgedWindow
 from edge.window import Flaw, Trace, Window
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def socket_address(own_dir: Path) -> Iterator[str]:
         yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
 
 
-class Tap:
+class WindowServer:
     """The agent's end. Whoever enters it must hold state_dir."""
 
     def __init__(self, config: AgentConfig, machine: Machine) -> None:
@@ -103,21 +103,21 @@ class Tap:
         for reader in self._readers:
             reader.hang_up()
 
-    def share(self, observation: Observation) -> None:
+    def share(self, judged: JudgedWindow) -> None:
         self._readers = [reader for reader in self._readers if reader.is_alive()]
         with suppress(OSError):  # nobody is waiting
             while len(self._readers) < MOST_READERS:
                 self._readers.append(_Reader(self._server.accept()[0], self._greeting))
         for reader in self._readers:
             with suppress(queue.Full):
-                reader.waiting.put_nowait((self._number, observation))
+                reader.waiting.put_nowait((self._number, judged))
         self._number += 1
 
 
 class _Reader(threading.Thread):
     def __init__(self, connection: socket.socket, greeting: Greeting) -> None:
-        super().__init__(name="tap", daemon=True)
-        self.waiting: queue.Queue[tuple[int, Observation] | None] = queue.Queue(QUEUE_WINDOWS)
+        super().__init__(name="window reader", daemon=True)
+        self.waiting: queue.Queue[tuple[int, JudgedWindow] | None] = queue.Queue(QUEUE_WINDOWS)
         self._connection = connection
         self._greeting = greeting
         self.start()
@@ -137,15 +137,15 @@ def _line(content: BaseModel) -> bytes:
     return content.model_dump_json().encode() + b"\n"
 
 
-def _encoded(number: int, observation: Observation) -> bytes:
-    window = observation.window
+def _encoded(number: int, judged: JudgedWindow) -> bytes:
+    window = judged.window
     sizes = {name: (len(trace.samples), trace.rate_hz) for name, trace in window.traces.items()}
-    header = _Header(**vars(observation) | vars(window) | {"number": number, "traces": sizes})
+    header = _Header(**vars(judged) | vars(window) | {"number": number, "traces": sizes})
     samples = (trace.samples.astype("<f8").tobytes() for trace in window.traces.values())
     return _line(header) + b"".join(samples)
 
 
-def read_observations(stream: BinaryIO) -> Iterator[Observation]:
+def read_windows(stream: BinaryIO) -> Iterator[JudgedWindow]:
     """What follows the greeting, until the agent hangs up."""
     expected = None
     while (line := stream.readline()).endswith(b"\n"):
@@ -161,6 +161,6 @@ def read_observations(stream: BinaryIO) -> Iterator[Observation]:
         window = Window(
             traces, header.duration_s, header.start_ms, header.rpm, header.flaws, continues
         )
-        yield Observation(
+        yield JudgedWindow(
             window, header.state, header.reason, header.analysis_s, header.source_info
         )

@@ -39,14 +39,14 @@ _NAME = re.compile(r"(\d{8}T\d{6}Z)-(sample|warning|alarm)-(\d+\.\d)rpm(-\d+)?\.
 
 
 @dataclass(frozen=True)
-class Kept:
+class Snapshot:
     path: Path
     time: datetime
     kind: str
     rpm: float
 
 
-class Shelf:
+class SnapshotFolder:
     def __init__(self, folder: Path, machine: Machine, limit_bytes: int) -> None:
         self.folder = folder
         self.size_bytes = 0  # as of the last look
@@ -54,19 +54,19 @@ class Shelf:
         self._limit_bytes = limit_bytes
         self._manifest = folder / MANIFEST
 
-    def contents(self) -> list[Kept]:
+    def contents(self) -> list[Snapshot]:
         """Oldest first. Files under other names are the user's, and are left alone."""
         names = map(_NAME.fullmatch, (path.name for path in self.folder.glob("*.npz")))
         kept = [
-            Kept(self.folder / n[0], datetime.fromisoformat(n[1]), n[2], float(n[3]))
+            Snapshot(self.folder / n[0], datetime.fromisoformat(n[1]), n[2], float(n[3]))
             for n in names
             if n
         ]
         self.size_bytes = sum(each.path.stat().st_size for each in kept)
         return sorted(kept, key=lambda each: (each.time, each.path))
 
-    def add(self, kind: str, take: Sequence[Window]) -> None:
-        """Raises OSError or SpallwatchError if the take cannot be kept."""
+    def add(self, kind: str, segment: Sequence[Window]) -> None:
+        """Raises OSError or SpallwatchError if the segment cannot be kept."""
         prepare_folder(self.folder, self._machine)
         for draft in self.folder.glob(".*.npz.*.tmp"):  # left by a power cut
             draft.unlink()
@@ -75,8 +75,10 @@ class Shelf:
                 f"{self.folder}: its disk has under {SPARE_DISK_BYTES / 1e6:g} MB free. Make room."
             )
         self._labelled()  # nothing is added while nothing could be deleted
-        path = unused_path(self.folder, f"{time_of(take):{STAMP}}-{kind}-{rpm_of(take):.1f}rpm")
-        write_recording(path, self._machine, take)
+        path = unused_path(
+            self.folder, f"{time_of(segment):{STAMP}}-{kind}-{rpm_of(segment):.1f}rpm"
+        )
+        write_recording(path, self._machine, segment)
         try:
             self._keep_to_limit(path)
         finally:
@@ -132,7 +134,7 @@ def _is_labelled(row: Row) -> bool:
     return any(cell for column, cell in row.columns.items() if column not in OUR_COLUMNS)
 
 
-def _worth(kept: list[Kept]) -> dict[Kept, float]:
+def _worth(kept: list[Snapshot]) -> dict[Snapshot, float]:
     """The time that each alone covers, against its age.
 
     Deleting the least thins out the past without ending it: the first at each speed, which shows

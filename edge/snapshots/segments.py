@@ -1,4 +1,4 @@
-"""Takes: windows at one speed that go into one recording, and the folders that hold them."""
+"""Segments: windows at one speed that go into one recording, and the folders that hold them."""
 
 import statistics
 from collections.abc import Iterable, Sequence
@@ -23,21 +23,21 @@ SPEED_SHARE = 0.01
 LONGEST_GAP_MS = 60_000
 
 
-def belongs(window: Window, take: Sequence[Window]) -> bool:
-    """Whether a window may go at the end of a take."""
+def belongs(window: Window, segment: Sequence[Window]) -> bool:
+    """Whether a window may go at the end of a segment."""
     return (
-        abs(rpm_of([window]) / rpm_of(take) - 1) <= SPEED_SHARE
-        and abs(window.start_ms - take[-1].start_ms) <= LONGEST_GAP_MS + 1000 * window.duration_s
+        abs(rpm_of([window]) / rpm_of(segment) - 1) <= SPEED_SHARE
+        and abs(window.start_ms - segment[-1].start_ms) <= LONGEST_GAP_MS + 1000 * window.duration_s
     )
 
 
-def split_into_takes(windows: Iterable[Window]) -> list[list[Window]]:
-    takes: list[list[Window]] = []
+def split_into_segments(windows: Iterable[Window]) -> list[list[Window]]:
+    segments: list[list[Window]] = []
     for window in windows:
-        if not takes or not belongs(window, takes[-1]):
-            takes.append([])
-        takes[-1].append(window)
-    return takes
+        if not segments or not belongs(window, segments[-1]):
+            segments.append([])
+        segments[-1].append(window)
+    return segments
 
 
 def parted(window: Window) -> Window:
@@ -45,12 +45,12 @@ def parted(window: Window) -> Window:
     return replace(window, continues=False)
 
 
-def rpm_of(take: Sequence[Window]) -> float:
-    return statistics.median(window.rpm for window in take if window.rpm)
+def rpm_of(segment: Sequence[Window]) -> float:
+    return statistics.median(window.rpm for window in segment if window.rpm)
 
 
-def time_of(take: Sequence[Window]) -> datetime:
-    return datetime.fromtimestamp(take[0].start_ms // 1000, UTC)
+def time_of(segment: Sequence[Window]) -> datetime:
+    return datetime.fromtimestamp(segment[0].start_ms // 1000, UTC)
 
 
 def unused_path(folder: Path, stem: str) -> Path:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from edge.config import KeepConfig
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
-from edge.service.observation import Observation
-from edge.snapshots.folder import SAMPLE, Shelf
-from edge.snapshots.segments import belongs, parted, rpm_of, split_into_takes
+from edge.snapshots.folder import SAMPLE, SnapshotFolder
+from edge.snapshots.judged_window import JudgedWindow
+from edge.snapshots.segments import belongs, parted, rpm_of, split_into_segments
 from edge.window import Window
 
 log = logging.getLogger(__name__)
@@ -27,12 +27,12 @@ QUEUE_JOBS = 4  # rises may take twice as many
 STOP_TIMEOUT_S = 1
 
 
-class WindowKeeper:
+class SnapshotSelector:
     """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
 
     def __init__(self, config: KeepConfig, machine: Machine, folder: Path) -> None:
         self._config = config
-        self._shelf = Shelf(folder, machine, round(config.max_mb * 1e6))
+        self._snapshots = SnapshotFolder(folder, machine, round(config.max_mb * 1e6))
         self._before: deque[Window] = deque()
         self._rise: list[Window] = []
         self._rise_kind = ""
@@ -41,14 +41,14 @@ class WindowKeeper:
         self._level: int | None = None
         self._follows_a_gap = True
         self._jobs: queue.Queue[tuple[str, list[Window]] | None] = queue.Queue()
-        self._thread = threading.Thread(target=self._write_jobs, name="keeper", daemon=True)
+        self._thread = threading.Thread(target=self._write_jobs, name="snapshots", daemon=True)
         self._problem: str | None = None
         self._recent: list[tuple[str, float, float]] = []  # kind, UTC seconds and rpm
 
     def __enter__(self) -> Self:
         # What earlier runs kept counts too, or each restart would keep more.
         with suppress(OSError):  # the writing thread will report it
-            self._recent = [(k.kind, k.time.timestamp(), k.rpm) for k in self._shelf.contents()]
+            self._recent = [(k.kind, k.time.timestamp(), k.rpm) for k in self._snapshots.contents()]
         self._thread.start()
         return self
 
@@ -66,19 +66,22 @@ class WindowKeeper:
         return not self._thread.is_alive()
 
     def info(self) -> dict[str, Any]:
-        return {"kept_mb": round(self._shelf.size_bytes / 1e6, 1), "kept_problem": self._problem}
+        return {
+            "kept_mb": round(self._snapshots.size_bytes / 1e6, 1),
+            "kept_problem": self._problem,
+        }
 
-    def offer(self, observation: Observation, bearing_state_code: int | None) -> None:
+    def offer(self, judged: JudgedWindow, bearing_state_code: int | None) -> None:
         if not self._config.max_mb:
             return
-        window = parted(observation.window) if self._follows_a_gap else observation.window
-        self._follows_a_gap = not observation.can_be_trained_on
+        window = parted(judged.window) if self._follows_a_gap else judged.window
+        self._follows_a_gap = not judged.can_be_trained_on
         level = bearing_state_code or State.HEALTHY
         # The first window's state was saved by the run before, so it is no rise.
         if self._level is not None and level > self._level:
             self._start_rise(State(level).label, window)
         self._level = level
-        if observation.can_be_trained_on:
+        if judged.can_be_trained_on:
             self._gather(window)
         else:
             self._sample = []
@@ -144,10 +147,10 @@ class WindowKeeper:
         while job := self._jobs.get():
             kind, windows = job
             try:
-                for take in split_into_takes(windows):
-                    self._shelf.add(kind, take)
+                for segment in split_into_segments(windows):
+                    self._snapshots.add(kind, segment)
             except OSError as error:
-                self._report(f"{self._shelf.folder}: {error.strerror}")
+                self._report(f"{self._snapshots.folder}: {error.strerror}")
             except SpallwatchError as error:
                 self._report(str(error))
             else:

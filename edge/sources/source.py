@@ -1,12 +1,10 @@
-"""What every source offers, and the choice between them."""
+"""What every source offers."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, Self
 
-from edge.machine import Machine
-from edge.sources.config import ReplayConfig, SourceConfig
 from edge.window import Window
 
 STOP_POLL_S = 0.05
@@ -37,21 +35,3 @@ class Source(ABC):
     def _sleep_until(self, monotonic_s: float) -> None:
         while not self._is_stopped and (left_s := monotonic_s - time.monotonic()) > 0:
             time.sleep(min(left_s, STOP_POLL_S))
-
-
-def open_source(config: SourceConfig, machine: Machine) -> Source:
-    """Raises InputError for settings that cannot work, DeviceError for a board that is not ready.
-
-    Each kind is imported only when chosen, so that a live agent holds no file readers.
-    """
-    if isinstance(config, ReplayConfig):
-        from edge.sources.replay import ReplaySource
-
-        return ReplaySource(config.manifest, config.pace, machine)
-    if config.emulate:
-        from edge.sources.emulated import EmulatedSource
-
-        return EmulatedSource(config.emulate, config, machine)
-    from edge.sources.live import LiveSource
-
-    return LiveSource(config, machine)

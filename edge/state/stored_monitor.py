@@ -8,10 +8,10 @@ from contextlib import suppress
 from edge.config import AgentConfig
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.health import Health
 from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
+from edge.publish.health import Health
 from edge.state.store import BASELINE, RECORD, Record, Store, Unreadable
 from edge.window import Window
 
@@ -26,7 +26,7 @@ LOST = (
 )
 
 
-class StateKeeper:
+class StoredMonitor:
     """`start` makes the Monitor, from the stored baseline if there is one."""
 
     def __init__(

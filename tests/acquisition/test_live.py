@@ -17,8 +17,8 @@ from benchmarks.acquisition import config_of, machine_of
 from edge.errors import DeviceError
 from edge.features.quality import find_flaws
 from edge.sources import live
+from edge.sources.choice import open_source
 from edge.sources.live import LiveSource
-from edge.sources.source import open_source
 from tests.acquisition.real_time import RealTimeBoard
 
 MACHINE = machine_of(12_000, window_s=0.1)

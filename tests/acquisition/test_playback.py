@@ -20,8 +20,8 @@ from benchmarks.acquisition import (
 )
 from edge.config import AgentConfig
 from edge.diagnosis.baseline import learn_baseline
-from edge.diagnosis.health import State
 from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.states import State
 from edge.errors import DeviceError, InputError
 from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
@@ -30,8 +30,8 @@ from edge.recordings.manifest import read_manifest
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
+from edge.sources.choice import open_source
 from edge.sources.config import ReplayConfig
-from edge.sources.source import open_source
 from edge.window import DeviceStatus, Trace, Window
 from firmware_interface.boards import Fault
 

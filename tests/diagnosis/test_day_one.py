@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import day_one
 from benchmarks import day_one_simulated as days
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from trainer.simulator import Rig
 
 

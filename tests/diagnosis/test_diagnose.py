@@ -9,9 +9,9 @@ from edge.config import AgentConfig
 from edge.model.model_file import save_model
 from edge.publish.message import health_message
 from edge.recordings.npz import write_recording
-from edge.service.agent_monitor import LiveMonitor
+from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
-from edge.sources.source import open_source
+from edge.sources.choice import open_source
 from tests.diagnosis.motor import MACHINE, OUTER, model, windows
 
 ODD_NAME = "<b>[red]worn & torn.npz"
@@ -68,7 +68,7 @@ def test_windows_match_a_replay(diagnose, folder, manifest, tmp_path):
     )
     config = load_settings(tmp_path / "agent.yaml", AgentConfig)
     printed = lines(diagnose(manifest, "--json", "--windows"))
-    with LiveMonitor(config) as monitor, open_source(config.source, MACHINE) as source:
+    with AgentMonitor(config) as monitor, open_source(config.source, MACHINE) as source:
         for seq, (window, line) in enumerate(zip(source.windows(), printed, strict=True)):
             stamp = {key: line[key] for key in ("boot_id", "ts", "clock_synced")}
             message = health_message(monitor.assess(window), agent_id="motor", seq=seq, **stamp)

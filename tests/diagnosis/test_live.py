@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from edge.config import AgentConfig
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
 from edge.model.model_file import save_model
-from edge.service.agent_monitor import LiveMonitor
+from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
 from edge.state import store
 from edge.window import DeviceStatus
@@ -50,7 +50,7 @@ class Site:
         config = {"id": "a", "machine": "machine.yaml", "state_dir": "state", "source": ADC}
         config = config | {"speed": {"rpm": 3560}} | fields
         self.config.write_text(yaml.safe_dump({k: v for k, v in config.items() if v}))
-        return LiveMonitor(load_settings(self.config, AgentConfig))
+        return AgentMonitor(load_settings(self.config, AgentConfig))
 
     def run(self, recording, **fields):
         with self.start(**fields) as monitor:

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import day_one_simulated as days
-from edge.diagnosis.health import State
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.prediction import Opinion
+from edge.diagnosis.prediction import Prediction
+from edge.diagnosis.states import State
 from edge.model.model_file import Model
 from edge.publish.message import health_message
 from edge.window import DeviceStatus, Flaw, Trace, Window
@@ -221,7 +221,7 @@ def test_an_agent_that_starts_in_a_run_up_does_not_learn_it():
 class SureModel(Model):
     """Stands in for trained networks, whose every answer is `says`."""
 
-    says: Opinion = None
+    says: Prediction = None
     is_tested: bool = False
     classes = ("none", "outer_race", "fluting")
 
@@ -234,7 +234,7 @@ class SureModel(Model):
 
 
 def sure_of(fault, novelty=0.5, is_tested=False):
-    says = Opinion(novelty, fault, 0.99, {"fluting": 2.0})
+    says = Prediction(novelty, fault, 0.99, {"fluting": 2.0})
     return Monitor(MACHINE, SureModel(MACHINE, model().baseline, says=says, is_tested=is_tested))
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import jsonschema
 
-from edge.diagnosis.health import Health, State
+from edge.diagnosis.states import State
 from edge.publish.config import MqttConfig
+from edge.publish.health import Health
 from edge.publish.publisher import Publisher
 from edge.window import DeviceStatus
 from tests.broker import PATIENCE_S, Subscriber, wait_until

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from edge.commands.agent_table import Board
-from edge.diagnosis.health import State
+from edge.commands.agent_table import AgentTable
+from edge.diagnosis.states import State
 from edge.publish.config import MqttConfig
 from edge.publish.link import Received
 from edge.publish.publisher import Publisher
@@ -41,10 +41,10 @@ def publishing(agent, value):
         thread.join()
 
 
-def lines(board, now):
+def lines(agents, now):
     console = Console(width=200)
     with console.capture() as capture:
-        console.print(board.table(now, "caption"))
+        console.print(agents.table(now, "caption"))
     return [" ".join(line.split()) for line in capture.get().splitlines()[1:-1]]
 
 
@@ -101,12 +101,12 @@ def test_watch_explains_what_is_wrong(spallwatch):
 
 
 def test_a_silent_agent_is_never_shown_as_healthy():
-    board = Board("spallwatch")
-    board.note(Received(STATUS, b"online", True), 0)
-    assert lines(board, 1) == ["pump waiting"]
-    board.note(Received(HEALTH, b'{"seq": 1, "state": "healthy", "rpm": 900.0}', False), 1)
-    assert lines(board, 2) == ["pump healthy 900"]
-    assert lines(board, 9) == ["pump silent 8 s"]
+    agents = AgentTable("spallwatch")
+    agents.note(Received(STATUS, b"online", True), 0)
+    assert lines(agents, 1) == ["pump waiting"]
+    agents.note(Received(HEALTH, b'{"seq": 1, "state": "healthy", "rpm": 900.0}', False), 1)
+    assert lines(agents, 2) == ["pump healthy 900"]
+    assert lines(agents, 9) == ["pump silent 8 s"]
 
 
 def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy():
@@ -114,20 +114,20 @@ def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy():
         metrics = [Metric(name, type(value), value, 0) for name, value in values.items()]
         return Received(f"spBv1.0/plant/{kind}/pump", encode(metrics, 0), False)
 
-    board = Board("spallwatch")
-    assert board.note(message("NBIRTH", seq=0, ts=0, state="healthy"), 0) is None
-    board.note_gap()  # in which the state became alarm
-    assert board.note(message("NDATA", seq=2, ts=2), 2)[0] == "spBv1.0/plant/NCMD/pump"
-    assert lines(board, 2) == ["plant/pump waiting"]
-    assert board.note(message("NDATA", seq=3, ts=3), 3) is None
-    board.note(message("NBIRTH", seq=3, ts=3, state="alarm"), 3)
-    assert lines(board, 3) == ["plant/pump alarm"]
+    agents = AgentTable("spallwatch")
+    assert agents.note(message("NBIRTH", seq=0, ts=0, state="healthy"), 0) is None
+    agents.note_gap()  # in which the state became alarm
+    assert agents.note(message("NDATA", seq=2, ts=2), 2)[0] == "spBv1.0/plant/NCMD/pump"
+    assert lines(agents, 2) == ["plant/pump waiting"]
+    assert agents.note(message("NDATA", seq=3, ts=3), 3) is None
+    agents.note(message("NBIRTH", seq=3, ts=3, state="alarm"), 3)
+    assert lines(agents, 3) == ["plant/pump alarm"]
 
 
 def test_other_makers_nodes_are_left_alone():
-    board, payload = Board("spallwatch"), encode([Metric("Level", float, 1.0, 0)], 5)
-    assert board.note(Received("spBv1.0/plant/NDATA/tank", payload, False), 0) is None
-    assert lines(board, 0) == []
+    agents, payload = AgentTable("spallwatch"), encode([Metric("Level", float, 1.0, 0)], 5)
+    assert agents.note(Received("spBv1.0/plant/NDATA/tank", payload, False), 0) is None
+    assert lines(agents, 0) == []
 
 
 ANY_VALUE = st.none() | st.floats() | st.integers() | st.text() | st.lists(st.integers())
@@ -135,13 +135,13 @@ KEYS = st.sampled_from(["seq", "state", "bearing_state_code", "device_status", "
 
 
 @given(
-    st.sampled_from(Board("spallwatch").topics),
+    st.sampled_from(AgentTable("spallwatch").topics),
     st.binary() | st.dictionaries(KEYS, ANY_VALUE).map(lambda d: json.dumps(d).encode()),
 )
 def test_no_message_breaks_the_table(topic, payload):
-    board = Board("spallwatch")
-    board.note(Received(topic.replace("+", "x"), payload, False), 0)
-    assert "\x1b" not in "".join(lines(board, 0))
+    agents = AgentTable("spallwatch")
+    agents.note(Received(topic.replace("+", "x"), payload, False), 0)
+    assert "\x1b" not in "".join(lines(agents, 0))
 
 
 def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, tmp_path):

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.diagnosis.health import FAULT_CODES, Health, State
+from edge.diagnosis.states import FAULT_CODES, State
 from edge.publish.config import MqttConfig, SparkplugConfig
+from edge.publish.health import Health
 from edge.publish.message import FIELDS, health_message, to_json
 from edge.window import DeviceStatus
 from tests.broker import wait_until

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from tests.publish.samples import (
     HEALTH,

@@ -16,7 +16,7 @@ def test_waits_double_up_to_the_limit_with_jitter(monkeypatch, caplog):
     monkeypatch.setattr(reconnector, "time", clock)
     attempts, finished = [], threading.Semaphore(0)
     config = MqttConfig(host=HOST, port=free_port())
-    caller = reconnector.Dialler(config, "pump", None, finished.release)
+    caller = reconnector.Reconnector(config, "pump", None, finished.release)
     while len(attempts) < 12:
         caller.poll()
         if caller._attempt:

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.publish.config import MqttConfig
 from edge.publish.message import health_message
 from edge.publish.sparkplug.bd_seq import BdSeq

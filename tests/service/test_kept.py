@@ -1,4 +1,4 @@
-"""Kept windows, and the log of changes."""
+"""Snapshot windows, and the log of changes."""
 
 import logging
 import shutil
@@ -11,15 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.config import KeepConfig
-from edge.diagnosis.health import Health, State
+from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
+from edge.publish.health import Health
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.service.changes import BURST_LINES, ChangeLog
-from edge.service.observation import Observation
 from edge.snapshots import folder as folder_module
-from edge.snapshots.folder import Shelf
-from edge.snapshots.selector import WindowKeeper
+from edge.snapshots.folder import SnapshotFolder
+from edge.snapshots.judged_window import JudgedWindow
+from edge.snapshots.selector import SnapshotSelector
 from edge.window import DeviceStatus, Trace, Window
 from tests.broker import wait_until
 from tests.service.site import MACHINE
@@ -36,18 +37,18 @@ def window(at_s, rpm=1500):
     return Window({"vib": trace}, 0.5, round(1000 * (START_S + at_s)), rpm)
 
 
-def offer(keeper, states, from_s=0, rpm=1500):
+def offer(selector, states, from_s=0, rpm=1500):
     for number, state in enumerate(states):
-        observation = Observation(window(from_s + number / 2, rpm), state, "", 0, {})
-        keeper.offer(observation, state if state <= State.ALARM else State.HEALTHY)
+        judged = JudgedWindow(window(from_s + number / 2, rpm), state, "", 0, {})
+        selector.offer(judged, state if state <= State.ALARM else State.HEALTHY)
 
 
 def keep(folder, states, from_s=0, rpm=1500, **config):
     """One run of the agent."""
-    with WindowKeeper(KeepConfig(**config), MACHINE, folder) as keeper:
-        offer(keeper, states, from_s, rpm)
-        keeper.finish()
-        assert keeper.wait_until_written(60)
+    with SnapshotSelector(KeepConfig(**config), MACHINE, folder) as selector:
+        offer(selector, states, from_s, rpm)
+        selector.finish()
+        assert selector.wait_until_written(60)
 
 
 def rows(folder):
@@ -98,23 +99,23 @@ def test_no_limit_keeps_nothing(tmp_path):
 def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatch):
     is_back = threading.Event()
     monkeypatch.setattr(folder_module, "write_recording", lambda *_: is_back.wait())
-    with WindowKeeper(KeepConfig(), MACHINE, tmp_path) as keeper:
+    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path) as selector:
         for day in range(20):
-            offer(keeper, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)
-    assert keeper.info()["kept_problem"] == "the disk is too slow"
+            offer(selector, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)
+    assert selector.info()["kept_problem"] == "the disk is too slow"
     is_back.set()
-    assert keeper.wait_until_written(60)
+    assert selector.wait_until_written(60)
 
 
 def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)
-    with WindowKeeper(KeepConfig(), MACHINE, tmp_path) as keeper:
+    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path) as selector:
         monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**8))
-        offer(keeper, [State.HEALTHY] * 10)
-        assert "under 200 MB free" in wait_until(lambda: keeper.info()["kept_problem"])
+        offer(selector, [State.HEALTHY] * 10)
+        assert "under 200 MB free" in wait_until(lambda: selector.info()["kept_problem"])
         monkeypatch.undo()
-        offer(keeper, [State.HEALTHY] * 10, from_s=9 * HOUR_S)
-        wait_until(lambda: keeper.info()["kept_problem"] is None)
+        offer(selector, [State.HEALTHY] * 10, from_s=9 * HOUR_S)
+        wait_until(lambda: selector.info()["kept_problem"] is None)
     assert len(rows(tmp_path)) == 1
 
 
@@ -128,18 +129,18 @@ def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(tmp_path, 
 )
 def test_the_limit_holds_and_the_manifest_lists_what_is_there(tmp_path_factory, takes):
     folder = tmp_path_factory.mktemp("kept")
-    shelf = Shelf(folder, MACHINE, 4 * FILE_BYTES)
+    snapshots = SnapshotFolder(folder, MACHINE, 4 * FILE_BYTES)
     for kind, hour, count in takes:
-        shelf.add(kind, [window(hour * HOUR_S + n / 2) for n in range(count)])
+        snapshots.add(kind, [window(hour * HOUR_S + n / 2) for n in range(count)])
         files = sorted(folder.glob("*.npz"))
         assert 0 < sum(path.stat().st_size for path in files) <= 4 * FILE_BYTES
         assert sorted(row.path for row in rows(folder)) == files
 
 
 def test_the_past_is_thinned_but_its_start_and_its_rises_stay(tmp_path):
-    shelf = Shelf(tmp_path, MACHINE, 10 * FILE_BYTES)
+    snapshots = SnapshotFolder(tmp_path, MACHINE, 10 * FILE_BYTES)
     for day in range(60):
-        shelf.add("warning" if day in (20, 21) else "sample", [window(day * 24 * HOUR_S)])
+        snapshots.add("warning" if day in (20, 21) else "sample", [window(day * 24 * HOUR_S)])
     days = sorted(times_s(row)[0] / (24 * HOUR_S) for row in rows(tmp_path))
     assert {0, 20, 21, 58, 59} < set(days)
     assert max(later - earlier for earlier, later in pairwise(days)) < 30
@@ -147,15 +148,15 @@ def test_the_past_is_thinned_but_its_start_and_its_rises_stay(tmp_path):
 
 @pytest.mark.parametrize("name", ["manifest.csv", "my copy.csv"])
 def test_labelled_recordings_and_the_users_own_stay(tmp_path, name):
-    shelf = Shelf(tmp_path, MACHINE, 4 * FILE_BYTES)
+    snapshots = SnapshotFolder(tmp_path, MACHINE, 4 * FILE_BYTES)
     for hour in range(3):
-        shelf.add("sample", [window(hour * HOUR_S)])
+        snapshots.add("sample", [window(hour * HOUR_S)])
     _, second, third = (row.file for row in rows(tmp_path))
     (tmp_path / "mine.npz").write_bytes(b"mine")
     saved = f"File;Condition;Note\r\n{second};Außenring;\r\n{third};;noisy\r\n"
     (tmp_path / name).write_text(saved, "utf-8-sig")
     for hour in range(3, 12):
-        shelf.add("alarm", [window(hour * HOUR_S)])
+        snapshots.add("alarm", [window(hour * HOUR_S)])
 
     left = {path.name for path in tmp_path.glob("*.npz")}
     assert {second, third, "mine.npz"} < left
@@ -163,17 +164,17 @@ def test_labelled_recordings_and_the_users_own_stay(tmp_path, name):
     assert {row.file for row in rows(tmp_path)} == left - {"mine.npz"}
     assert read_manifest(tmp_path / name)[0].condition == "Außenring"
     with pytest.raises(SpallwatchError, match="labelled recordings"):
-        shelf.add("alarm", [window(n / 2) for n in range(4)])
+        snapshots.add("alarm", [window(n / 2) for n in range(4)])
     assert {path.name for path in tmp_path.glob("*.npz")} == left
 
 
 def test_nothing_is_deleted_while_the_manifest_cannot_be_read(tmp_path):
-    shelf = Shelf(tmp_path, MACHINE, FILE_BYTES)
-    shelf.add("sample", [window(0)])
+    snapshots = SnapshotFolder(tmp_path, MACHINE, FILE_BYTES)
+    snapshots.add("sample", [window(0)])
     (first,) = rows(tmp_path)
     (tmp_path / "manifest.csv").write_text(f"file,condition\n{first.file},Außenring\n", "cp1252")
     with pytest.raises(SpallwatchError, match="not UTF-8"):
-        shelf.add("sample", [window(HOUR_S)])
+        snapshots.add("sample", [window(HOUR_S)])
     assert list(tmp_path.glob("*.npz")) == [first.path]
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.errors import DeviceError, InputError
-from edge.service.observation import Observation
 from edge.service.state_dir import holding
-from edge.service.window_socket import Tap
+from edge.service.window_socket import WindowServer
 from edge.settings import load_settings
+from edge.snapshots.judged_window import JudgedWindow
 from edge.window import DeviceStatus, Flaw, Trace, Window
 from tests import rig
 from tests.service.site import MACHINE
@@ -33,20 +33,20 @@ def configured(folder, **source):
     )
 
 
-def observation(number):
+def judged(number):
     window = Window({"vib": Trace(SAMPLES, 3000.5)}, 0.5, number, 1500, (FLAW,), continues=True)
-    return Observation(window, State.WARNING, "why", 0.1, {"type": "ads7841"})
+    return JudgedWindow(window, State.WARNING, "why", 0.1, {"type": "ads7841"})
 
 
 def test_a_reader_that_stalls_loses_windows_and_never_joins_across_them(tmp_path):
     config = configured(tmp_path)
-    with Tap(config, MACHINE) as tap, open_feed(config, MACHINE) as feed:
+    with WindowServer(config, MACHINE) as server, open_feed(config, MACHINE) as feed:
         for number in range(100):
-            tap.share(observation(number))
-        read = [next(feed.observations) for _ in range(10)]
-        tap.share(observation(100))
+            server.share(judged(number))
+        read = [next(feed.judged_windows) for _ in range(10)]
+        server.share(judged(100))
         while read[-1].window.start_ms < 100:
-            read.append(next(feed.observations))
+            read.append(next(feed.judged_windows))
 
     assert len(read) < 20
     assert [each.window.continues for each in (read[0], read[1], read[-1])] == [False, True, False]
@@ -70,17 +70,20 @@ def test_a_playback_is_fed_its_own_recordings_beside_the_real_agent(site):
     site.emulate()
     emulated = load_settings(site.config, AgentConfig)
     emulated.state_dir.mkdir()
-    with Tap(configured(emulated.state_dir), MACHINE), open_feed(emulated, MACHINE) as feed:
+    with (
+        WindowServer(configured(emulated.state_dir), MACHINE),
+        open_feed(emulated, MACHINE) as feed,
+    ):
         assert not feed.is_the_agents
 
 
 def test_one_playback_does_not_pass_for_another(tmp_path):
     (tmp_path / "playback").mkdir()
     one, other = (configured(tmp_path, emulate=name) for name in ("one.csv", "other.csv"))
-    with Tap(one, MACHINE) as tap, open_feed(other, MACHINE) as feed:
-        tap.share(observation(0))
+    with WindowServer(one, MACHINE) as server, open_feed(other, MACHINE) as feed:
+        server.share(judged(0))
         with pytest.raises(InputError, match="Restart it"):
-            next(feed.observations)
+            next(feed.judged_windows)
 
 
 def test_a_forbidden_state_dir_is_refused_but_a_card_turned_read_only_is_not(tmp_path, monkeypatch):

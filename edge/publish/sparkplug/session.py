@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from edge.diagnosis.health import State
+from edge.diagnosis.states import State
 from edge.publish.config import MqttConfig
 from edge.publish.link import Link, Will
 from edge.publish.message import Message
