@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from edge.atomic import write_atomically
+from edge.commissioning.draft import config_text, draft, machine_text, survey
 from edge.errors import InputError
 from edge.recordings.channels import check_given_rate
-from edge.recordings.draft import config_text, draft, machine_text, survey
 from edge.recordings.manifest import append_rows
 
 MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yaml"

@@ -12,7 +12,7 @@ from edge.commissioning.feed import open_feed
 from edge.commissioning.recorder import Recorder
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
-from edge.recordings.cells import condition_name
+from edge.recordings.manifest.cells import condition_name
 from edge.service.agent_monitor import load_machine_and_model
 from edge.settings import load_settings
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, model
 from edge.atomic import write_atomically
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.recordings.npy import member, stored_array
+from edge.recordings.formats.npy import member, stored_array
 from edge.recordings.recording import PIECE_SAMPLES, Channel, Piece, Recording
 from edge.window import Flaw, Window
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from edge.machine import MIN_RATE_HZ
 from edge.recordings.channels import SAME_RATE, overruled_rate
 from edge.recordings.defects import Defects, are_usable, repeat_warning
-from edge.recordings.files import open_recording
+from edge.recordings.formats import open_recording
 from edge.recordings.recording import Channel
 from edge.window import FloatArray
 

@@ -11,7 +11,7 @@ from edge.errors import InputError
 from edge.machine import Machine
 from edge.recordings.channels import Feed, check_rate, find_feeds
 from edge.recordings.defects import Defects, are_usable, repeat_warning
-from edge.recordings.files import open_recording
+from edge.recordings.formats import open_recording
 from edge.recordings.manifest import Row
 from edge.recordings.recording import Piece, Recording
 from edge.window import DeviceStatus, Flaw, Trace, Window

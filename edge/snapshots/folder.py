@@ -17,8 +17,8 @@ from edge.atomic import write_atomically
 from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest import Row, append_rows, is_manifest, read_manifest
+from edge.recordings.manifest.sheet import read_sheet
 from edge.recordings.npz import write_recording
-from edge.recordings.sheet import read_sheet
 from edge.snapshots.segments import (
     MANIFEST,
     STAMP,

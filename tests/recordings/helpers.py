@@ -1,7 +1,7 @@
 import numpy as np
 
 from edge.machine import Machine
-from edge.recordings.files import open_recording
+from edge.recordings.formats import open_recording
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.errors import InputError
-from edge.recordings import text
+from edge.recordings.formats import text
 from edge.recordings.summary import summarise
 from tests.recordings.helpers import joined, machine, noise, read_all, windows_of
 

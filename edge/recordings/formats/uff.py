@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from edge.errors import InputError
-from edge.recordings.arrays import Series, array_recording, series_of
-from edge.recordings.clock import SECONDS_IN, rate_of_step
+from edge.recordings.formats.arrays import Series, array_recording, series_of
+from edge.recordings.formats.clock import SECONDS_IN, rate_of_step
 from edge.recordings.recording import (
     Channel,
     Recording,

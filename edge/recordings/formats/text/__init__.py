@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.clock import Clock, agreed_rate, find_clock, split_at_gaps, stamp_s
-from edge.recordings.headings import find_headings, stated_rates_hz
-from edge.recordings.layout import Layout, find_layout, split
+from edge.recordings.formats.clock import Clock, agreed_rate, find_clock, split_at_gaps, stamp_s
+from edge.recordings.formats.text.headings import find_headings, stated_rates_hz
+from edge.recordings.formats.text.layout import Layout, find_layout, split
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
 from edge.recordings.units import is_unit
 from edge.window import FloatArray

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.machine import MIN_RATE_HZ
-from edge.recordings.cells import CONDITIONS, condition_name
 from edge.recordings.manifest import is_manifest
+from edge.recordings.manifest.cells import CONDITIONS, condition_name
 from edge.recordings.summary import ChannelSummary, Summary, summarise
 from edge.recordings.units import is_other_quantity, kind_and_unit, without_unit
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from edge.recordings.arrays import REAL_KINDS, Series, array_recording, series_of
-from edge.recordings.mat_tags import check_tags
+from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, series_of
+from edge.recordings.formats.mat_tags import check_tags
 from edge.recordings.recording import (
     MAX_VARIABLES,
     Recording,

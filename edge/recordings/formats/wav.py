@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.recordings.arrays import Series, side_by_side
-from edge.recordings.npy import StoredArray
+from edge.recordings.formats.arrays import Series, side_by_side
+from edge.recordings.formats.npy import StoredArray
 from edge.recordings.recording import PIECE_SAMPLES, Channel, Piece, Recording, check_channel_count
 
 _UNKNOWN_SIZE = 0x7FFF0000  # a recorder that writes to a pipe states this size or more

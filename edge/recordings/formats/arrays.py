@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.clock import Clock, agreed_rate, find_clock, rate_named, split_at_gaps
+from edge.recordings.formats.clock import Clock, agreed_rate, find_clock, rate_named, split_at_gaps
 from edge.recordings.recording import (
     PIECE_SAMPLES,
     Channel,

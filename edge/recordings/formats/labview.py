@@ -14,8 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.arrays import MIN_SAMPLES, REAL_KINDS, Series, array_recording
-from edge.recordings.clock import find_clock, rate_of_step, rounding_warning, split_at_gaps, stamp_s
+from edge.recordings.formats.arrays import MIN_SAMPLES, REAL_KINDS, Series, array_recording
+from edge.recordings.formats.clock import (
+    find_clock,
+    rate_of_step,
+    rounding_warning,
+    split_at_gaps,
+    stamp_s,
+)
 from edge.recordings.recording import (
     Channel,
     Piece,

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.recordings.cells import is_empty
+from edge.recordings.manifest.cells import is_empty
 from edge.recordings.recording import MAX_CHANNELS, first_bytes, reading
 
 MAX_SHEET_BYTES = 2**27

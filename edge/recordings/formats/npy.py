@@ -14,7 +14,7 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.arrays import REAL_KINDS, Series, array_recording, column_names
+from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, column_names
 from edge.recordings.recording import Channel, Recording, check_variable_count
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]

@@ -16,9 +16,16 @@ from typing import TypeVar
 
 from edge.atomic import write_atomically
 from edge.errors import InputError
-from edge.recordings.cells import condition_name, is_empty, parse_number, parse_time_ms
+from edge.recordings.manifest.cells import condition_name, is_empty, parse_number, parse_time_ms
+from edge.recordings.manifest.sheet import (
+    Sheet,
+    cell_text,
+    guarded,
+    read_sheet,
+    text_start,
+    unguarded,
+)
 from edge.recordings.recording import first_bytes, reading
-from edge.recordings.sheet import Sheet, cell_text, guarded, read_sheet, text_start, unguarded
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.recordings.cells import parse_number
-from edge.recordings.clock import SECONDS_IN, rate_named
-from edge.recordings.layout import Layout, is_number
+from edge.recordings.formats.clock import SECONDS_IN, rate_named
+from edge.recordings.formats.text.layout import Layout, is_number
+from edge.recordings.manifest.cells import parse_number
 from edge.recordings.units import is_unit, kind_and_unit, unit_in_name
 
 _ROWS_SEARCHED = 12
