@@ -14,7 +14,6 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edge.batch import judge_rows, judge_windows
-from edge.commands.terminal import printable
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.model.model_file import Model, load_model
@@ -23,6 +22,7 @@ from edge.publish.message import health_message
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest
 from edge.report.page import Report
+from edge.terminal import printable
 
 log = logging.getLogger(__name__)
 

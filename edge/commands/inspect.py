@@ -9,11 +9,11 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
-from edge.commands.terminal import printable
 from edge.errors import InputError
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import is_manifest
 from edge.recordings.summary import Summary, summarise
+from edge.terminal import printable
 
 
 def inspect(
