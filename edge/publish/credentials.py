@@ -9,14 +9,16 @@ from edge.publish.config import MqttConfig
 
 
 def read_password(config: MqttConfig) -> str | None:
-    path = config.password_file
+    """Errors name the setting and not its value, which may be the password typed in its place."""
+    path, key = config.password_file, "mqtt.password_file"
     if name := config.password_credential:
+        key = "mqtt.password_credential"
         folder = os.environ.get("CREDENTIALS_DIRECTORY")
         if not folder:
             raise InputError(
-                f"mqtt.password_credential: systemd passed no credentials. Add "
-                f"LoadCredential={name}:FILE to the unit. Outside systemd, set "
-                f"CREDENTIALS_DIRECTORY to a folder that holds a file named {name}."
+                f"{key}: systemd passed no credentials. Add LoadCredential=NAME:FILE to the unit, "
+                "where NAME is this setting. Outside systemd, set CREDENTIALS_DIRECTORY to a "
+                "folder that holds a file of that name."
             )
         path = Path(folder, name)
     if path is None:
@@ -25,12 +27,13 @@ def read_password(config: MqttConfig) -> str | None:
         password = path.read_text("utf-8-sig").rstrip("\n")
     except OSError as error:
         raise InputError(
-            f"{path}: cannot read the MQTT password: {error.strerror}. Check the path and owner."
-        ) from error
+            f"{key}: cannot read the MQTT password: {error.strerror}. It must name a file that "
+            "holds the password; check the path and owner."
+        ) from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: the password is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{key}: the password is not UTF-8 text. Save it as UTF-8.") from None
     if not password or "\n" in password:
-        raise InputError(f"{path}: expected one line. Put the MQTT password alone in this file.")
+        raise InputError(f"{key}: expected one line. Put the MQTT password alone in its file.")
     return password
 
 

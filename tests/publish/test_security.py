@@ -239,8 +239,8 @@ def test_a_speed_topic_is_served_and_rubbish_is_counted(
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"username": "u", "password_file": "absent"}, "absent: cannot read the MQTT password"),
-        ({"username": "u", "password_credential": "mqtt"}, "LoadCredential=mqtt"),
+        ({"username": "u", "password_file": "absent"}, "password_file: cannot read the MQTT"),
+        ({"username": "u", "password_credential": "mqtt"}, "LoadCredential=NAME"),
         ({"username": "u", "password_file": "users"}, "expected one line"),
         ({"ca_file": "password"}, "cannot load mqtt.ca_file"),
         ({"cert_file": "pi.crt", "key_file": "ca.key"}, "pi.crt: cannot load it with the key"),

@@ -6,6 +6,7 @@ import pytest
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.machine import Machine
+from edge.publish.credentials import read_password
 from edge.settings import FilePath, Settings, load_settings
 
 MACHINE = """\
@@ -48,6 +49,19 @@ def test_yaml_as_people_type_it_reads_like_the_clean_file(load, form):
 @pytest.mark.parametrize("name", ["007", "1.10", "12:30", "no", "2026-03-04", "1e3", "0x1F", "7"])
 def test_a_name_stays_as_typed(load, name):
     assert load(MACHINE.replace("pump", name)).name == name
+
+
+@pytest.mark.parametrize("group", ["2", '"2"', "'2'"])
+def test_a_numbered_choice_reads_with_or_without_quotes(load, group):
+    assert load(MACHINE + f"iso: {{group: {group}, support: Rigid}}\n").iso.group == 2
+
+
+def test_every_mistake_is_reported_at_once(load):
+    with pytest.raises(InputError) as caught:
+        load(MACHINE.replace("10000", "fast", 1) + "windw_s: 1\n")
+    first, second = str(caught.value).splitlines()
+    assert "line 4: `signals > entry 1 > sample_rate_hz`" in first
+    assert "line 6: unknown key `windw_s`. Did you mean `window_s`?" in second
 
 
 def test_an_empty_section_takes_its_defaults(load):
@@ -94,9 +108,10 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" f
         ("# nothing\n", "the file is empty"),
         ("- a\n", "line 1: it should hold keys and values"),
         ("a: !!python/name:os.getcwd\n", "tags are not read"),
-        ("a: &a [*a]\n", "refers to no anchor"),
+        ("a: &a [*a]\n", "over the limit"),
+        ("a: *b\n", "line 1: .*If it is text, quote it"),
         ("[" * 30 + "]" * 30, "nesting is over the limit of 20"),
-        ("[" * 50_000, "nesting"),
+        ("[" * 50_000, "nesting|brackets"),
         (BOMB, "over the limit of 20000 values"),
         ("#" * 2**21, "over 1 MiB"),
     ],
@@ -126,6 +141,12 @@ def test_a_missing_file(tmp_path):
         "{password:SECRET}",
         "{password=SECRET}",
         "{password SECRET}",
+        "{password SECRET: 1}",
+        "{passwordSECRET: 1}",
+        "{password-SECRET: 1, password-SECRET: 2}",
+        "{token SECRET: 1}",
+        "{password_file: {SECRET: 1}}",
+        "{password_file SECRET: 1}",
         "{pass: a,SECRET}",
         "{port: SECRET}",
         "{format: SECRET}",
@@ -140,4 +161,14 @@ def test_a_missing_file(tmp_path):
 def test_no_message_repeats_a_secret(load, section):
     with pytest.raises(InputError) as caught:
         load(f"{CONFIG}mqtt: {section}\n", AgentConfig)
+    assert "SECRET" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("folder", ["", "/"])
+@pytest.mark.parametrize("key", ["password_file", "password_credential"])
+def test_a_password_typed_in_place_of_its_file_is_not_repeated(load, monkeypatch, key, folder):
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", folder)
+    config = load(f"{CONFIG}mqtt: {{username: u, {key}: SECRET}}\n", AgentConfig)
+    with pytest.raises(InputError, match=f"mqtt.{key}: ") as caught:
+        read_password(config.mqtt)
     assert "SECRET" not in "".join(traceback.format_exception(caught.value))
