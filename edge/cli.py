@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from edge.errors import InputError, SpallwatchError
+from edge.terminal import PrintableFormatter, printable
 
 EDGE_COMMANDS = {
     "init": "Draft a machine file, manifest and config from a folder of recordings.",
@@ -36,7 +37,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
     for package in ("edge", "firmware_interface", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
@@ -46,7 +49,7 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"spallwatch: {place}{error.strerror or error}", file=sys.stderr)
+        print(printable(f"spallwatch: {place}{error.strerror or error}"), file=sys.stderr)
         sys.exit(1)
 
 

@@ -1,10 +1,18 @@
 """Errors that reach the user as one message, with no traceback."""
 
+from edge.terminal import printable
+
 
 class SpallwatchError(Exception):
-    """Its text names the file or device, the place, the cause and the fix."""
+    """Its text names the file or device, the place, the cause and the fix.
+
+    Each argument is one line, and may hold users' text as it came.
+    """
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return "\n".join(printable(str(line)) for line in self.args)
 
 
 class InputError(SpallwatchError):

@@ -1,6 +1,13 @@
-"""Users' text on a terminal."""
+"""Users' text on a terminal or in a log."""
+
+import logging
 
 
 def printable(text: str) -> str:
-    """Control characters are spelt out, so that a name cannot move the cursor."""
-    return text if text.isprintable() else ascii(text)
+    """Control characters are spelt out, so that a name cannot move the cursor or forge a line."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class PrintableFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(record.message)

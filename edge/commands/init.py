@@ -12,6 +12,7 @@ from edge.commissioning.draft import config_text, draft, machine_text, survey
 from edge.errors import InputError
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import append_rows
+from edge.terminal import printable
 
 MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yaml"
 
@@ -51,7 +52,8 @@ def init(
     write_atomically(machine, machine_text(name, bearing, drafted).encode())
     write_atomically(config, config_text(name, MACHINE_FILE, MANIFEST_FILE, drafted).encode())
 
-    print(f"Wrote {machine}, {config} and {manifest}, which lists {len(drafted.rows)} recordings.")
+    written = printable(f"{machine}, {config} and {manifest}")
+    print(f"Wrote {written}, which lists {len(drafted.rows)} recordings.")
     lacks_rate = any(not each.sample_rate_hz for each in recordings.values())
     labelled = sum(bool(row["condition"]) for row in drafted.rows)
     flawed = [path for path, each in recordings.items() if each.sample_rate_hz and each.warnings]
@@ -64,4 +66,4 @@ def init(
         f"In {MANIFEST_FILE}, fill in `condition` for training.": labelled < len(drafted.rows),
         f"See `spallwatch inspect` for warnings on {', '.join(map(str, flawed[:5]))}.": flawed,
     }
-    print("Still to do:", *(f"- {step}" for step, is_due in steps.items() if is_due), sep="\n")
+    print("Still to do:", *(printable(f"- {step}") for step in steps if steps[step]), sep="\n")

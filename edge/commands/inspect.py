@@ -62,4 +62,4 @@ def _show(file: Path, summary: Summary) -> None:
     console.print(f"{printable(str(file))}: {summary.format}{length}", soft_wrap=True)
     console.print(table)
     for warning in summary.warnings:
-        console.print(f"Warning: {warning}.", soft_wrap=True)
+        console.print(printable(f"Warning: {warning}."), soft_wrap=True)

@@ -15,6 +15,7 @@ from edge.errors import InputError, SpallwatchError
 from edge.recordings.manifest.cells import condition_name
 from edge.service.agent_monitor import load_machine_and_model
 from edge.settings import load_settings
+from edge.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +78,9 @@ def _summarise(recorder: Recorder, *, is_labelled: bool) -> None:
     if not recorder.files:
         return
     files = "1 recording" if recorder.files == 1 else f"{recorder.files} recordings"
-    print(f"Saved {recorder.saved_s:g} s in {files}, listed in {recorder.manifest}.")
+    print(printable(f"Saved {recorder.saved_s:g} s in {files}, listed in {recorder.manifest}."))
     if recorder.skipped:
-        print(f"Windows left out: {recorder.skipped}. The last was {recorder.last_skipped}")
+        last = printable(recorder.last_skipped)
+        print(f"Windows left out: {recorder.skipped}. The last was {last}")
     if not is_labelled:
         print("Fill in `condition` there before training.")

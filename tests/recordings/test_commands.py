@@ -37,6 +37,14 @@ def test_a_missing_path_gets_one_message(spallwatch, tmp_path, command):
     assert "gone" in run.stderr
 
 
+def test_errors_and_log_lines_spell_out_control_characters(spallwatch, tmp_path):
+    (tmp_path / "a\x1b[2J\nb.txt").write_text("Greased in March.\n")
+    (tmp_path / "\x07").mkdir()
+    logged = spallwatch("init", tmp_path).stderr.splitlines()[0]
+    assert r"a\x1b[2J\nb.txt: no column of numbers" in logged
+    assert r"\x07: it is a folder" in spallwatch("inspect", tmp_path / "\x07").stderr
+
+
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "pump #7"
