@@ -30,6 +30,43 @@ def test_wav_is_a_fraction_of_full_scale(tmp_path, container, subtype):
     assert recording.channels[1].rate_hz == 8000
 
 
+@pytest.mark.parametrize("stated_frames", [0, 7, 70_000])
+@pytest.mark.parametrize(
+    ("container", "endian"), [("WAV", "BIG"), ("WAV", "FILE"), ("WAVEX", "FILE"), ("RF64", "FILE")]
+)
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "FLOAT", "ULAW"])
+def test_samples_past_a_wav_header_s_size_are_read(
+    tmp_path, stated_frames, container, endian, subtype
+):
+    path, samples = tmp_path / "a.wav", noise(70_100, 3) / 8
+    soundfile.write(path, samples, 8000, subtype, endian, container)
+    whole, expected = path.read_bytes(), soundfile.read(path)[0]
+    soundfile.write(path, samples[:stated_frames], 8000, subtype, endian, container)
+    start = whole.index(b"data") + 8
+    path.write_bytes(path.read_bytes()[:start] + whole[start:])
+    recording, read = read_all(path)
+    np.testing.assert_array_equal(read, expected)
+    assert f"states only {stated_frames} samples" in recording.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "tail", [b"LIST\4\0\0\0INFO", b"cue \1\0\0\0x\0bext\0\0\0\0", b"TAG" + b"x" * 125, bytes(900)]
+)
+def test_what_follows_a_wav_s_samples_is_no_samples(tmp_path, tail):
+    writers.wav(tmp_path / "a.wav", SAMPLES, 8000)
+    (tmp_path / "a.wav").write_bytes((tmp_path / "a.wav").read_bytes() + tail)
+    recording, read = read_all(tmp_path / "a.wav")
+    np.testing.assert_array_equal(read, SAMPLES)
+    assert not recording.warnings
+
+
+def test_two_wavs_in_one_file_are_refused(tmp_path):
+    writers.wav(tmp_path / "a.wav", SAMPLES, 8000)
+    (tmp_path / "a.wav").write_bytes(2 * (tmp_path / "a.wav").read_bytes())
+    with pytest.raises(InputError, match="a second recording"):
+        summarise(tmp_path / "a.wav")
+
+
 @pytest.mark.parametrize(
     "array",
     [
@@ -150,7 +187,7 @@ def test_the_base_install_reads_the_usual_formats_and_names_what_it_lacks(tmp_pa
         getattr(writers, name)(tmp_path / name, SAMPLES, 1000)
     script = """
 import pathlib, sys
-sys.modules.update(dict.fromkeys("h5py lvm_read nptdms openpyxl pyuff soundfile".split()))
+sys.modules.update(dict.fromkeys("h5py lvm_read nptdms openpyxl pyuff".split()))
 from edge.recordings.summary import summarise
 for name in "csv mat npy npz own wav tdms".split():
     print(summarise(pathlib.Path(sys.argv[1], name)).duration_s)

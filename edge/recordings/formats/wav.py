@@ -1,67 +1,77 @@
-"""WAV files. Integers are read as a fraction of full scale, and floats as they are."""
+"""WAV files, through soundfile. Integers are a fraction of full scale, and floats as they are."""
 
-import warnings
+import io
+import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
+from typing import BinaryIO, Literal
 
-import numpy as np
-
-from edge.recordings.formats.arrays import Series, side_by_side
-from edge.recordings.formats.npy import StoredArray
-from edge.recordings.recording import PIECE_SAMPLES, Channel, Piece, Recording, check_channel_count
+from edge.errors import InputError
+from edge.recordings.recording import PIECE_SAMPLES, Channel, Piece, Recording
+from edge.window import FloatArray
 
 _UNKNOWN_SIZE = 0x7FFF0000  # a recorder that writes to a pipe states this size or more
 
 
 def open_wav(path: Path) -> Recording:
-    from scipy.io import wavfile
-
-    _check_is_whole(path)
     try:
-        with warnings.catch_warnings(action="ignore"):  # of chunks that hold no samples
-            rate_hz, mapped = wavfile.read(path, mmap=True)
-    except ValueError:  # SciPy maps neither 24-bit nor compressed samples
-        return _open_with_soundfile(path)
-    # Only the layout is taken from the map: pages read through it would stay in memory.
-    array = StoredArray(lambda: path.open("rb"), mapped.offset, mapped.dtype, mapped.shape)
-    length, width = len(mapped), int(np.prod(mapped.shape[1:]))
-    channels = _channels(path, width, rate_hz)
-    full_scale = 1 if array.dtype.kind == "f" else 2 ** (8 * array.dtype.itemsize - 1)
-    zero = full_scale if array.dtype.kind == "u" else 0
+        import soundfile
+    except OSError as error:  # its wheels for 32-bit Arm hold no library
+        raise InputError(f"{path}: WAV needs libsndfile. Run: apt install libsndfile1") from error
 
-    def read(chosen: Sequence[int]) -> Iterator[Piece]:
-        series = [
-            Series(channels[n], length, partial(array.parts, column=n, width=width, length=length))
-            for n in chosen
-        ]
-        for piece in side_by_side(series):
-            yield Piece([(samples - zero) / full_scale for samples in piece.samples])
-
-    return Recording("WAV", channels, read)
-
-
-def _open_with_soundfile(path: Path) -> Recording:
-    import soundfile
-
-    info = soundfile.info(path)
-
-    def read(chosen: Sequence[int]) -> Iterator[Piece]:
-        with soundfile.SoundFile(path) as file:
-            while len(block := file.read(PIECE_SAMPLES, always_2d=True)):
-                yield Piece([block[:, index].copy() for index in chosen])
-
-    return Recording("WAV", _channels(path, info.channels, info.samplerate), read)
-
-
-def _channels(path: Path, count: int, rate_hz: float) -> list[Channel]:
-    check_channel_count(path, count)
-    return [Channel(f"channel {n + 1}", float(rate_hz) or None) for n in range(count)]
-
-
-def _check_is_whole(path: Path) -> None:
     with path.open("rb") as file:
-        start = file.read(8)
-    stated = int.from_bytes(start[4:], "big" if start.startswith(b"RIFX") else "little")
-    if path.stat().st_size < stated < _UNKNOWN_SIZE:
-        raise EOFError(f"{path.stat().st_size} of {stated + 8} bytes are there")
+        order: Literal["big", "little"] = "big" if file.read(4) == b"RIFX" else "little"
+        overrun = _overrun(path, file, order)
+        file.seek(0)
+        info = soundfile.info(file)
+
+    def blocks() -> Iterator[FloatArray]:
+        with path.open("rb") as file:
+            if not overrun:
+                sound = soundfile.SoundFile(file)
+                while len(block := sound.read(PIECE_SAMPLES, always_2d=True)):
+                    yield block
+                return
+            start, frame_bytes = overrun
+            file.seek(start)
+            coding = info.samplerate, info.channels, info.subtype, order, "RAW"
+            while content := file.read(frame_bytes * PIECE_SAMPLES):
+                yield soundfile.SoundFile(io.BytesIO(content), "r", *coding).read(always_2d=True)
+
+    def read(chosen: Sequence[int]) -> Iterator[Piece]:
+        return (Piece([block[:, index].copy() for index in chosen]) for block in blocks())
+
+    channels = [Channel(f"channel {n + 1}", float(info.samplerate)) for n in range(info.channels)]
+    warning = f"its header states only {info.frames} samples, so it is read to the file's end"
+    return Recording("WAV", channels, read, [warning] * bool(overrun))
+
+
+def _overrun(path: Path, file: BinaryIO, order: Literal["big", "little"]) -> tuple[int, int] | None:
+    """The samples' start and a frame's size, if they go on past the size that the header states.
+
+    A recorder that stops unexpectedly never writes the true size.
+    """
+    end, at, start = path.stat().st_size, 12, 0
+    frame_bytes = long_size = 0
+    while at + 8 <= end:
+        file.seek(at)
+        head = file.read(24)
+        name, size = head[:4], int.from_bytes(head[4:8], order)
+        if start and not (re.fullmatch(rb"[\w ]{4}", name) and at + 8 + size <= end):
+            rest = iter(lambda: file.read(2**16), b"")
+            is_padding = not head.strip(b"\0") and not any(each.strip(b"\0") for each in rest)
+            is_tag = name.startswith((b"ID3", b"TAG", b"LIST"))
+            return None if is_padding or is_tag else (start, frame_bytes)
+        if start and name in (b"data", b"RIFF"):
+            raise InputError(f"{path}: a second recording follows the first. Save each on its own.")
+        if name == b"fmt ":
+            frame_bytes = int.from_bytes(head[20:22], order)
+        elif name == b"ds64":
+            long_size = int.from_bytes(head[16:24], order)
+        elif name == b"data":
+            start, size = at + 8, long_size if size == 0xFFFFFFFF else size
+            if end - start < size < _UNKNOWN_SIZE:
+                raise EOFError(f"{end} of {start + size} bytes are there")
+        file.seek(at := at + 8 + size)
+        at += size % 2 and file.read(1) == b"\0"  # some writers leave this padding out
+    return None
