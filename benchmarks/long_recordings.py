@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.tables import print_table, run_parts
+
 RATE_HZ = 10_000
 MINUTES = (6, 60)
 MACHINE = """\
@@ -57,13 +59,17 @@ def measure(*arguments: object) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def main(folder: Path) -> None:
+def long_recordings():
+    with tempfile.TemporaryDirectory() as folder:
+        titles = "Command", "Format", "6 minutes", "1 hour", "Time ratio", "Memory ratio"
+        print_table(titles, _long_rows(Path(folder)))
+
+
+def _long_rows(folder):
     machine, model, healthy = folder / "machine.yaml", folder / "long.spall", folder / "healthy.wav"
     machine.write_text(MACHINE)
     write_wav(healthy, 60)
     measure("train", machine, write_manifest(healthy), "--baseline-only", "--out", model)
-    print("| Command | Format | 6 minutes | 1 hour | Time ratio | Memory ratio |")
-    print("|---" * 6 + "|")
     for name, write in (("WAV", write_wav), ("CSV", write_csv)):
         recording = folder / "long"
         runs: dict[str, list[tuple[float, float]]] = {"inspect": [], "diagnose": []}
@@ -71,15 +77,11 @@ def main(folder: Path) -> None:
             write(recording, 60 * minutes)
             runs["inspect"].append(measure("inspect", recording))
             runs["diagnose"].append(measure("diagnose", model, write_manifest(recording), "--json"))
-        for command, ((short_s, short_mb), (long_s, long_mb)) in runs.items():
-            print(
-                f"| `{command}` | {name} | {short_s:.1f} s, {short_mb:.0f} MB "
-                f"| {long_s:.1f} s, {long_mb:.0f} MB "
-                f"| {long_s / short_s:.1f} | {long_mb / short_mb:.2f} |",
-                flush=True,
-            )
+        for command, (short, long) in runs.items():
+            cells = (f"{cpu_s:.1f} s, {peak_mb:.0f} MB" for cpu_s, peak_mb in (short, long))
+            ratios = f"{long[0] / short[0]:.1f}", f"{long[1] / short[1]:.2f}"
+            yield f"`{command}`", name, *cells, *ratios
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+    run_parts(long_recordings)
