@@ -9,12 +9,11 @@ from fnmatch import fnmatchcase
 from edge.errors import InputError
 from edge.machine import Machine, SignalSpec
 from edge.recordings.manifest import Row
-from edge.recordings.recording import Channel
+from edge.recordings.recording import SAME_RATE, Channel
 from edge.recordings.units import conversion, without_unit
 
 log = logging.getLogger(__name__)
 
-SAME_RATE = 1e-3
 SLOWEST_SHARE = 0.98  # of the machine file's rate: a true rate may fall a little under its name
 MAX_RATE_HZ = 1e8
 

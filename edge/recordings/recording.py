@@ -16,6 +16,7 @@ MAX_VARIABLES = 2**14
 MAX_NESTING = 16
 MAX_WHOLE_BYTES = 2**31  # for formats that cannot be read in pieces
 PIECE_SAMPLES = 2**16
+SAME_RATE = 1e-3
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.machine import MIN_RATE_HZ
-from edge.recordings.channels import SAME_RATE, overruled_rate
+from edge.recordings.channels import overruled_rate
 from edge.recordings.defects import Defects, are_usable, repeat_warning
 from edge.recordings.formats import open_recording
-from edge.recordings.recording import Channel
+from edge.recordings.recording import SAME_RATE, Channel
 from edge.window import FloatArray
 
 

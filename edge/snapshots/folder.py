@@ -3,8 +3,6 @@
 A file's name says all that its row does, so a row that was lost can be written again.
 """
 
-import csv
-import io
 import math
 import re
 import shutil
@@ -13,11 +11,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from edge.atomic import write_atomically
 from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest import Row, append_rows, is_manifest, read_manifest
-from edge.recordings.manifest.sheet import read_sheet
 from edge.recordings.npz import write_recording
 from edge.snapshots.segments import (
     MANIFEST,
@@ -117,17 +113,17 @@ class SnapshotFolder:
     def _update_manifest(self) -> None:
         rows = read_manifest(self._manifest) if self._manifest.exists() else []
         listed = {row.path.name for row in rows}
-        if unlisted := [each for each in self.contents() if each.path.name not in listed]:
-            append_rows(
-                self._manifest,
-                [manifest_row(k.path.name, k.rpm, k.time) | {"kept_for": k.kind} for k in unlisted],
-            )
+        added = [
+            manifest_row(each.path.name, each.rpm, each.time) | {"kept_for": each.kind}
+            for each in self.contents()
+            if each.path.name not in listed
+        ]
         gone = {row.file for row in rows if _NAME.fullmatch(row.file) and not row.path.exists()}
-        if gone := gone - {row.file for row in rows if _is_labelled(row)}:
-            if len(listed) == len(gone) and not unlisted:
-                self._manifest.unlink()  # one with no rows could not be read again
-            else:
-                _remove_rows(self._manifest, gone)
+        gone -= {row.file for row in rows if _is_labelled(row)}
+        if gone and len(listed) == len(gone) and not added:
+            self._manifest.unlink()  # one with no rows could not be read again
+        elif gone or added:
+            append_rows(self._manifest, added, without=gone)
 
 
 def _is_labelled(row: Row) -> bool:
@@ -149,13 +145,3 @@ def _worth(kept: list[Snapshot]) -> dict[Snapshot, float]:
         worth[each] = (gap_s + 1) / (age_s + 1) * (1 if each.kind == SAMPLE else RISE_WEIGHT)
         previous[series] = each.time
     return worth
-
-
-def _remove_rows(manifest: Path, files: set[str]) -> None:
-    sheet = read_sheet(manifest, lambda cells: sum(c.strip().lower() in OUR_COLUMNS for c in cells))
-    if sheet and sheet.separator:
-        text = io.StringIO()
-        rows = (cells for cells in sheet.rows if files.isdisjoint(map(str.strip, cells)))
-        csv.writer(text, delimiter=sheet.separator).writerows(rows)
-        encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"  # as Excel needs
-        write_atomically(manifest.resolve(), text.getvalue().encode(encoding))

@@ -10,10 +10,11 @@ from edge.errors import InputError
 from edge.recordings.formats.labview import open_lvm, open_tdms
 from edge.recordings.formats.mat import open_hdf5, open_mat
 from edge.recordings.formats.npy import open_npy, open_npz
+from edge.recordings.formats.own import open_own
 from edge.recordings.formats.text import open_text
 from edge.recordings.formats.uff import open_uff
 from edge.recordings.formats.wav import open_wav
-from edge.recordings.npz import DESCRIPTION, open_own
+from edge.recordings.npz import DESCRIPTION
 from edge.recordings.recording import Piece, Recording, first_bytes, reading
 
 _READERS = (

@@ -5,7 +5,7 @@ import io
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -103,13 +103,20 @@ def read_manifest(path: Path) -> list[Row]:
     return rows
 
 
-def append_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Makes or extends a manifest. Its rows, its order of columns and its separator are kept."""
+def append_rows(
+    path: Path, rows: Sequence[Mapping[str, object]], *, without: Collection[str] = ()
+) -> None:
+    """Makes or extends a manifest. Its order of columns and its separator are kept.
+
+    So are its rows, but for those whose `file` is in `without`.
+    """
     is_new = not path.exists() or not path.stat().st_size
     sheet = Sheet([["file"]], 0, ",") if is_new else _read(path)
     if sheet.separator is None:
         raise InputError(f"{path}: rows cannot be added to a workbook. Save it as CSV UTF-8.")
-    table, names = sheet.rows, _column_names(path, sheet)
+    names = _column_names(path, sheet)
+    at = names.index("file")
+    table = [cells for cells in sheet.rows if unguarded("".join(cells[at : at + 1])) not in without]
     added = [name for name in dict.fromkeys(n for row in rows for n in row) if name not in names]
     if added:
         width = max(map(len, table[sheet.header :]))
