@@ -2,10 +2,10 @@
 
 import time
 
-from benchmarks.acquisition import tone
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
 from firmware_interface.errors import BusError
+from tests.acquisition.bench import tone
 
 
 class RealTimeBoard(EmulatedBoard):

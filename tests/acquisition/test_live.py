@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.acquisition import config_of, machine_of
 from edge.errors import DeviceError
 from edge.features.quality import find_flaws
 from edge.sources import live
 from edge.sources.choice import open_source
 from edge.sources.live import LiveSource
+from tests.acquisition.bench import config_of, machine_of
 from tests.acquisition.real_time import RealTimeBoard
 
 MACHINE = machine_of(12_000, window_s=0.1)

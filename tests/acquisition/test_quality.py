@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from benchmarks.acquisition import machine_of
 from edge.features.quality import find_flaws
 from edge.window import DeviceStatus, Flaw, Trace, Window
+from tests.acquisition.bench import machine_of
 
 RATE_HZ = 12_000
 TIMES_S = np.arange(RATE_HZ) / RATE_HZ

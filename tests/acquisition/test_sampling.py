@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.acquisition import WIRES, Bench, config_of, machine_of, measure_tone, tone
 from edge.errors import InputError
 from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
@@ -19,6 +18,7 @@ from firmware_interface.ads7841 import Input
 from firmware_interface.boards import BOARDS
 from firmware_interface.errors import BusError, PlanError
 from firmware_interface.plan import DMA_RUN_BYTES, make_plan
+from tests.acquisition.bench import WIRES, Bench, config_of, machine_of, measure_tone, tone
 
 PLANS = [
     ((3000, 3000, 6000), 1),

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.acquisition import config_of, machine_of
 from edge.sources.adc import Adc
 from firmware_interface.ads7841 import Input, command_stream
 from firmware_interface.boards import BOARDS
@@ -16,6 +15,7 @@ from firmware_interface.driver import Capture, Timing, transfer
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
 from firmware_interface.errors import BusError
+from tests.acquisition.bench import config_of, machine_of
 
 HELD_CODES = (0xABC, 0x123, 0x800, 0xFFF)
 VOLTS_PER_CODE = 3.3 / 4096
