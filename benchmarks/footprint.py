@@ -7,8 +7,10 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.tables import print_table
 from tests import canned_bus, rig
 from tests.broker import Broker, Subscriber, wait_until
 from trainer.simulator import RATED_HZ, RATED_RPM, papers_machine
@@ -42,14 +44,13 @@ def measure(config: Path, broker: Broker, topic: str, windows: int) -> tuple[flo
                 agent.terminate()
 
 
-def main() -> None:
+def rows() -> Iterator[list[str]]:
     machine = papers_machine(vibration_hz=10_000, current_hz=10_000)
     with tempfile.TemporaryDirectory() as name, Broker(Path(name)) as broker:
         folder = Path(name)
         model = rig.train_model(folder, machine, seconds=20)
         device = folder / "bus"
         device.write_bytes(rig.canned_answer(machine, rig.stretch(machine, "healthy", 1)))
-        print("| Format | First message | Agent | Sampling process | Both |\n|---|---|---|---|---|")
         for format_name, topic in TOPICS.items():
             settings = {
                 "id": "pump",
@@ -63,11 +64,9 @@ def main() -> None:
             runs = [measure(config, broker, topic, 1 if n else WINDOWS) for n in range(RUNS)]
             first_s = statistics.median(run[0] for run in runs)
             _, agent_mb, sampler_mb = runs[0]
-            print(
-                f"| {format_name} | {first_s:.1f} s | {agent_mb:.0f} MB | {sampler_mb:.0f} MB "
-                f"| {agent_mb + sampler_mb:.0f} MB |"
-            )
+            sizes_mb = (agent_mb, sampler_mb, agent_mb + sampler_mb)
+            yield [format_name, f"{first_s:.1f} s", *(f"{mb:.0f} MB" for mb in sizes_mb)]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["Format", "First message", "Agent", "Sampling process", "Both"], rows())

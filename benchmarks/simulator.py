@@ -5,10 +5,12 @@ from collections import defaultdict
 
 import numpy as np
 
+from benchmarks.tables import print_table
 from trainer.simulator import Defect, Operation, Rig, Technology, papers_machine, simulate
 from trainer.simulator.campaign import SUPPLIES_HZ, plan
 
 MACHINE = papers_machine()
+TIMED_S = 200
 
 
 def print_levels() -> None:
@@ -19,22 +21,25 @@ def print_levels() -> None:
         label = " ".join(f"`{d.part}`, {d.size_mm} mm" for d in run.rig.defects) or "`healthy`"
         levels_mg[label][run.operation.supply_hz].append(1000 * traces["vib_x"].samples.std())
         peak_g = max(peak_g, *(np.abs(traces[axis].samples).max() for axis in ("vib_x", "vib_y")))
-    print("| Condition |", " | ".join(f"{hz} Hz" for hz in SUPPLIES_HZ), "|")
-    print("|---" * (1 + len(SUPPLIES_HZ)) + "|")
-    for label, by_supply in levels_mg.items():
-        cells = (f"{min(levels):.0f}–{max(levels):.0f}" for levels in by_supply.values())
-        print(f"| {label} |", " | ".join(cells), "|")
-    print(f"\nHighest peak, with gravity: {peak_g:.1f} g\n")
+    rows = (
+        [label, *(f"{min(levels):.0f}–{max(levels):.0f}" for levels in by_supply.values())]
+        for label, by_supply in levels_mg.items()
+    )
+    print_table(["Condition", *(f"{hz} Hz" for hz in SUPPLIES_HZ)], rows)
+    print(f"\nHighest peak, with gravity: {peak_g:.1f} g")
+
+
+def cpu_ms_per_second(window_s: int) -> float:
+    rig = Rig(defects=(Defect("outer_race", 2),))
+    start_s = time.process_time()
+    for seed in range(TIMED_S // window_s):
+        simulate(MACHINE, rig, Operation(), seconds=window_s, seed=seed)
+    return 1000 * (time.process_time() - start_s) / TIMED_S
 
 
 def print_speed() -> None:
-    print("| Window | CPU time for each simulated second |\n|---|---|")
-    rig = Rig(defects=(Defect("outer_race", 2),))
-    for seconds in (1, 10):
-        start_s = time.process_time()
-        for seed in range(200 // seconds):
-            simulate(MACHINE, rig, Operation(), seconds=seconds, seed=seed)
-        print(f"| {seconds} s | {1000 * (time.process_time() - start_s) / 200:.1f} ms |")
+    rows = ([f"{window_s} s", f"{cpu_ms_per_second(window_s):.1f} ms"] for window_s in (1, 10))
+    print_table(["Window", "CPU time for each simulated second"], rows)
 
 
 if __name__ == "__main__":

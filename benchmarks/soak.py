@@ -17,6 +17,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.tables import print_table
 from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
 from edge.machine import Machine, SignalSpec
@@ -118,9 +119,11 @@ def main() -> None:
         tenths.append(
             median._replace(windows=(tenth + 1) * windows // 10, peak_mb=within[-1].peak_mb)
         )
-    print("| Up to window | Memory | Peak so far | Descriptors | Threads |\n|---|---|---|---|---|")
-    for each in tenths:
-        print("| {:,} | {:.1f} MB | {:.1f} MB | {} | {} |".format(*each))
+    rows = (
+        [f"{count:,}", f"{memory_mb:.1f} MB", f"{peak_mb:.1f} MB", descriptors, threads]
+        for count, memory_mb, peak_mb, descriptors, threads in tenths
+    )
+    print_table(["Up to window", "Memory", "Peak so far", "Descriptors", "Threads"], rows)
     warm, *later = tenths
     growth_mb = max(each.memory_mb for each in later) - warm.memory_mb
     peak_growth_mb = later[-1].peak_mb - warm.peak_mb
