@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.tables import print_table
 from edge.publish.config import MqttConfig
 from edge.publish.message import health_message, to_json
 from edge.publish.outbox import Outbox
@@ -31,8 +32,8 @@ def proc_figure(file: str, key: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
 
 
-def live_a_day(folder: Path, online: bool) -> tuple[float, float]:
-    """One message a second, on a simulated clock. Returns MB written and MB on disk."""
+def live_a_day(folder: Path, label: str) -> list[str]:
+    """One message a second, on a simulated clock."""
     seq = 0
     with closing(Outbox(folder, 7, lambda: seq)) as outbox:
         before = proc_figure("io", "wchar")
@@ -43,10 +44,11 @@ def live_a_day(folder: Path, online: bool) -> tuple[float, float]:
             )
             outbox.add(to_json(message))
             outbox.maintain()
-            if online:
+            if label == "online":
                 outbox.remove(outbox.last_number)
     written = proc_figure("io", "wchar") - before
-    return written / 1e6, sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    return [label, f"{written / 1e6:.0f} MB", f"{size / 1e6:.2f} MB"]
 
 
 def drain(folder: Path, config: MqttConfig) -> tuple[float, float, list[float]]:
@@ -63,7 +65,7 @@ def drain(folder: Path, config: MqttConfig) -> tuple[float, float, list[float]]:
     return time.monotonic() - started, time.process_time() - cpu_started, memory_mb
 
 
-def measure_drain(folder: Path, wire_format: str) -> str:
+def measure_drain(folder: Path, wire_format: str) -> list[str]:
     delays_ms: list[float] = []
     late = 0
 
@@ -93,27 +95,25 @@ def measure_drain(folder: Path, wire_format: str) -> str:
                 wait_until(lambda: late == DAY and len(delays_ms) == len(memory_mb), "them all")
             finally:
                 sub.kill()
-    return (
-        f"| {wire_format} | {seconds:.0f} s | {cpu_s:.0f} s "
-        f"| {statistics.median(delays_ms):.0f} ms | {max(delays_ms):.0f} ms "
-        f"| {memory_mb[10]:.1f} MB | {max(memory_mb):.1f} MB |"
-    )
+    return [
+        wire_format,
+        *(f"{each:.0f} s" for each in (seconds, cpu_s)),
+        *(f"{each:.0f} ms" for each in (statistics.median(delays_ms), max(delays_ms))),
+        *(f"{each:.1f} MB" for each in (memory_mb[10], max(memory_mb))),
+    ]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print("| A day | Written | On disk |\n|---|---|---|")
-        for label in ("online", "offline"):
-            written_mb, size_mb = live_a_day(folder / label, online=label == "online")
-            print(f"| {label} | {written_mb:.0f} MB | {size_mb:.2f} MB |", flush=True)
-        print(
-            "\n| Format | Drained in | CPU time | Live delay, median | Worst "
-            "| Memory after 10 s | Peak |\n|---|---|---|---|---|---|---|"
+        days = (live_a_day(folder / label, label) for label in ("online", "offline"))
+        print_table(["A day", "Written", "On disk"], days)
+        titles = "Format|Drained in|CPU time|Live delay, median|Worst|Memory after 10 s|Peak"
+        drains = (
+            measure_drain(shutil.copytree(folder / "offline", folder / each), each)
+            for each in ("json", "sparkplug")
         )
-        for wire_format in ("json", "sparkplug"):
-            backlog = shutil.copytree(folder / "offline", folder / wire_format)
-            print(measure_drain(backlog, wire_format), flush=True)
+        print_table(titles.split("|"), drains)
 
 
 if __name__ == "__main__":

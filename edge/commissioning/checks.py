@@ -81,17 +81,16 @@ def _check_source(
         device = f"replay of {source.manifest}; no hardware is tested"
     try:
         with open_feed(config, machine) as feed:
-            judged_windows = list(islice(feed.judged_windows, windows))
+            judged = list(islice(feed.judged_windows, windows))
     except (DeviceError, InputError) as error:
-        yield CheckResult(
-            "device" if isinstance(error, DeviceError) else "source", False, str(error)
-        )
+        step = "device" if isinstance(error, DeviceError) else "source"
+        yield CheckResult(step, False, str(error))
         return
     if feed.is_the_agents:
         device += "; the windows are the running agent's"
-    if not judged_windows:
+    if not judged:
         fix = "Give it recordings of a whole window or more, or see why the agent stopped."
         yield CheckResult("device", False, f"{device}, but none came", fix)
         return
     yield CheckResult("device", True, device)
-    yield from check_measurements(judged_windows, config, machine, tone_hz)
+    yield from check_measurements(judged, config, machine, tone_hz)

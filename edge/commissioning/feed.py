@@ -14,19 +14,19 @@ from typing import BinaryIO
 from edge.config import AgentConfig
 from edge.errors import DeviceError, InputError
 from edge.machine import Machine
-from edge.publish.failures import BrokerError
-from edge.publish.link import Received, connect
+from edge.publish.listener import Listener
+from edge.publish.session import Handler
 from edge.service import window_socket
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.state_dir import ACCESS_FIX
 from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.choice import open_source
+from edge.versions import check_format
 
 log = logging.getLogger(__name__)
 
 PATIENCE_S = 20
 PATIENCE_WINDOWS = 6
-RECONNECT_S = 2
 RESTART = "Restart it: sudo systemctl restart spallwatch"
 
 
@@ -77,15 +77,14 @@ def _agents_windows(
         if not (line := stream.readline()):
             return
         greeting = window_socket.Greeting.model_validate_json(line)
-        if greeting.format_version != window_socket.FORMAT_VERSION:
-            raise InputError(f"{agent} is another version of Spallwatch. {RESTART}")
+        check_format(agent, "window socket", greeting.format_version, window_socket.FORMAT_VERSION)
         if greeting.setup != window_socket.setup_digest(config, machine):
             raise InputError(
                 f"{agent} (process {greeting.pid}) was started with other signals, inputs or "
                 f"speed than the config has now. {RESTART}"
             )
         yield from window_socket.read_windows(stream)
-    except ConnectionResetError:  # it stopped before it took our call
+    except ConnectionResetError:  # it stopped before it accepted us
         return
     except TimeoutError as error:
         raise DeviceError(
@@ -108,35 +107,23 @@ def _own_feed(config: AgentConfig) -> Iterator[Feed]:
 
 
 @contextmanager
-def _subscribed(
-    config: AgentConfig, handlers: Mapping[str, Callable[[bytes, bool], bool]]
-) -> Iterator[None]:
+def _subscribed(config: AgentConfig, handlers: Mapping[str, Handler]) -> Iterator[None]:
     """Listens for the speed under a client id of its own, and publishes nothing."""
     is_done = threading.Event()
 
     def listen() -> None:
         client_id = f"{config.mqtt.client_id_of(config.id)}-{os.getpid()}"
-        with closing(connect(config.mqtt, client_id)) as link:
-            for topic in handlers:
-                link.subscribe(topic)
-            while not link.lost and not is_done.is_set():
-                for event in link.poll(0.1):
-                    if isinstance(event, Received) and event.topic in handlers:
-                        handlers[event.topic](event.payload, event.retained)
-
-    def keep_listening() -> None:
-        reported = None
-        while not is_done.is_set():
-            try:
-                listen()
-            except (BrokerError, InputError) as error:
-                if str(error) != reported:
-                    log.warning("No speed from %s: %s", config.mqtt.address, error)
-                reported = str(error)
-            is_done.wait(RECONNECT_S)
+        with closing(Listener(config.mqtt, client_id, handlers)) as listener:
+            while not is_done.is_set():
+                reported = listener.problem
+                for message in listener.listen(0.1):
+                    if message.topic in handlers:
+                        handlers[message.topic](message.payload, message.retained)
+                if listener.problem not in (None, reported):
+                    log.warning("No speed: %s", listener.problem)
 
     if handlers:
-        threading.Thread(target=keep_listening, daemon=True).start()
+        threading.Thread(target=listen, daemon=True).start()
     try:
         yield
     finally:

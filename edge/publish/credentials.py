@@ -8,6 +8,12 @@ from edge.errors import InputError
 from edge.publish.config import MqttConfig
 
 
+def check_credentials(config: MqttConfig) -> None:
+    """Raises InputError now for what would fail at each connection."""
+    read_password(config)
+    tls_context(config)
+
+
 def read_password(config: MqttConfig) -> str | None:
     """Errors name the setting and not its value, which may be the password typed in its place."""
     path, key = config.password_file, "mqtt.password_file"

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.errors import InputError
-from edge.publish.outbox_file import Store
+from edge.publish.outbox_file import OutboxFile
 
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000
@@ -46,7 +46,7 @@ class Outbox:
         self._damaged_path = state_dir / "outbox.damaged"
         self._keep_s = days * 86400
         self._clock, self._started_at = clock, clock()
-        self._store: Store | None = None
+        self._file: OutboxFile | None = None
         self._unsaved: dict[int, tuple[float, bytes]] = {}
         self._delivered: set[int] = set()  # but still on disk
         self._unsaved_drops = 0
@@ -58,12 +58,12 @@ class Outbox:
 
     @property
     def depth(self) -> int:
-        stored = self._store.count if self._store else 0
+        stored = self._file.count if self._file else 0
         return len(self._unsaved) + stored - len(self._delivered)
 
     @property
     def dropped(self) -> int:
-        return self._unsaved_drops + (self._store.dropped if self._store else 0)
+        return self._unsaved_drops + (self._file.dropped if self._file else 0)
 
     @property
     def problem(self) -> str | None:
@@ -90,16 +90,16 @@ class Outbox:
         entries: list[Entry] = []
         if limit <= 0:
             return entries
-        if self._store and self._store.count > len(self._delivered):
+        if self._file and self._file.count > len(self._delivered):
             with self._disk_faults_noted():
-                entries += islice(self._read_stored(self._store, after, before), limit)
+                entries += islice(self._read_stored(self._file, after, before), limit)
         in_memory = (Entry(n, body) for n, (_, body) in self._unsaved.items() if after < n < before)
         return entries + list(islice(in_memory, limit - len(entries)))
 
     def remove(self, number: int) -> None:
-        if self._unsaved.pop(number, None) is None and self._store:
+        if self._unsaved.pop(number, None) is None and self._file:
             with self._disk_faults_noted():
-                if any(self._store.read(number - 1, number + 1)):  # it may have been dropped
+                if any(self._file.read(number - 1, number + 1)):  # it may have been dropped
                     self._delivered.add(number)
 
     def maintain(self) -> None:
@@ -119,14 +119,14 @@ class Outbox:
         self._save()
         if self._unsaved:
             log.error("%s: %d undelivered messages are lost", self._path, len(self._unsaved))
-        if self._store:
-            self._store.close()
+        if self._file:
+            self._file.close()
 
     def _now_s(self) -> float:
         return self._clock() - self._started_at
 
-    def _read_stored(self, store: Store, after: int, before: int) -> Iterator[Entry]:
-        for number, payload in store.read(after, before):
+    def _read_stored(self, file: OutboxFile, after: int, before: int) -> Iterator[Entry]:
+        for number, payload in file.read(after, before):
             if number in self._delivered:
                 continue
             if payload is None:
@@ -139,14 +139,14 @@ class Outbox:
         self._saved_at_s = self._now_s()
         with self._disk_faults_noted():
             self._has_damaged_file = self._damaged_path.exists()
-            store = self._store = self._store or Store(self._path)
-            expired = store.update(
+            file = self._file = self._file or OutboxFile(self._path)
+            expired = file.update(
                 self._unsaved, self._delivered, self._unsaved_drops, self._now_s() - self._keep_s
             )
             self._unsaved, self._delivered, self._unsaved_drops = {}, set(), 0
             if expired:
                 self._note_overflow()
-            store.shrink()
+            file.shrink()
             if self._disk_problem:
                 log.info("%s: working again", self._path)
             self._disk_problem = None
@@ -161,7 +161,8 @@ class Outbox:
         try:
             yield
         except Exception as error:  # a damaged file can hold any value in any column
-            problem = f"{self._path}: {error}. Undelivered messages are kept in memory meanwhile."
+            cause = error if isinstance(error, InputError) else f"{self._path}: {error}."
+            problem = f"{cause} Undelivered messages are kept in memory meanwhile."
             if problem != self._disk_problem:
                 log.error("%s", problem)
             self._disk_problem = problem
@@ -173,10 +174,10 @@ class Outbox:
                 self._set_aside()
 
     def _set_aside(self) -> None:
-        if self._store:
-            self._unsaved_drops += self._store.dropped + self._store.count - len(self._delivered)
-            self._store.close()
-        self._store, self._delivered = None, set()
+        if self._file:
+            self._unsaved_drops += self._file.dropped + self._file.count - len(self._delivered)
+            self._file.close()
+        self._file, self._delivered = None, set()
         with suppress(OSError):
             self._path.replace(self._damaged_path)
             log.error("%s is damaged, and was moved to %s", self._path, self._damaged_path)

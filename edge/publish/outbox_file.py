@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from edge.errors import InputError
 from edge.publish.packing import deflate, inflate
+from edge.versions import check_format
 
 FORMAT_VERSION = 1
 _TABLES = f"""
@@ -23,7 +23,7 @@ _TABLES = f"""
 """
 
 
-class Store:
+class OutboxFile:
     """To its caller, the rows of earlier runs have numbers and times up to 0."""
 
     def __init__(self, path: Path) -> None:
@@ -32,11 +32,7 @@ class Store:
         try:
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
             (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"it is in format {version}, from a newer Spallwatch, and this one reads "
-                    f"format {FORMAT_VERSION}. Upgrade, or move the file away"
-                )
+            check_format(path, "outbox", version, FORMAT_VERSION)
             db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                 + (_TABLES if version == 0 else "")

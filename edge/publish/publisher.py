@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from edge.publish.config import MqttConfig
-from edge.publish.credentials import read_password, tls_context
+from edge.publish.credentials import check_credentials
 from edge.publish.health import Health
 from edge.publish.json_session import JsonSession
 from edge.publish.message import health_message, to_json
@@ -35,8 +35,7 @@ class Publisher:
         subscriptions: Mapping[str, Handler] | None = None,
     ) -> None:
         """Raises InputError if the password or a certificate cannot be read."""
-        read_password(config)
-        tls_context(config)
+        check_credentials(config)
         self.boot_id = uuid.uuid4().hex[:16]
         self._config, self._agent_id, self._state_dir = config, agent_id, state_dir
         self._subscriptions = subscriptions or {}

@@ -35,19 +35,14 @@ class Sender:
         subscriptions: Mapping[str, Handler],
     ) -> None:
         self.agent_info: dict[str, Any] = {}
-        self._config, self._outbox, self._session, self._reconnector = (
-            config,
-            outbox,
-            session,
-            reconnector,
-        )
-        self._subscriptions = subscriptions
+        self._config, self._outbox, self._session = config, outbox, session
+        self._reconnector, self._subscriptions = reconnector, subscriptions
         self._handlers: dict[str, Handler] = {}
         self._link: Link | None = None
         self._delivery: Delivery | None = None
         self._latest: bytes | None = None
         self._grace_ends_at = time.monotonic() + START_GRACE_S
-        self._ignored = 0
+        self._ignored = self._evictions = 0
         self._denied_topics: set[str] = set()
         self._sent_info: dict[str, Any] = {}
         self._info_due_at = 0.0
@@ -90,10 +85,15 @@ class Sender:
             self._session.close()
 
     def _connect(self) -> Link | None:
+        reported = self._reconnector.problem
         self._link = link = self._reconnector.poll()
-        if self._reconnector.problem:
-            self._grace_ends_at = 0
+        if problem := self._reconnector.problem:
+            self._grace_ends_at = self._evictions = 0
+            if problem != reported:
+                log.warning("%s Messages wait in the outbox.", problem)
         if link:
+            security = "TLS" if self._config.uses_tls else "no TLS"
+            log.info("%s: connected (MQTT %s, %s)", self._config.address, link.version, security)
             self._session.open(link)
             self._handlers = {**self._subscriptions, **self._session.handlers}
             for topic in self._handlers:
@@ -183,7 +183,18 @@ class Sender:
         if self._link:
             self._link.drop()
         self._link = self._delivery = None
-        self._reconnector.note_end(reason)
+        log.warning("%s: connection ended (%s)", self._config.address, reason)
+        self._evictions = (
+            0 if self._reconnector.note_end() else self._evictions + (reason == "closed")
+        )
+        if reason == "Session taken over" or self._evictions == 2:
+            log.error(
+                "%s: the broker keeps closing the connection, most likely for a duplicate client "
+                "id (%s). Give each agent its own `id` or mqtt.client_id. If it has, look in "
+                "the broker's log for a denied topic.",
+                self._config.address,
+                self._reconnector.client_id,
+            )
 
 
 def _is_taken(handler: Handler, message: Received) -> bool:

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import metadata
 
 from edge.config import AgentConfig
 from edge.errors import InputError
@@ -57,7 +56,6 @@ class _Agent:
     selector: SnapshotSelector
     server: WindowServer
     changes: ChangeLog = field(default_factory=ChangeLog)
-    version: str = field(default_factory=lambda: metadata.version("spallwatch"))
     model_problem: str | None = None
 
     def run(self) -> None:
@@ -94,7 +92,6 @@ class _Agent:
     def _update_info(self) -> None:
         self.publisher.set_info(
             {
-                "version": self.version,
                 **self.monitor.info(),
                 "model_problem": self.model_problem,
                 "source": self.source.info(),

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,10 +17,11 @@ from edge.commands.agent_table import AgentTable
 from edge.diagnosis.states import State
 from edge.publish.config import MqttConfig
 from edge.publish.link import Received
+from edge.publish.listener import Listener
 from edge.publish.publisher import Publisher
 from edge.publish.sparkplug.payload import Metric, encode
 from edge.window import DeviceStatus
-from tests.broker import HOST, PATIENCE_S, free_port, wait_until
+from tests.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
 from tests.publish.samples import HEALTH, ROOT, STATUS, health, publisher
 from tests.publish.sparkplug_host import node_module
 
@@ -90,6 +91,20 @@ def test_watch_takes_the_broker_from_a_config(broker, subscriber, tmp_path, spal
     (tmp_path / "agent.yaml").write_text(json.dumps(config))
     result = spallwatch("watch", tmp_path / "agent.yaml", "--seconds", 1.5)
     assert result.stdout.splitlines()[1].split() == ["pump", "offline"]
+
+
+def test_a_listener_subscribes_again_after_a_restart_of_the_broker(broker):
+    def hears(payload):
+        with Subscriber(broker) as other:
+            other.publish("rpm", payload, retain=True)
+        return wait_until(lambda: [each.payload for each in listener.listen(0.1)]) == [payload]
+
+    with closing(Listener(MqttConfig(**broker.settings), "listener", ["rpm"])) as listener:
+        assert hears(b"1")
+        broker.stop()
+        broker.start()
+        assert (list(listener.listen(PATIENCE_S)), listener.link) == ([], None)
+        assert hears(b"2")
 
 
 def test_watch_explains_what_is_wrong(spallwatch):

@@ -62,6 +62,7 @@ def test_broker_absent_at_the_start(broker, proxy, tmp_path, caplog):
             assert agent.wait_until_connected(PATIENCE_S)
             publish(agent, range(50, 60))
             wait_for_every_seq(subscriber, 60)
+    assert caplog.text.count("Messages wait in the outbox") == 1
     assert seqs(subscriber, HISTORY) == list(range(50))
     assert seqs(subscriber, HEALTH) == list(range(50, 60))
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.publish.outbox import BEFORE_ALL, MAX_IN_MEMORY, Outbox
-from edge.publish.outbox_file import Store
+from edge.publish.outbox_file import OutboxFile
 
 
 class Clock:
@@ -130,7 +130,7 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path):
     before, clock = snapshot(tmp_path), Clock()
     with closing(Outbox(tmp_path, 7, clock)) as outbox:
         run_offline(outbox, clock, range(20))
-        assert "format 2, from a newer Spallwatch" in outbox.problem
+        assert "outbox format 2 is newer" in outbox.problem
         assert outbox.depth == 20
     assert snapshot(tmp_path) == before
 
@@ -139,7 +139,7 @@ def test_with_no_disk_memory_is_bounded_and_it_recovers(tmp_path):
     with closing(Outbox(tmp_path, 7)) as earlier:
         earlier.add(b"earlier")
     clock, count = Clock(), MAX_IN_MEMORY + 5
-    with closing(Store(tmp_path / "outbox.sqlite")):  # another process holds the file
+    with closing(OutboxFile(tmp_path / "outbox.sqlite")):  # another process holds the file
         outbox = Outbox(tmp_path, 7, clock)
         for number in range(count):
             outbox.add(b"%d" % number)

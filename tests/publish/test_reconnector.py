@@ -11,24 +11,24 @@ from edge.publish.link import connect
 from tests.broker import HOST, free_port
 
 
-def test_waits_double_up_to_the_limit_with_jitter(monkeypatch, caplog):
+def test_waits_double_up_to_the_limit_with_jitter(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(reconnector, "time", clock)
     attempts, finished = [], threading.Semaphore(0)
     config = MqttConfig(host=HOST, port=free_port())
-    caller = reconnector.Reconnector(config, "pump", None, finished.release)
+    client = reconnector.Reconnector(config, "pump", None, finished.release)
     while len(attempts) < 12:
-        caller.poll()
-        if caller._attempt:
+        client.poll()
+        if client._attempt:
             finished.acquire()
-            caller.poll()
+            client.poll()
             attempts.append(clock.now)
         clock.now += 0.01
     waits = [later - earlier for earlier, later in itertools.pairwise(attempts)]
     for wait, longest in zip(waits, [0.5, 1, 2, 4, 8, *[15] * 6], strict=True):
         assert longest / 2 <= wait <= longest + 0.02
     assert len({round(wait, 2) for wait in waits[5:]}) > 1
-    assert caplog.text.count("cannot connect") == 1
+    assert "cannot connect" in client.problem
 
 
 def test_it_falls_back_for_a_broker_without_mqtt_5(monkeypatch):

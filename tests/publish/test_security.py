@@ -77,9 +77,9 @@ def test_tls_and_a_password_deliver_and_leak_nothing(tmp_path, keys, caplog, pro
         with publisher(broker, tmp_path, protocol=protocol, **login(keys)) as agent:
             publish(agent, range(300))
             wait_for_every_seq(subscriber, 300)
-        findings = probe(broker, protocol=protocol, **login(keys))
-    assert [(f.step, f.passed) for f in findings] == [(step, True) for step in STEPS]
-    assert "hörse" not in f"{caplog.text}{findings}{subscriber.json(INFO)}"
+        results = probe(broker, protocol=protocol, **login(keys))
+    assert [(f.step, f.passed) for f in results] == [(step, True) for step in STEPS]
+    assert "hörse" not in f"{caplog.text}{results}{subscriber.json(INFO)}"
 
 
 def test_a_systemd_credential_and_a_client_certificate(tmp_path, keys, monkeypatch):
@@ -115,7 +115,7 @@ def test_it_fails_closed_with_the_cause(
             assert not agent.wait_until_connected(0)
         *earlier, failure = probe(proxy, **settings)
         assert_only_tls(proxy)
-    assert all(finding.passed for finding in earlier)
+    assert all(result.passed for result in earlier)
     assert not failure.passed
     assert cause in failure.detail + failure.fix
     assert step in (None, failure.step)
@@ -177,7 +177,7 @@ def test_the_manuals_access_list_is_enough(tmp_path, keys, wire_format):
             publish(agent, range(2))
         subscriber.wait_for(HEALTH if wire_format == "json" else "spBv1.0/+/NDATA/pump")
         subscriber.wait_for(STATUS if wire_format == "json" else "spBv1.0/+/DDATA/pump/bearing")
-        assert all(finding.passed for finding in probe(broker, **settings))
+        assert all(result.passed for result in probe(broker, **settings))
 
 
 def test_a_duplicate_client_id_is_named(broker, tmp_path, caplog):
@@ -188,7 +188,7 @@ def test_a_duplicate_client_id_is_named(broker, tmp_path, caplog):
 def test_the_probe_leaves_a_running_agent_alone(broker, subscriber, tmp_path):
     with publisher(broker, tmp_path) as agent:
         assert agent.wait_until_connected(PATIENCE_S)
-        assert all(finding.passed for finding in probe(broker))
+        assert all(result.passed for result in probe(broker))
         publish(agent, range(1))
         subscriber.wait_for(HEALTH)
         assert subscriber.payloads(STATUS) == [b"online"]
@@ -206,9 +206,9 @@ def test_the_probe_names_a_closed_port_and_an_unknown_name(monkeypatch):
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
 
     monkeypatch.setattr(socket, "getaddrinfo", unknown)
-    (finding,) = probe_broker(config, "pump")
-    assert (finding.step, finding.passed) == ("broker name", False)
-    assert "DNS" in finding.fix
+    (result,) = probe_broker(config, "pump")
+    assert (result.step, result.passed) == ("broker name", False)
+    assert "DNS" in result.fix
 
 
 @pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
@@ -251,8 +251,8 @@ def test_unusable_files_are_refused_at_the_start(broker, keys, monkeypatch, sett
     monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
     with pytest.raises(InputError, match=message):
         publisher(broker, keys, **settings)
-    (finding,) = probe(broker, **settings)
-    assert not finding.passed
+    (result,) = probe(broker, **settings)
+    assert not result.passed
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from edge.atomic import write_atomically
+from edge.versions import NewerFormat, check_format
 
 FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
@@ -19,16 +20,11 @@ class BdSeq:
         self._is_newer = False
         try:
             stored = json.loads(self._path.read_bytes())
-            self._is_newer = stored["format"] > FORMAT_VERSION
-            if self._is_newer:
-                log.error(
-                    "%s: format %s is from a newer Spallwatch, so bdSeq is not kept. "
-                    "Upgrade, or move the file away.",
-                    self._path,
-                    stored["format"],
-                )
-            else:
-                self.value = int(stored["bd_seq"])
+            check_format(self._path, "bdSeq", stored["format"], FORMAT_VERSION)
+            self.value = int(stored["bd_seq"])
+        except NewerFormat as error:
+            self._is_newer = True
+            log.error("%s Until then, bdSeq is not kept.", error)
         except FileNotFoundError:
             pass
         except (OSError, ValueError, LookupError, TypeError) as error:
