@@ -13,8 +13,7 @@ from pathlib import Path
 
 from benchmarks import day_one_simulated as days
 from benchmarks.tables import data_folder, print_table, run_parts
-from edge.batch import judge_rows
-from edge.diagnosis.baseline import learn_baseline
+from edge.batch import judge_rows, learn_baseline
 from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
 from edge.diagnosis.states import State
 from edge.machine import Machine

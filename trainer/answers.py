@@ -19,11 +19,14 @@ class Answers(NamedTuple):
     novelties: FloatArray
 
     @classmethod
-    def of(cls, opinions: Sequence[Prediction]) -> Self:
+    def of(cls, predictions: Sequence[Prediction]) -> Self:
         return cls(
-            np.array([opinion.fault for opinion in opinions], dtype=str),
-            np.array([opinion.severity_of(opinion.fault) for opinion in opinions], dtype=float),
-            np.array([opinion.novelty for opinion in opinions]),
+            np.array([prediction.fault for prediction in predictions], dtype=str),
+            np.array(
+                [prediction.severity_of(prediction.fault) for prediction in predictions],
+                dtype=float,
+            ),
+            np.array([prediction.novelty for prediction in predictions]),
         )
 
     @classmethod

@@ -51,7 +51,7 @@ class Fitted:
 
     def answers(self, examples: Examples) -> Answers:
         """From the int8 graphs, by the agent's own code."""
-        return Answers.of([self.networks.opinion(row) for row in examples.features])
+        return Answers.of([self.networks.predict(row) for row in examples.features])
 
     def outputs(self, examples: Examples) -> Outputs:
         description, graph = self.networks.description, self.networks.graphs[AUTOENCODERS_GRAPH]

@@ -17,7 +17,7 @@ from edge.batch import judge_rows, judge_windows
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.model.model_file import Model, load_model
-from edge.publish.health import Health
+from edge.publish.health import Health, health_of
 from edge.publish.message import health_message
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest
@@ -75,9 +75,9 @@ def diagnose(
     page = Report(model)
     verdicts: dict[int, Health] = {}
     for index, outcome in judge_rows(rows, model):
-        verdicts[index] = outcome.health
+        verdicts[index] = health_of(outcome.assessment, model.machine, model.classes)
         if report:
-            page.add(rows[index], outcome)
+            page.add(rows[index], verdicts[index], outcome)
     if not windows:
         in_order = [(row, verdicts[index]) for index, row in enumerate(rows)]
         (_print_json if as_json else _print_table)(in_order)
@@ -102,7 +102,8 @@ def _rows_of(file: str) -> list[Row]:
 
 def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
     boot_id = uuid.uuid4().hex
-    for seq, (row, window, health) in enumerate(judge_windows(rows, model)):
+    for seq, (row, window, assessment) in enumerate(judge_windows(rows, model)):
+        health = health_of(assessment, model.machine, model.classes)
         if as_json:
             message = health_message(
                 health,

@@ -7,12 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
-from edge.diagnosis.idle import is_idle
-from edge.diagnosis.indicators import IMBALANCE, TOTAL, Indicators, level_db, of_kind
+from edge.diagnosis.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
-from edge.features.signal import Signal
-from edge.machine import Machine, SignalSpec
-from edge.window import Window
 
 # Falls below the baseline, in dB.
 NORMAL_DB = 3
@@ -65,28 +61,20 @@ class Activity:
         """After a gap in time, a difference from the window before is no change."""
         self._moments.clear()
 
-    def check(
-        self,
-        window: Window,
-        signals: dict[str, Signal],
-        supply_hz: float | None,
-        reading: Indicators | None,
-        baseline: Baseline,
-        machine: Machine,
-    ) -> Pause | None:
+    def check(self, measured: Measurement, baseline: Baseline) -> Pause | None:
         """None if the machine runs steadily at a known speed."""
-        currents = machine.signals_of("current")
-        dead = [s.name for s in currents if _is_off(s, window, signals[s.name], baseline)]
+        currents = measured.signals_of("current")
+        dead = [each.spec.name for each in currents if _is_off(each, baseline)]
         is_off = bool(currents) and len(dead) == len(currents)
-        self._off_s = self._off_s + window.duration_s if is_off else 0
+        self._off_s = self._off_s + measured.duration_s if is_off else 0
         now = _Moment(
-            (self._moments[-1].end_s if self._moments else 0) + window.duration_s,
-            window.rpm,
-            0 if is_off else supply_hz,
-            max(map(level_db, of_kind(signals, machine, "vibration")), default=0),
+            (self._moments[-1].end_s if self._moments else 0) + measured.duration_s,
+            measured.stated_rpm,
+            0 if is_off else measured.supply_hz,
+            max((each.level_db for each in measured.signals_of("vibration")), default=0),
         )
-        vibrations = _vibrations(window, signals, reading, baseline, machine)
-        if window.rpm == 0:
+        vibrations = _vibrations(measured, baseline)
+        if measured.stated_rpm == 0:
             pause: Pause | None = Pause(State.STOPPED, "the speed is zero")
         elif is_off:
             pause = self._without_current(now, vibrations, dead[0])
@@ -154,36 +142,27 @@ def _silent(name: str, though: str) -> Pause:
     )
 
 
-def _is_off(spec: SignalSpec, window: Window, current: Signal, baseline: Baseline) -> bool:
+def _is_off(current: SignalLevels, baseline: Baseline) -> bool:
     lightest_db = min((band.load_db or 0 for band in baseline.bands), default=-math.inf)
-    return (
-        is_idle(spec, window.traces[spec.name], current)
-        or level_db(current) < lightest_db - CURRENT_OFF_DB
-    )
+    return current.is_idle or current.level_db < lightest_db - CURRENT_OFF_DB
 
 
-def _vibrations(
-    window: Window,
-    signals: dict[str, Signal],
-    reading: Indicators | None,
-    baseline: Baseline,
-    machine: Machine,
-) -> list[_Vibration]:
-    specs = machine.signals_of("vibration")
-    idle = [is_idle(spec, window.traces[spec.name], signals[spec.name]) for spec in specs]
-    if not baseline.bands:
-        return [_Vibration(spec.name, each, None) for spec, each in zip(specs, idle, strict=True)]
+def _vibrations(measured: Measurement, baseline: Baseline) -> list[_Vibration]:
+    signals = measured.signals_of("vibration")
+    if not baseline.bands or not signals:
+        return [_Vibration(each.spec.name, each.is_idle, None) for each in signals]
 
-    duty = reading.duty if reading else min(baseline.bands, key=lambda band: band.rpm).duty
-    decades = min(abs(math.log10(duty.rpm / band.rpm)) for band in baseline.bands)
+    point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
     # At a speed that was never learned, the machine may be quieter than scaling says.
-    least_db = baseline.reference(duty).levels_db - RISE_DB_PER_DECADE * decades
-    falls_db = least_db[:, TOTAL] - [level_db(signals[spec.name]) for spec in specs]
-    is_quiet = (falls_db > QUIET_DB) | np.array(idle, dtype=bool)
-    if reading:  # its neighbours may shake a stopped machine, but not at its own shaft's speed
-        shaft_falls_db = (least_db - reading.levels_db)[:, IMBALANCE]
+    decades = min(abs(math.log10(point.rpm / band.rpm)) for band in baseline.bands)
+    levels_db = baseline.reference(point).levels_db
+    least_db = {name: each[:, 0] - RISE_DB_PER_DECADE * decades for name, each in levels_db.items()}
+    falls_db = least_db["total"] - [each.level_db for each in signals]
+    is_quiet = (falls_db > QUIET_DB) | np.array([each.is_idle for each in signals])
+    if measured.point:  # neighbours may shake a stopped machine, but not at its own shaft's speed
+        shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
         is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
     return [
-        _Vibration(spec.name, bool(quiet), float(fall_db))
-        for spec, quiet, fall_db in zip(specs, is_quiet, falls_db, strict=True)
+        _Vibration(each.spec.name, bool(quiet), float(fall_db))
+        for each, quiet, fall_db in zip(signals, is_quiet, falls_db, strict=True)
     ]

@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from edge.diagnosis.baseline import FULL_SPAN_S, SPEED_BAND, Stored
-from edge.diagnosis.indicators import OperatingPoint
+from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict
+from edge.machine import Machine
 
 DEADBAND = 0.25
 RECENT_S = 2 * 3600
@@ -104,13 +105,13 @@ class Alarm:
         self._weak = Timer(WEAK_LINES_DELAY, forgives=True)
         self._naming = Timer(NAMING_DELAY, forgives=True)
 
-    def may_fall_at(self, duty: OperatingPoint, *, is_learned: bool) -> bool:
+    def may_fall_at(self, point: OperatingPoint, *, is_learned: bool) -> bool:
         """Wide margins at a new speed could hide the damage, so they cannot clear it."""
         seen_at = self.state.seen_at
-        return is_learned or seen_at is None or duty.is_near(seen_at, SPEED_BAND)
+        return is_learned or seen_at is None or point.is_near(seen_at, SPEED_BAND)
 
     def update(
-        self, verdict: Verdict, duty: OperatingPoint, elapsed_s: float, *, floor: int
+        self, verdict: Verdict, point: OperatingPoint, elapsed_s: float, *, floor: int
     ) -> None:
         """The level does not fall below `floor`."""
         state = self.state
@@ -131,7 +132,7 @@ class Alarm:
         if not state.level:
             state.seen_at = None
         elif score >= state.level or state.seen_at is None:
-            state.seen_at = duty
+            state.seen_at = point
         self._name(verdict.faults, elapsed_s)
         self._time_rise(verdict.has_broadband_rise, elapsed_s)
 
@@ -153,3 +154,12 @@ class Alarm:
             state.risen_s = (state.risen_s or 0) - elapsed_s
         else:
             state.risen_s = None
+
+
+def alarms_for(machine: Machine, stored: dict[str, AlarmState]) -> dict[str, Alarm]:
+    """One for each bearing. A renamed bearing must not lose its alarm, so it takes up the worst
+    of those whose names are gone."""
+    names = [each.name for each in machine.components if each.kind == "bearing"]
+    orphans = [state for name, state in stored.items() if name not in names]
+    worst = max(orphans, key=lambda state: state.level or 0, default=AlarmState())
+    return {name: Alarm(stored.get(name) or worst.model_copy(deep=True)) for name in names}

@@ -17,23 +17,13 @@ from pydantic import (
     model_validator,
 )
 
-from edge.diagnosis.idle import shows_only_noise
-from edge.diagnosis.indicators import (
-    COLUMNS,
-    IMPACTS,
-    TOTAL,
-    Indicators,
-    OperatingPoint,
-    is_too_short,
-    take_reading,
-)
-from edge.errors import InputError
+from edge.diagnosis.indicators import RATIOS, Indicators, Spectra
+from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.operating_point import OperatingPoint
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS
-from edge.features.quality import find_flaws
-from edge.features.signal import condition_window
-from edge.machine import Machine, SignalSpec
-from edge.window import FloatArray, Window
+from edge.machine import Layout, Machine, SignalSpec
+from edge.window import FloatArray
 
 SPEED_BAND = 0.1
 FULL_SPAN_S = 24 * 3600
@@ -49,9 +39,9 @@ LOAD_DB_PER_DECADE = 20  # so that twice the current counts as far off as twice 
 
 
 def _read_levels(value: object) -> FloatArray:
-    levels = np.array(value, dtype=np.float64).reshape(-1, COLUMNS)
-    if not np.isfinite(levels).all():
-        raise ValueError("holds a value that is not a number")
+    levels = np.array(value, dtype=np.float64)
+    if levels.ndim != 2 or not np.isfinite(levels).all():
+        raise ValueError("is not rows of numbers")
     return levels
 
 
@@ -78,58 +68,91 @@ class Stored(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
+class Level(Stored):
+    """One indicator's mean and scatter."""
+
+    windows: PositiveInt = 1
+    mean_db: Levels
+    variance: Levels
+    ceiling_db: Levels | None = None  # so that refining cannot follow slow damage
+
+    def add(self, value_db: FloatArray) -> None:
+        self.windows += 1
+        deviation = value_db - self.mean_db
+        self.mean_db += deviation / self.windows
+        self.variance += (deviation**2 * (1 - 1 / self.windows) - self.variance) / self.windows
+        if self.ceiling_db is not None:
+            self.mean_db = np.minimum(self.mean_db, self.ceiling_db)
+            self.variance = np.minimum(self.variance, (self.ceiling_db - self.mean_db) ** 2)
+
+
+class MeanSpectrum(Stored):
+    windows: PositiveInt = 1
+    mean: OrderSpectra
+
+    def add(self, spectrum: FloatArray) -> None:
+        self.windows += 1
+        self.mean += (spectrum - self.mean) / self.windows
+
+
 class Band(Stored):
-    """The means of what was learned near one speed and load."""
+    """What was learned near one speed and load."""
 
     rpm: PositiveFloat
     load_db: float | None
     age_s: float = 0  # the machine's running time since this was begun, until it is frozen
-    span_s: float  # the running time that was learned
-    windows: PositiveInt = 1
-    levels_db: Levels
-    variances: Levels
-    ceilings_db: Levels | None = None  # so that refining cannot follow slow damage
-    orders: OrderSpectra
+    span_s: float = 0  # the running time that was learned
+    windows: int = 0
+    levels: dict[str, Level] = {}
+    spectra: dict[str, MeanSpectrum] = {}
 
     @property
-    def duty(self) -> OperatingPoint:
+    def point(self) -> OperatingPoint:
         return OperatingPoint(self.rpm, self.load_db)
 
     @property
     def is_frozen(self) -> bool:
         return self.age_s >= FULL_SPAN_S
 
-    def levels_at(self, rpm: float) -> FloatArray:
-        decades = math.log10(rpm / self.rpm)
-        gain_db = decades * (RISE_DB_PER_DECADE if decades > 0 else FALL_DB_PER_DECADE)
-        return np.asarray(self.levels_db + gain_db * (np.arange(COLUMNS) != IMPACTS))
+    def levels_at(self, rpm: float) -> Indicators:
+        return {name: each.mean_db + self._gain_db(name, rpm) for name, each in self.levels.items()}
 
     def anchor(self) -> None:
         """From now on, its levels and their scatter may together rise only a little."""
-        if self.ceilings_db is None and self.windows >= ANCHOR_WINDOWS:
-            self.ceilings_db = self.levels_db + REFINING_DB
+        for level in self.levels.values():
+            if level.ceiling_db is None and level.windows >= ANCHOR_WINDOWS:
+                level.ceiling_db = level.mean_db + REFINING_DB
 
-    def add(self, reading: Indicators, spectra: FloatArray) -> None:
+    def add(self, rpm: float, indicators: Indicators, spectra: Spectra) -> None:
         self.windows += 1
-        deviations = reading.levels_db - self.levels_at(reading.duty.rpm)
-        self.levels_db += deviations / self.windows
-        self.variances += (deviations**2 * (1 - 1 / self.windows) - self.variances) / self.windows
-        if self.ceilings_db is not None:
-            self.levels_db = np.minimum(self.levels_db, self.ceilings_db)
-            self.variances = np.minimum(self.variances, (self.ceilings_db - self.levels_db) ** 2)
-        self.orders += (spectra - self.orders) / self.windows
+        for name, value_db in indicators.items():
+            value_db = value_db - self._gain_db(name, rpm)
+            if name in self.levels:
+                self.levels[name].add(value_db)
+            else:
+                self.levels[name] = Level(mean_db=value_db, variance=np.zeros_like(value_db))
+        for name, spectrum in spectra.items():
+            if name in self.spectra:
+                self.spectra[name].add(spectrum)
+            else:
+                self.spectra[name] = MeanSpectrum(mean=spectrum)
+
+    def _gain_db(self, name: str, rpm: float) -> float:
+        decades = math.log10(rpm / self.rpm) * (name not in RATIOS)
+        return decades * (RISE_DB_PER_DECADE if decades > 0 else FALL_DB_PER_DECADE)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """What a healthy reading would be at one duty, and how sure that is."""
+    """What a healthy measurement would be at one operating point, and how sure that is."""
 
-    levels_db: FloatArray
-    spreads_db: FloatArray
-    orders: FloatArray
+    levels_db: Indicators
+    spreads_db: Indicators
+    spectra: Spectra
     windows: int
+    window_s: float
     youth: float  # 1 for a few seconds of data, 0 for a full day's
-    decades_away: float | None = None  # from the nearest band; None if a band serves this duty
+    away: float = 0  # 0 if a band serves this point, else 0.2 and the decades to the nearest
 
 
 class Baseline(Stored):
@@ -142,9 +165,9 @@ class Baseline(Stored):
     def _is_whole(self) -> Self:
         vibrations = sum(signal.kind == "vibration" for signal in self.signals)
         for band in self.bands:
-            levels = (band.levels_db, band.variances, band.ceilings_db)
-            rows = {len(each) for each in levels if each is not None}
-            if rows != {vibrations} or len(band.orders) != len(self.signals):
+            if any(len(each.mean_db) != vibrations for each in band.levels.values()) or any(
+                len(each.mean) != len(self.signals) for each in band.spectra.values()
+            ):
                 raise ValueError("a band does not match the signals")
         return self
 
@@ -152,99 +175,81 @@ class Baseline(Stored):
     def empty(cls, machine: Machine) -> Self:
         return cls(signals=machine.signals, window_s=machine.window_s)
 
-    def fits(self, machine: Machine) -> bool:
-        return (self.signals, self.window_s) == (machine.signals, machine.window_s)
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.signals, self.window_s)
 
     def age(self, elapsed_s: float) -> None:
         for band in self.bands:
             band.age_s = min(band.age_s + elapsed_s, FULL_SPAN_S)
 
-    def band_for(self, duty: OperatingPoint) -> Band | None:
-        serving = (band for band in self.bands if duty.is_near(band.duty, SPEED_BAND))
-        return min(serving, key=lambda band: _decades_apart(band, duty), default=None)
+    def band_for(self, point: OperatingPoint) -> Band | None:
+        serving = (band for band in self.bands if point.is_near(band.point, SPEED_BAND))
+        return min(serving, key=lambda band: _decades_apart(band, point), default=None)
 
-    def learn(self, reading: Indicators, elapsed_s: float, *, with_lines: bool = True) -> None:
-        spectra = reading.orders if with_lines else np.ones_like(reading.orders)
-        if band := self.band_for(reading.duty):
-            band.add(reading, spectra)
+    def learn(self, measured: Measurement, elapsed_s: float, *, with_lines: bool = True) -> None:
+        assert measured.point
+        spectra = {n: s if with_lines else np.ones_like(s) for n, s in measured.spectra.items()}
+        band = self.band_for(measured.point)
+        if band is None and len(self.bands) < MOST_BANDS:
+            band, elapsed_s = Band(**vars(measured.point)), measured.duration_s
+            self.bands.append(band)
+        if band:
+            band.add(measured.point.rpm, measured.indicators, spectra)
             band.span_s += elapsed_s
-        elif len(self.bands) < MOST_BANDS:
-            self.bands.append(
-                Band(
-                    rpm=reading.duty.rpm,
-                    load_db=reading.duty.load_db,
-                    span_s=reading.duration_s,
-                    levels_db=reading.levels_db,
-                    variances=np.zeros_like(reading.levels_db),
-                    orders=spectra,
-                )
-            )
 
     def louder_than_db(self, other: "Baseline") -> float | None:
-        """The most by which its vibration exceeds the other's, at a duty that both have learned."""
+        """The most by which its vibration exceeds the other's, at a point that both have."""
         return max(
             (
-                round(float((band.levels_db - old.levels_at(band.rpm))[:, TOTAL].max()), 1)
+                round(float((total.mean_db - old.levels_at(band.rpm)["total"]).max()), 1)
                 for band in self.bands
-                if len(band.levels_db) and (old := other.band_for(band.duty))
+                if (total := band.levels.get("total")) and (old := other.band_for(band.point))
             ),
             default=None,
         )
 
-    def reference(self, duty: OperatingPoint) -> Reference:
-        """From the band that serves this duty, or else from its neighbours. There must be one."""
-        if band := self.band_for(duty):
-            return _reference(band, duty.rpm)
+    def reference(self, point: OperatingPoint) -> Reference:
+        """From the band that serves this point, or else from its neighbours. There must be one."""
+        if band := self.band_for(point):
+            return self._reference(band, point.rpm)
 
         def nearest(bands: Iterable[Band]) -> Band | None:
-            return min(bands, key=lambda band: _decades_apart(band, duty), default=None)
+            return min(bands, key=lambda band: _decades_apart(band, point), default=None)
 
-        slower = nearest(band for band in self.bands if band.rpm <= duty.rpm)
-        faster = nearest(band for band in self.bands if band.rpm > duty.rpm)
+        slower = nearest(band for band in self.bands if band.rpm <= point.rpm)
+        faster = nearest(band for band in self.bands if band.rpm > point.rpm)
         neighbours = [band for band in (slower, faster) if band]
-        closest = min(neighbours, key=lambda band: _decades_apart(band, duty))
+        closest = min(neighbours, key=lambda band: _decades_apart(band, point))
+        spectra = {
+            name: np.max([b.spectra[name].mean for b in neighbours if name in b.spectra], axis=0)
+            for name in closest.spectra
+        }
+        away = 0.2 + _decades_apart(closest, point)
         reference = replace(
-            _reference(closest, duty.rpm),
-            orders=np.max([band.orders for band in neighbours], axis=0),
-            youth=1,
-            decades_away=_decades_apart(closest, duty),
+            self._reference(closest, point.rpm), spectra=spectra, youth=1, away=away
         )
         if slower and faster:
-            share = math.log(duty.rpm / slower.rpm) / math.log(faster.rpm / slower.rpm)
-            between = slower.levels_db + share * (faster.levels_db - slower.levels_db)
-            return replace(reference, levels_db=between)
+            share = math.log(point.rpm / slower.rpm) / math.log(faster.rpm / slower.rpm)
+            between = {
+                name: (1 - share) * slower.levels[name].mean_db
+                + share * faster.levels[name].mean_db
+                for name in slower.levels.keys() & faster.levels.keys()
+            }
+            return replace(reference, levels_db=reference.levels_db | between)
         return reference
 
-
-def _reference(band: Band, rpm: float) -> Reference:
-    youth = 1 - min(band.span_s / FULL_SPAN_S, band.windows / FULL_WINDOWS, 1)
-    return Reference(band.levels_at(rpm), band.variances**0.5, band.orders, band.windows, youth)
-
-
-def _decades_apart(band: Band, duty: OperatingPoint) -> float:
-    load_db = abs((duty.load_db or 0) - (band.load_db or 0))
-    return abs(math.log10(duty.rpm / band.rpm)) + load_db / LOAD_DB_PER_DECADE
-
-
-def learn_baseline(machine: Machine, recordings: Iterable[Iterable[Window]]) -> Baseline:
-    """From recordings of the healthy machine. Flawed and stopped windows are passed over."""
-    baseline = Baseline.empty(machine)
-    last_ms = None
-    for window in (window for windows in recordings for window in windows):
-        if not window.rpm or is_too_short(window, machine) or find_flaws(window, machine):
-            continue
-        signals = condition_window(window, machine)
-        if shows_only_noise(window, signals, machine):
-            continue
-        # Rows with a `time` span the hours between them. The others count from 0.
-        gap_s = 0 if last_ms is None else (window.start_ms - last_ms) / 1000
-        is_history = last_ms is not None and last_ms > 1000 * FULL_SPAN_S and gap_s > 0
-        last_ms = window.start_ms
-        reading = take_reading(signals, window.rpm, machine)
-        baseline.learn(reading, gap_s if is_history else window.duration_s)
-    if not baseline.bands:
-        raise InputError(
-            "no baseline can be learned: no healthy recording has a whole window of the running "
-            "machine with an `rpm` and sound signals. Add such a recording to the manifest."
+    def _reference(self, band: Band, rpm: float) -> Reference:
+        return Reference(
+            levels_db=band.levels_at(rpm),
+            spreads_db={name: each.variance**0.5 for name, each in band.levels.items()},
+            spectra={name: each.mean for name, each in band.spectra.items()},
+            windows=band.windows,
+            window_s=self.window_s,
+            youth=1 - min(band.span_s / FULL_SPAN_S, band.windows / FULL_WINDOWS, 1),
         )
-    return baseline
+
+
+def _decades_apart(band: Band, point: OperatingPoint) -> float:
+    load_db = abs((point.load_db or 0) - (band.load_db or 0))
+    return abs(math.log10(point.rpm / band.rpm)) + load_db / LOAD_DB_PER_DECADE

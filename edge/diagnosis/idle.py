@@ -5,8 +5,8 @@ import numpy as np
 from edge.features.frequencies import is_flowing
 from edge.features.levels import is_plain_noise, rms
 from edge.features.signal import Signal
-from edge.machine import Machine, SignalSpec
-from edge.window import Trace, Window
+from edge.machine import SignalSpec
+from edge.window import Trace
 
 FEW_CODES = 4  # of the converter, in RMS
 LEAST_CODES = 0.75
@@ -21,8 +21,3 @@ def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:
     if spec.kind == "current":
         return is_faint or not is_flowing(signal)
     return is_faint and (codes < LEAST_CODES or is_plain_noise(signal))
-
-
-def shows_only_noise(window: Window, signals: dict[str, Signal], machine: Machine) -> bool:
-    """Whether any signal does, so that the window cannot stand for the running machine."""
-    return any(is_idle(s, window.traces[s.name], signals[s.name]) for s in machine.signals)

@@ -1,22 +1,26 @@
-"""From each Window to the bearing's Health. No I/O and no clock."""
+"""From each Window to an Assessment. No I/O and no clock."""
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_low
 
-from edge.diagnosis.alarm import RECENT_S, Alarm, AlarmState
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.evidence import DEFAULT_MARGINS, Margins
-from edge.diagnosis.findings import Findings, examine, fault_codes, is_comparable
-from edge.diagnosis.indicators import Indicators
-from edge.diagnosis.observer import Observer, Sighting
-from edge.diagnosis.states import FAULT_CODES, State
-from edge.diagnosis.verdict import state_of
+import numpy as np
+
+from edge.diagnosis.activity import Activity
+from edge.diagnosis.alarm import RECENT_S, Alarm, AlarmState, alarms_for
+from edge.diagnosis.assessment import Assessment, ComponentState
+from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.detectors import DETECTORS
+from edge.diagnosis.detectors.rise import broadband_rise_db
+from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.measurement import Classifier, Measurement, SpeedSource, measure
+from edge.diagnosis.rules import weigh
+from edge.diagnosis.states import State
+from edge.diagnosis.verdict import Verdict, health_index, judge, state_of
 from edge.machine import Machine
-from edge.model.model_file import Model
-from edge.publish.health import Health
-from edge.sources.speed import SpeedConfig
-from edge.window import Window
+from edge.window import DeviceStatus, Window
 
 FIRST_LEARNING_S = 10
 FIRST_LEARNING_WINDOWS = 3
@@ -26,6 +30,9 @@ AVERAGED_S = 4
 AVERAGED_WINDOWS = (5, 40)
 FRESH_S = 60
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
+SAME_SPEED = 0.05  # measurements further apart are not averaged
+STEADY_DB = 6.0
+MUFFLED_DB = 6.0
 
 
 class Monitor:
@@ -37,25 +44,24 @@ class Monitor:
     def __init__(
         self,
         machine: Machine,
-        model: Model | None = None,
+        classifier: Classifier | None = None,
         baseline: Baseline | None = None,
         *,
         learns: bool = False,
-        alarm: AlarmState | None = None,
-        speed: SpeedConfig | None = None,
+        alarms: dict[str, AlarmState] | None = None,
+        speed: SpeedSource | None = None,
         is_history: bool = False,
-        margins: Margins = DEFAULT_MARGINS,
     ) -> None:
-        self.machine, self.model = machine, model
+        self.machine, self.classifier = machine, classifier
         self.baseline = baseline if baseline and baseline.bands else Baseline.empty(machine)
         self.learns = learns or not self.baseline.bands
-        self.alarm = Alarm(alarm or AlarmState())
-        self.findings: Findings | None = None  # behind the latest verdict
-        self._observer = Observer(speed)
-        self._is_history, self._margins = is_history, margins
+        self.alarms = alarms_for(machine, alarms or {})
+        self._speed, self._is_history = speed, is_history
+        self._activity = Activity(has_live_speed=speed is not None and speed.is_live)
         fewest, most = AVERAGED_WINDOWS
         averaged = min(max(math.ceil(AVERAGED_S / machine.window_s), fewest), most)
-        self._recent: deque[tuple[float, Sighting]] = deque(maxlen=averaged)
+        self._recent: deque[tuple[float, Measurement]] = deque(maxlen=averaged)
+        self._running_s = 0.0
         self._last_end_ms: float | None = None
         self._was_running = False
 
@@ -66,132 +72,205 @@ class Monitor:
         learned = sum(band.windows for band in self.baseline.bands)
         return min(learned / needed, 1) if self.learns else 1
 
-    def assess(self, window: Window) -> Health:
-        gap_s = self._gap_before(window)
-        if gap_s > BREAK_S:
-            self._observer.activity.forget()
-        # An agent that is switched on with the motor must not learn its run-up.
-        is_new = self.learned_share < UNSETTLED_SHARE and not self.alarm.state.level
-        self._observer.activity.may_be_starting = is_new
-        seen = self._observer.observe(window, self.machine, self.model, self.baseline)
-        health = seen.health
-        if is_new and health.state is State.TRANSIENT:
-            self.baseline.bands.clear()
-        if seen.reading:
-            elapsed_s = window.duration_s + gap_s * self._was_running
-            health = self._judge(seen, seen.reading, elapsed_s)
-        self._was_running = seen.reading is not None
+    @property
+    def is_raised(self) -> bool:
+        return any(alarm.state.level for alarm in self.alarms.values())
 
-        state = self.alarm.state
-        if state.level is not None:
-            health = replace(
-                health,
-                bearing_state_code=int(state_of(state.level)),
-                bearing_fault_code=fault_codes(self.model).get(state.fault, FAULT_CODES["unknown"]),
-            )
+    def assess(self, window: Window) -> Assessment:
+        measured = measure(window, self.machine, self._speed, self.classifier)
+        gap_s = self._gap_before(window)
+        unjudged = self.screen(measured, gap_s)
+        was_running, self._was_running = self._was_running, unjudged is None
+        return unjudged or self._judge(measured, window.duration_s + gap_s * was_running)
+
+    def screen(self, measured: Measurement, gap_s: float = 0) -> Assessment | None:
+        """Why the window cannot be judged, if it cannot."""
+        if gap_s > BREAK_S:
+            self._activity.forget()
+        if measured.flaw.status is DeviceStatus.FAILURE:
+            return self.unjudged(measured)
+        # An agent that is switched on with the motor must not learn its run-up.
+        is_new = self.learned_share < UNSETTLED_SHARE and not self.is_raised
+        self._activity.may_be_starting = is_new
+        if not (pause := self._activity.check(measured, self.baseline)):
+            return None
+        if is_new and pause.state is State.TRANSIENT:
+            self.baseline.bands.clear()
+        status = DeviceStatus.FAILURE if pause.state is State.SENSOR_FAULT else measured.flaw.status
+        unjudged = self.unjudged(measured, is_running=False)
+        return replace(unjudged, state=pause.state, reason=pause.reason, device_status=status)
+
+    def unjudged(self, measured: Measurement, *, is_running: bool = True) -> Assessment:
         band = next(iter(self.baseline.bands), None)
-        if seen.reading:
-            band = self.baseline.band_for(seen.reading.duty)
-        return replace(
-            health,
-            health_index_per_day=state.index_per_day(),
-            learning_percent=round(100 * self.learned_share, 1),
-            baseline_provisional=int(self.learns and not (band and band.is_frozen)),
+        if is_running and measured.point:
+            band = self.baseline.band_for(measured.point)
+        held = {
+            name: ComponentState(alarm.state.level, alarm.state.fault, alarm.state.index_per_day())
+            for name, alarm in self.alarms.items()
+        }
+        return Assessment(
+            measurement=measured,
+            state=State.SENSOR_FAULT,
+            reason=measured.flaw.reason,
+            device_status=measured.flaw.status,
+            components=dict(sorted(held.items(), key=lambda each: each[1].urgency, reverse=True)),
+            learned_share=self.learned_share,
+            is_provisional=self.learns and not (band and band.is_frozen),
         )
+
+    def evidence(self, recent: Sequence[Measurement], usual: Reference | None) -> list[Evidence]:
+        return [
+            each
+            for component in self.machine.components
+            for detect in DETECTORS[component.kind]
+            for each in detect(recent, usual, component)
+        ]
 
     def _gap_before(self, window: Window) -> float:
-        last_end_ms, self._last_end_ms = (
-            self._last_end_ms,
-            window.start_ms + 1e3 * window.duration_s,
-        )
+        last_end_ms = self._last_end_ms
+        self._last_end_ms = window.start_ms + 1e3 * window.duration_s
         if not self._is_history or last_end_ms is None:
             return 0
         return max((window.start_ms - last_end_ms) / 1000, 0)
 
-    def _judge(self, seen: Sighting, reading: Indicators, elapsed_s: float) -> Health:
-        state = self.alarm.state
-        state.running_s += elapsed_s
-        self._recent.append((state.running_s, seen))
-        is_learning = self.learned_share < 1
-        self.findings = findings = examine(
-            self._comparable_with(seen),
-            self.machine,
-            self.model,
-            None if is_learning else self.baseline,
-            self._margins,
-            has_lasted=state.has_risen_for_a_day,
-        )
-        verdict = findings.verdict
-        hold = self._reason_to_hold(seen, reading, findings)
-        if verdict.score >= 1 or state.level or (seen.is_sound and not is_learning):
-            self.alarm.update(verdict, reading.duty, elapsed_s, floor=self._floor(hold))
+    def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
+        assert measured.point
+        self._running_s += elapsed_s
+        self._recent.append((self._running_s, measured))
+        recent, is_learning = self._comparable_with(measured), self.learned_share < 1
+        reference = None if is_learning else self.baseline.reference(measured.point)
+        evidence = weigh(self.evidence(recent, reference))
+        verdicts, holds = {}, {}
+        for name, alarm in self.alarms.items():
+            alarm.state.running_s += elapsed_s
+            verdicts[name] = verdict = judge(
+                [each for each in evidence if each.is_of_bearing(name)],
+                has_baseline=not is_learning,
+                has_lasted=alarm.state.has_risen_for_a_day,
+            )
+            holds[name] = hold = self._reason_to_hold(alarm, recent, reference)
+            if verdict.score >= 1 or alarm.state.level or (measured.is_sound and not is_learning):
+                floor = max((alarm.state.level or 0) if hold else 0, self.baseline.is_suspect)
+                alarm.update(verdict, measured.point, elapsed_s, floor=floor)
         if self.learns:
-            self._learn(seen, reading, findings, elapsed_s)
+            self._learn(recent, reference, list(verdicts.values()), elapsed_s)
 
-        if not state.level and not seen.is_sound:
-            return replace(seen.health, **findings.indicators())
-        if not state.level and is_learning:
+        if not self.is_raised and not measured.is_sound:
+            return replace(self.unjudged(measured), evidence=evidence)
+        if not self.is_raised and is_learning:
             reason = f"learning the healthy baseline: {self.learned_share:.0%}"
-            return replace(seen.health, state=State.LEARNING, reason=reason)
-        level = state.level or 0
-        # The index follows the evidence, but stays on the same side of a warning as the state.
-        score = max(verdict.patient_score, 1) if level else min(verdict.score, 0.99)
-        score = max(score, level) if hold else score
-        health = findings.judged(seen.health, level, state.fault, score, self.model)
-        state.note_index(health.health_index or 0)
+            return replace(self.unjudged(measured), state=State.LEARNING, reason=reason)
+        states = {}
+        for name, alarm in self.alarms.items():
+            level, verdict = alarm.state.level or 0, verdicts[name]
+            # The index follows the evidence, but stays on the same side of a warning as the state.
+            score = max(verdict.patient_score, 1) if level else min(verdict.score, 0.99)
+            index = health_index(max(score, level) if holds[name] else score)
+            alarm.state.note_index(round(index, 1))
+            states[name] = component_state(alarm.state, index, recent)
+        name = max(states, key=lambda name: states[name].urgency)
+        level, verdict = states[name].level or 0, verdicts[name]
+        reason = "; ".join([verdict.reason, *notes(evidence, recent, reference)])
         if level and verdict.patient_score < 1:
-            why = hold or "the signs are fading, but have not stayed away"
-            return replace(health, reason=f"earlier damage is held, as {why}")
+            why = holds[name] or "the signs are fading, but have not stayed away"
+            reason = f"earlier damage is held, as {why}"
         if not level and verdict.patient_score >= 1:
-            return replace(health, reason=f"not yet confirmed: {health.reason}")
-        return health
+            reason = f"not yet confirmed: {reason}"
+        return replace(
+            self.unjudged(measured),
+            state=state_of(level),
+            reason=reason,
+            components={name: states[name]} | states,
+            evidence=evidence,
+            recent=recent,
+            reference=reference,
+        )
 
-    def _comparable_with(self, seen: Sighting) -> list[Sighting]:
+    def _comparable_with(self, latest: Measurement) -> list[Measurement]:
         """Where windows are sparse, only the last few are averaged, so that the lag stays short."""
-        now_s = self.alarm.state.running_s
         return [
             each
             for back, (at_s, each) in zip(
                 range(len(self._recent), 0, -1), self._recent, strict=True
             )
-            if now_s - at_s <= (RECENT_S if back <= AVERAGED_WINDOWS[0] else FRESH_S)
-            and is_comparable(each, seen)
+            if self._running_s - at_s <= (RECENT_S if back <= AVERAGED_WINDOWS[0] else FRESH_S)
+            and is_comparable(each, latest)
         ]
 
-    def _reason_to_hold(self, seen: Sighting, reading: Indicators, findings: Findings) -> str:
+    def _reason_to_hold(
+        self, alarm: Alarm, recent: list[Measurement], reference: Reference | None
+    ) -> str:
         """Why this window could not show that damage has gone."""
-        if not seen.is_sound:
-            return seen.health.reason
-        if not findings.evidence.has_baseline:
+        measured = recent[-1]
+        assert measured.point
+        if not measured.is_sound:
+            return measured.flaw.reason
+        if not reference:
             return "there is no baseline yet"
-        if not self.alarm.may_fall_at(reading.duty, is_learned=findings.evidence.is_duty_learned):
+        if not alarm.may_fall_at(measured.point, is_learned=not reference.away):
             return "this speed or load has no baseline"
-        if findings.evidence.is_muffled:
+        if _is_muffled(recent, reference):
             return "vibration is well under the baseline; check the sensor, or reset after a repair"
-        if self.baseline.is_suspect and (self.alarm.state.level or 0) <= 1:
+        if self.baseline.is_suspect and (alarm.state.level or 0) <= 1:
             return "the baseline was learned with it; run `spallwatch reset` after the repair"
         return ""
 
-    def _floor(self, hold: str) -> int:
-        level = self.alarm.state.level or 0
-        return max(level if hold else 0, self.baseline.is_suspect)
-
     def _learn(
-        self, seen: Sighting, reading: Indicators, findings: Findings, elapsed_s: float
+        self,
+        recent: list[Measurement],
+        reference: Reference | None,
+        verdicts: list[Verdict],
+        elapsed_s: float,
     ) -> None:
-        baseline, is_warning = self.baseline, bool(self.alarm.state.level)
+        baseline, measured = self.baseline, recent[-1]
         baseline.age(elapsed_s)
-        if not seen.is_sound:
+        if not measured.is_sound or not measured.point:
             return
-        if self.learned_share < 1:
+        if not reference:
             # Levels are learned even under a warning, so that worsening can still raise an alarm.
-            baseline.is_suspect |= is_warning
-            with_lines = not is_warning and findings.verdict.score < 1
-            baseline.learn(reading, elapsed_s, with_lines=with_lines)
+            baseline.is_suspect |= self.is_raised
+            with_lines = not self.is_raised and all(each.score < 1 for each in verdicts)
+            baseline.learn(measured, elapsed_s, with_lines=with_lines)
             return
-        band = baseline.band_for(reading.duty)
-        is_clear = findings.verdict.patient_score < LEARNING_SCORE and findings.evidence.is_steady
-        if is_clear and not is_warning and not (band and band.is_frozen):
+        band = baseline.band_for(measured.point)
+        is_clear = all(each.patient_score < LEARNING_SCORE for each in verdicts)
+        if reference.levels_db:
+            apart_db = broadband_rise_db([measured], reference)[0]
+            is_clear &= np.abs(apart_db - broadband_rise_db(recent, reference)[0]).max() < STEADY_DB
+        if is_clear and not self.is_raised and not (band and band.is_frozen):
             if band:
                 band.anchor()
-            baseline.learn(reading, elapsed_s)
+            baseline.learn(measured, elapsed_s)
+
+
+def is_comparable(earlier: Measurement, later: Measurement) -> bool:
+    assert earlier.point and later.point
+    return later.point.is_near(earlier.point, SAME_SPEED)
+
+
+def component_state(
+    alarm: AlarmState, index: float, recent: Sequence[Measurement]
+) -> ComponentState:
+    predictions = [each.prediction for each in recent if each.prediction]
+    grades = [each.grades[alarm.fault] for each in predictions if alarm.fault in each.grades]
+    severity = 0.0 if not alarm.level else median_low(grades) if grades else None
+    return ComponentState(alarm.level, alarm.fault, alarm.index_per_day(), index, severity)
+
+
+def notes(
+    evidence: list[Evidence], recent: Sequence[Measurement], reference: Reference | None
+) -> list[str]:
+    rise_db = max((each.level_db for each in evidence if each.kind == "broadband"), default=0)
+    shafts = [each for each in evidence if each.component.kind == "shaft"]
+    clauses = [each.text for each in shafts if each.score >= 1 and each.level_db > rise_db]
+    if reference and _is_muffled(recent, reference):
+        clauses.append("vibration is well under the baseline, so check the sensor's mounting")
+    if reference and reference.away:
+        clauses.append("this speed or load is new, so margins are wider")
+    return clauses + [recent[-1].flaw.reason] * bool(recent[-1].flaw.reason)
+
+
+def _is_muffled(recent: Sequence[Measurement], reference: Reference) -> bool:
+    if reference.away or not reference.levels_db:
+        return False
+    return bool(broadband_rise_db(recent, reference)[0].mean(axis=1).min() < -MUFFLED_DB)

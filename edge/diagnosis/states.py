@@ -1,5 +1,6 @@
 """The states and faults that a verdict can give, with their codes."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 
@@ -20,3 +21,9 @@ class State(IntEnum):
 
 FAULT_CODES = {"none": 0, "outer_race": 1, "inner_race": 2, "ball": 3, "cage": 4, "unknown": 9}
 FIRST_USER_FAULT_CODE = 100
+
+
+def fault_codes(classes: Sequence[str]) -> dict[str, int]:
+    """With those of a model's classes that are the user's own."""
+    own = [name for name in classes if name not in FAULT_CODES]
+    return FAULT_CODES | {name: code for code, name in enumerate(own, FIRST_USER_FAULT_CODE)}

@@ -61,7 +61,7 @@ def is_flowing(current: Signal) -> bool:
 def measure_supply_hz(current: Signal) -> float | None:
     """None if the window holds under two cycles."""
     line = int(current.spectrum.amplitudes[:-1].argmax())
-    return _centre_hz(current.spectrum, line) if line >= 2 else None
+    return current.spectrum.peak_hz(line) if line >= 2 else None
 
 
 def _peaks(spectrum: Spectrum, centre_hz: float, within_hz: float) -> Iterator[_Peak]:
@@ -72,12 +72,6 @@ def _peaks(spectrum: Spectrum, centre_hz: float, within_hz: float) -> Iterator[_
     floor = float(around[len(around) // 2]) + TINY if first <= last else 0
     for line in range(first, last + 1):
         if lines[line] > PEAK_RATIO * floor and lines[line - 1] < lines[line] >= lines[line + 1]:
-            hz = _centre_hz(spectrum, line)
+            hz = spectrum.peak_hz(line)
             if abs(hz - centre_hz) <= within_hz:
                 yield _Peak(hz, float(lines[line]) / floor)
-
-
-def _centre_hz(spectrum: Spectrum, line: int) -> float:
-    """Where between lines a tone lies. This is exact for one tone under a Hann window."""
-    below, top, above = spectrum.amplitudes[line - 1 : line + 2]
-    return float(line + 2 * (above - below) / (below + 2 * top + above)) * spectrum.step_hz

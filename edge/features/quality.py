@@ -128,7 +128,7 @@ def _hum_hz(trace: Trace, rpm: float | None) -> int | None:
         if samples[cycle:] @ samples[:-cycle] < 0.5 * (samples @ samples):
             continue
         spectrum = amplitude_spectrum(samples, trace.rate_hz)
-        peak_hz = peak_frequency_hz(spectrum)
+        peak_hz = spectrum.peak_hz()
         harmonic = round(peak_hz / mains_hz)
         if not 1 <= harmonic <= HIGHEST_LEADING_HARMONIC:
             continue
@@ -141,13 +141,6 @@ def _hum_hz(trace: Trace, rpm: float | None) -> int | None:
         if _harmonic_share(spectrum, base_hz) > HUM_SHARE:
             return mains_hz
     return None
-
-
-def peak_frequency_hz(spectrum: Spectrum) -> float:
-    """The strongest tone's frequency, placed between two lines by the Hann window's shape."""
-    line = int(spectrum.amplitudes[1:-1].argmax()) + 1
-    below, peak, above = spectrum.amplitudes[line - 1 : line + 2]
-    return float(line + 2 * (above - below) / (below + 2 * peak + above)) * spectrum.step_hz
 
 
 def _harmonic_share(spectrum: Spectrum, base_hz: float) -> float:

@@ -30,6 +30,12 @@ class Spectrum:
     def frequencies_hz(self) -> FloatArray:
         return np.arange(len(self.amplitudes), dtype=np.float64) * self.step_hz
 
+    def peak_hz(self, line: int | None = None) -> float:
+        """Where the tone at a line, or the strongest, lies. Exact for one under a Hann window."""
+        line = int(self.amplitudes[1:-1].argmax()) + 1 if line is None else line
+        below, top, above = self.amplitudes[line - 1 : line + 2]
+        return float(line + 2 * (above - below) / (below + 2 * top + above)) * self.step_hz
+
     def near(self, centre_hz: float, within_hz: float) -> FloatArray:
         """The lines within reach of a frequency, and at least the nearest, if it is in range."""
         first = round((centre_hz - within_hz) / self.step_hz)

@@ -1,10 +1,12 @@
 """The machine file: what is measured, and on which bearings."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from edge.machine.bearings import Bearing
+from edge.machine.component import MOTOR_SHAFT, Component
 from edge.settings import Settings
 
 SignalKind = Literal["vibration", "current"]
@@ -65,6 +67,25 @@ class IsoSettings(Settings):
         return 1 + sum(velocity_mm_s > limit for limit in limits)
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What is measured. A baseline, a model or a folder of recordings fits only the same."""
+
+    signals: tuple[SignalSpec, ...]
+    window_s: float
+
+    def __str__(self) -> str:
+        signals = (f"{s.name} ({s.kind}, {s.unit}, {s.sample_rate_hz:g} Hz)" for s in self.signals)
+        return f"{self.window_s:g} s windows of {', '.join(signals)}"
+
+    def fits(self, other: "Layout", *, at_any_rate: bool = False) -> bool:
+        def measured(layout: Layout) -> object:
+            leave_out = {"sample_rate_hz"} if at_any_rate else None
+            return layout.window_s, [each.model_dump(exclude=leave_out) for each in layout.signals]
+
+        return measured(self) == measured(other)
+
+
 class Machine(Settings):
     name: str
     bearing: Annotated[tuple[Bearing, ...], BeforeValidator(_as_list), Field(min_length=1)]
@@ -91,6 +112,18 @@ class Machine(Settings):
                 "calibrate the sensor, or leave `iso` out"
             )
         return self
+
+    @property
+    def components(self) -> list[Component]:
+        signals = tuple(signal.name for signal in self.signals)
+        bearings = [
+            Component(b.name or "", "bearing", signals, b.fault_orders) for b in self.bearing
+        ]
+        return [*bearings, Component(MOTOR_SHAFT, "shaft", signals, {})]
+
+    @property
+    def layout(self) -> "Layout":
+        return Layout(self.signals, self.window_s)
 
     def signals_of(self, kind: SignalKind) -> tuple[SignalSpec, ...]:
         return tuple(signal for signal in self.signals if signal.kind == kind)

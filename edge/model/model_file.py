@@ -2,15 +2,18 @@
 
 import hashlib
 import io
+import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+import numpy as np
+from pydantic import ValidationError
 
 from edge.atomic import write_atomically
 from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.prediction import Prediction
 from edge.errors import InputError
 from edge.features.domains import feature_vector
@@ -19,10 +22,13 @@ from edge.machine import Machine
 from edge.model.graph import Graph
 from edge.model.networks import Networks, NetworksDescription
 from edge.settings import Settings
+from edge.state.migrations import baseline_from_1
+from edge.versions import check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
 MAX_BYTES = 64 * 2**20
+DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError, ValueError
 TRUSTED_MACRO_F1 = 0.9
 TRUSTED_FALSE_ALARMS = 0.02
 
@@ -64,23 +70,25 @@ class Model:
         return self.validation is not None and self.validation.passed_on_unseen_bearings
 
     def check_fits(self, machine: Machine) -> None:
-        if (machine.signals, machine.window_s) != (self.machine.signals, self.machine.window_s):
+        if not machine.layout.fits(self.machine.layout):
             raise InputError(
-                f"the model was trained on {_layout(self.machine)}, but machine {machine.name} "
-                f"has {_layout(machine)}. Make the machine file agree, or train again with it."
+                f"the model was trained on {self.machine.layout}, but machine {machine.name} "
+                f"has {machine.layout}. Make the machine file agree, or train again with it."
             )
 
-    def opinion(
-        self, signals: dict[str, Signal], rpm: float, machine: Machine
+    def predict(
+        self, signals: dict[str, Signal], point: OperatingPoint, machine: Machine
     ) -> Prediction | None:
+        """The networks were trained on stated speeds, so they get the stated one."""
         if self.networks is None:
             return None
-        domains = self.networks.description.domains
-        return self.networks.opinion(feature_vector(signals, rpm, machine, domains))
-
-
-class _Version(BaseModel):
-    format_version: int
+        features = feature_vector(signals, point.rpm, machine, self.networks.description.domains)
+        band = self.baseline.band_for(point)
+        return replace(
+            self.networks.predict(features),
+            is_tested=self.tested_on_unseen_bearings,
+            trained_total_db=band.levels_at(point.rpm).get("total", np.zeros(0)) if band else None,
+        )
 
 
 class _Description(Settings):
@@ -118,14 +126,19 @@ def load_model(path: Path) -> Model:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the model file's path.") from error
+    if path.suffix.lower() in (".yaml", ".yml") and not content.startswith(b"PK"):
+        raise InputError(
+            f"{path}: it is a machine file or a config, and a model file is needed here. Make one "
+            "with `spallwatch train MACHINE MANIFEST --baseline-only --out FILE.spall`."
+        )
     try:
         return _unpack(path, content)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, (DESCRIPTION, *first["loc"])))
         raise _damaged(path, f"{place}: {first['msg']}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, ValueError) as e:
-        raise _damaged(path, str(e)) from e
+    except DAMAGE as error:
+        raise _damaged(path, str(error)) from error
 
 
 def _unpack(path: Path, content: bytes) -> Model:
@@ -137,14 +150,11 @@ def _unpack(path: Path, content: bytes) -> Model:
             raise ValueError(too_large)
         if any(m.compress_type > zipfile.ZIP_DEFLATED for m in archive.infolist()):
             raise ValueError("it is packed by an unknown method")
-        text = archive.read(DESCRIPTION)
-        version = _Version.model_validate_json(text).format_version
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: model format {version} is newer than this Spallwatch reads "
-                f"({FORMAT_VERSION}). Upgrade Spallwatch here."
-            )
-        description = _Description.model_validate_json(text)
+        stored = json.loads(archive.read(DESCRIPTION))
+        check_format(path, "model", stored["format_version"], FORMAT_VERSION)
+        if stored["format_version"] == 1:
+            stored["baseline"] = baseline_from_1(stored["baseline"])
+        description = _Description.model_validate(stored)
         graphs = {}
         for name, checksum in description.checksums.items():
             graph = archive.read(name)
@@ -167,11 +177,6 @@ def _damaged(path: Path, cause: str) -> InputError:
     return InputError(
         f"{path}: damaged, or not a model file ({cause}). Copy it again, or train it again."
     )
-
-
-def _layout(machine: Machine) -> str:
-    signals = (f"{s.name} ({s.kind}, {s.unit}, {s.sample_rate_hz:g} Hz)" for s in machine.signals)
-    return f"{machine.window_s:g} s windows of {', '.join(signals)}"
 
 
 def _sha256(content: bytes) -> str:

@@ -86,7 +86,7 @@ class Networks:
     description: NetworksDescription
     graphs: Mapping[str, Graph]
 
-    def opinion(self, features: FloatArray) -> Prediction:
+    def predict(self, features: FloatArray) -> Prediction:
         scaled = self.description.scaling(features)
         inputs = {g.graph: g.project(scaled) for g in self.description.graders.values()}
         inputs[AUTOENCODERS_GRAPH] = scaled
@@ -95,4 +95,4 @@ class Networks:
 
     def try_out(self, machine: Machine) -> None:
         """Raises ValueError or LookupError now, not in service, if the parts do not fit."""
-        self.opinion(np.zeros(feature_blocks(machine, self.description.domains)[-1].stop))
+        self.predict(np.zeros(feature_blocks(machine, self.description.domains)[-1].stop))

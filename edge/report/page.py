@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from edge.atomic import write_atomically
-from edge.diagnosis.findings import Findings
-from edge.diagnosis.lines import HARMONICS
-from edge.diagnosis.recording import Outcome
+from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.detectors.harmonic_families import HARMONICS
+from edge.diagnosis.stretches import Outcome
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS
@@ -50,11 +50,11 @@ class Report:
         self._levels_shown: set[int | None] = {None}
         self._last_judged: tuple[_Entry, Outcome] | None = None
 
-    def add(self, row: Row, outcome: Outcome) -> None:
-        entry = _Entry(len(self._entries), row, outcome.health, [])
+    def add(self, row: Row, health: Health, outcome: Outcome) -> None:
+        entry = _Entry(len(self._entries), row, health, [])
         self._entries.append(entry)
         if row.time_ms is not None:
-            level = outcome.health.severity_level
+            level = health.severity_level
             self._last_judged = self._last_judged if level is None else (entry, outcome)
             if level in self._levels_shown:
                 return
@@ -109,39 +109,41 @@ def _trend_plots(history: list[_Entry]) -> list[Plot]:
 
 def _evidence_plots(outcome: Outcome, machine: Machine) -> list[Plot]:
     """Of the signal that shows the strongest lines, or else of the first."""
-    findings = outcome.findings
-    combs = findings.evidence.combs if findings else []
-    name = combs[0].signal if combs and outcome.health.severity_level else machine.signals[0].name
+    assessment = outcome.assessment
+    lines = [each.signal for each in assessment.evidence if each.signal and assessment.worst.level]
+    name = lines[0] if lines else machine.signals[0].name
     row, spec = next((n, spec) for n, spec in enumerate(machine.signals) if spec.name == name)
     trace = outcome.window.traces[name]
     times_s = np.arange(len(trace.samples)) / trace.rate_hz
     waveform = plot(
         f"Waveform of {name}, {spec.unit}", "s", [Curve("signal", times_s, trace.samples)]
     )
-    if outcome.health.device_status is DeviceStatus.FAILURE:
+    if assessment.device_status is DeviceStatus.FAILURE:
         return [waveform]
 
     spectrum = condition(trace, spec.sample_rate_hz).spectrum
     levels_db = decibels(spectrum.amplitudes[1:] ** 2)
-    lines = [Curve("signal", spectrum.frequencies_hz[1:], levels_db)]
+    curves = [Curve("signal", spectrum.frequencies_hz[1:], levels_db)]
     y_range = float(np.percentile(levels_db, 10)) - 5, float(levels_db.max()) + 5
-    shown = [waveform, plot(f"Spectrum, dB re 1 {spec.unit}", "Hz", lines, y_range=y_range)]
-    return [*shown, _envelope_plot(findings, row, machine)] if findings else shown
+    shown = [waveform, plot(f"Spectrum, dB re 1 {spec.unit}", "Hz", curves, y_range=y_range)]
+    return [*shown, _envelope_plot(assessment, row, machine)] if assessment.recent else shown
 
 
-def _envelope_plot(findings: Findings, row: int, machine: Machine) -> Plot:
-    evidence = findings.evidence
+def _envelope_plot(assessment: Assessment, row: int, machine: Machine) -> Plot:
+    shaft_hz = assessment.measurement.shaft_hz
     marks = [
-        Mark(fault, k * order * evidence.shaft_hz, _line_name(bearing.name, fault) * (k == 1))
+        Mark(fault, k * order * shaft_hz, _line_name(bearing.name, fault) * (k == 1))
         for bearing in machine.bearing
         for fault, order in bearing.fault_orders.items()
         for k in HARMONICS[: 1 if fault == "cage" else None].tolist()
     ]
-    frequencies_hz = ORDERS * evidence.shaft_hz
+    frequencies_hz = ORDERS * shaft_hz
     shown = frequencies_hz <= 1.05 * max(mark.at for mark in marks)
-    spectra = {"signal": evidence.spectra}
-    if findings.reference:
-        spectra["baseline"] = findings.reference.orders
+    spectra = {
+        "signal": np.mean([each.spectra["modulation"] for each in assessment.recent], axis=0)
+    }
+    if assessment.reference:
+        spectra["baseline"] = assessment.reference.spectra["modulation"]
     curves = [
         Curve(style, frequencies_hz[shown], decibels(s[row, shown])) for style, s in spectra.items()
     ]

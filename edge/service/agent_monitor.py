@@ -5,21 +5,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
-from edge.batch import is_history
 from edge.config import AgentConfig
 from edge.diagnosis.alarm import AlarmState
+from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.findings import fault_codes
 from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.states import fault_codes
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model
-from edge.publish.health import Health
-from edge.recordings.manifest import read_manifest
+from edge.publish.health import Health, health_of
 from edge.settings import load_settings
 from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.source import Source
-from edge.sources.speed import TopicSpeed
+from edge.sources.speed import TopicSpeed, speed_source
 from edge.state.stored_monitor import StoredMonitor
 from edge.window import DeviceStatus, Window
 
@@ -55,48 +54,43 @@ class AgentMonitor:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self.machine, self._model = load_machine_and_model(config)
-        manifest = config.playback_manifest
-        self._is_history = manifest is not None and is_history(read_manifest(manifest))
-        # A recording knows its own speed, so a fixed one only fills in, as `diagnose --rpm` does.
-        self._fallback_rpm = config.speed.rpm if config.speed and manifest else None
-
+        self._is_history = _is_history(config)
+        self._speed = speed_source(config.speed, config.source.pace)
         self.subscriptions: dict[str, Callable[[bytes, bool], bool]] = {}
-        self._topic = None
-        if config.speed and config.speed.topic:
-            self._topic = TopicSpeed(config.speed)
-            self.subscriptions[config.speed.topic] = self._topic.receive
-
-        self._keeper = StoredMonitor(config, self.machine, self._start)
+        if isinstance(self._speed, TopicSpeed):
+            self.subscriptions[self._speed.topic] = self._speed.receive
+        self._stored = StoredMonitor(
+            config.own_dir, self.machine, self._start, keeps_baseline=config.baseline == "local"
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._keeper.close()
+        self._stored.close()
 
     def assess(self, window: Window) -> Health:
-        if self._topic:
-            window = replace(
-                window, rpm=self._topic.take(window.duration_s / self._config.source.pace)
-            )
-        elif window.rpm is None:
-            window = replace(window, rpm=self._fallback_rpm)
-        return self._with_notices(self._keeper.assess(window))
+        assessment = self._with_notices(self._stored.assess(window))
+        return health_of(assessment, self.machine, self._classes)
+
+    @property
+    def _classes(self) -> tuple[str, ...]:
+        return self._model.classes if self._model else ()
 
     def reload_model(self) -> None:
         machine, model = load_machine_and_model(self._config)
-        if not Baseline.empty(self.machine).fits(machine):
+        if not machine.layout.fits(self.machine.layout):
             raise InputError(
                 f"{self._config.machine or self._config.model}: its signals, rates or window "
                 "differ from those being measured. Restart the agent to use it."
             )
-        self.machine = self._keeper.monitor.machine = machine
-        self._model = self._keeper.monitor.model = model
+        self.machine = self._stored.monitor.machine = machine
+        self._model = self._stored.monitor.classifier = model
         if model and self._config.baseline == "model":
-            self._keeper.monitor.baseline = model.baseline
+            self._stored.monitor.baseline = model.baseline
 
     def info(self) -> dict[str, object]:
-        model, monitor, record = self._model, self._keeper.monitor, self._keeper.record
+        model, monitor, record = self._model, self._stored.monitor, self._stored.record
         bands = monitor.baseline.bands
         return {
             "machine": self.machine.name,
@@ -115,35 +109,45 @@ class AgentMonitor:
                 "louder_than_old_db": record.louder_db,
                 "set_aside": record.set_aside
                 and f"{record.set_aside}.json: the signals, rates or window changed",
-                "problem": self._keeper.problem or None,
+                "problem": self._stored.problem or None,
             },
-            "fault_codes": fault_codes(model),
+            "fault_codes": fault_codes(self._classes),
         }
 
-    def _start(self, stored: Baseline | None, alarm: AlarmState) -> Monitor:
+    def _start(self, stored: Baseline | None, alarms: dict[str, AlarmState]) -> Monitor:
         model = self._model if self._config.baseline == "model" else None
         return Monitor(
             self.machine,
             self._model,
             model.baseline if model else stored,
             learns=model is None,
-            alarm=alarm,
-            speed=None if self._fallback_rpm else self._config.speed,
+            alarms=alarms,
+            speed=self._speed,
             is_history=self._is_history,
         )
 
-    def _with_notices(self, health: Health) -> Health:
-        notices = [health.reason, self._keeper.problem]
-        louder_db = self._keeper.record.louder_db or 0
-        if louder_db >= LOUDER_DB and health.baseline_provisional:
+    def _with_notices(self, assessment: Assessment) -> Assessment:
+        notices = [assessment.reason, self._stored.problem]
+        louder_db = self._stored.record.louder_db or 0
+        if louder_db >= LOUDER_DB and assessment.is_provisional:
             notices.append(
                 f"the new bearing is {louder_db:.0f} dB louder than the old one was when healthy: "
                 "check its fit and grease"
             )
-        status = health.device_status
-        if self._keeper.problem and status is DeviceStatus.NORMAL:
+        status = assessment.device_status
+        if self._stored.problem and status is DeviceStatus.NORMAL:
             status = DeviceStatus.MAINTENANCE_REQUIRED
-        return replace(health, reason="; ".join(filter(None, notices)), device_status=status)
+        return replace(assessment, reason="; ".join(filter(None, notices)), device_status=status)
+
+
+def _is_history(config: AgentConfig) -> bool:
+    if config.playback_manifest is None:
+        return False
+    # Imported here, so that a live agent holds no file reader.
+    from edge.batch import is_history
+    from edge.recordings.manifest import read_manifest
+
+    return is_history(read_manifest(config.playback_manifest))
 
 
 def observe(window: Window, monitor: AgentMonitor, source: Source) -> tuple[Health, JudgedWindow]:

@@ -74,12 +74,8 @@ def prepare_folder(folder: Path, machine: Machine) -> None:
     if not path.exists():
         settings = machine.model_dump(mode="json", by_alias=True, exclude_none=True)
         write_atomically(path, yaml.safe_dump(settings, sort_keys=False).encode())
-    elif _layout(load_settings(path, Machine)) != _layout(machine):
+    elif not load_settings(path, Machine).layout.fits(machine.layout, at_any_rate=True):
         raise InputError(
             f"{path}: its signals or window are not those measured now, so the recordings would "
             f"not train together. Use another folder, or move {folder} away."
         )
-
-
-def _layout(machine: Machine) -> object:
-    return machine.window_s, [(each.name, each.kind, each.unit) for each in machine.signals]

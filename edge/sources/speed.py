@@ -2,11 +2,14 @@
 
 import json
 import math
+from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from edge.diagnosis.measurement import SpeedSource
 from edge.settings import Settings
+from edge.window import Window
 
 KEYS_OF_SOURCE = {
     "fixed": ({"rpm"}, set[str]()),  # those that it needs, and those that it may have
@@ -41,9 +44,28 @@ class SpeedConfig(Settings):
             raise ValueError("`rated_rpm` is over 60 × `rated_hz`; copy both from the rating plate")
         return self
 
-    def rpm_at(self, supply_hz: float) -> float:
+
+@dataclass
+class FixedSpeed:
+    """A recording knows its own speed, so for one this only fills in."""
+
+    fixed_rpm: float | None
+    is_live = False
+
+    def rpm(self, window: Window, supply_hz: float | None) -> float | None:
+        return self.fixed_rpm if window.rpm is None else window.rpm
+
+
+@dataclass
+class CurrentSpeed:
+    rated_rpm: float
+    rated_hz: float
+    is_live = False
+
+    def rpm(self, window: Window, supply_hz: float | None) -> float | None:
         """At half the rated slip, since the load is not known. Slip in rpm follows torque alone."""
-        assert self.rated_rpm and self.rated_hz
+        if not supply_hz:
+            return None
         pole_pairs = math.floor(60 * self.rated_hz / self.rated_rpm + 1e-9)
         rated_slip_rpm = 60 * self.rated_hz / pole_pairs - self.rated_rpm
         synchronous_rpm = 60 * supply_hz / pole_pairs
@@ -53,8 +75,11 @@ class SpeedConfig(Settings):
 class TopicSpeed:
     """The latest speed from an MQTT topic. It ages by the windows that pass, not by a clock."""
 
-    def __init__(self, config: SpeedConfig) -> None:
-        self._config = config
+    is_live = True
+
+    def __init__(self, config: SpeedConfig, pace: float = 1) -> None:
+        self._config, self._pace = config, pace
+        self.topic = config.topic or ""
         self._now_s = 0.0
         self._latest: tuple[float, float] | None = None  # replaced whole, so it needs no lock
 
@@ -74,10 +99,18 @@ class TopicSpeed:
             self._latest = (rpm if rpm >= STANDSTILL_RPM else 0, self._now_s)
         return True
 
-    def take(self, duration_s: float) -> float | None:
-        """The speed for a window of this length, or None if it is stale."""
+    def rpm(self, window: Window, supply_hz: float | None) -> float | None:
+        """None if it is stale."""
         latest, started_s = self._latest, self._now_s
-        self._now_s += duration_s
+        self._now_s += window.duration_s / self._pace
         if latest is None or started_s - latest[1] >= self._config.max_age_s:
             return None
         return latest[0]
+
+
+def speed_source(config: SpeedConfig | None, pace: float = 1) -> SpeedSource:
+    if config and config.topic:
+        return TopicSpeed(config, pace)
+    if config and config.rated_rpm and config.rated_hz:
+        return CurrentSpeed(config.rated_rpm, config.rated_hz)
+    return FixedSpeed(config.rpm if config else None)

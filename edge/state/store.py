@@ -9,14 +9,17 @@ import zlib
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import Field
+
 from edge.atomic import write_atomically
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline, Stored
-from edge.errors import InputError
+from edge.state.migrations import baseline_from_1, record_from_1
+from edge.versions import check_format
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BASELINE = "baseline"
 RECORD = "alarm"
 RESET_REQUEST = "reset-request"
@@ -27,7 +30,7 @@ StoredT = TypeVar("StoredT", bound=Stored)
 class Record(Stored):
     """All that is kept beside the baseline."""
 
-    alarm: AlarmState = AlarmState()
+    alarms: dict[str, AlarmState] = Field(default_factory=dict)  # by bearing
     has_baseline: bool = False  # so that the loss of its files is noticed
     was_lost: bool = False  # a baseline could not be read; only a reset clears this
     set_aside: str | None = None  # the archive of a baseline that no longer fits the signals
@@ -69,7 +72,7 @@ class Store:
         copies = [path for path in self._copies(name) if os.path.lexists(path)]
         for path in copies:
             try:
-                return kind.model_validate(_unpack(path))
+                return kind.model_validate(_unpack(path, kind))
             except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
                 log.warning("%s cannot be read: %s", path, str(error).partition("\n")[0])
         if copies:
@@ -126,15 +129,13 @@ class Store:
         return self.folder / f"{name}.json", self.folder / f"{name}.spare.json"
 
 
-def _unpack(path: Path) -> object:
+def _unpack(path: Path, kind: type[Stored]) -> object:
     packed = json.loads(path.read_bytes())
-    if packed["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: state format {packed['format_version']} is newer than this Spallwatch reads "
-            f"({FORMAT_VERSION}). Upgrade Spallwatch here, or give it another state_dir."
-        )
+    check_format(path, "state", packed["format_version"], FORMAT_VERSION)
     if packed["crc32"] != _crc(packed["content"]):
         raise ValueError("it fails its checksum")
+    if packed["format_version"] == 1:
+        return (baseline_from_1 if kind is Baseline else record_from_1)(packed["content"])
     return packed["content"]
 
 

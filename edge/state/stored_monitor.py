@@ -4,14 +4,14 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
-from edge.config import AgentConfig
 from edge.diagnosis.alarm import AlarmState
+from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
-from edge.publish.health import Health
 from edge.state.store import BASELINE, RECORD, Record, Store, Unreadable
 from edge.window import Window
 
@@ -31,13 +31,15 @@ class StoredMonitor:
 
     def __init__(
         self,
-        config: AgentConfig,
+        folder: Path,
         machine: Machine,
-        start: Callable[[Baseline | None, AlarmState], Monitor],
+        start: Callable[[Baseline | None, dict[str, AlarmState]], Monitor],
+        *,
+        keeps_baseline: bool,
     ) -> None:
-        self._store = Store(config.own_dir)
+        self._store = Store(folder)
         self._machine, self._make_monitor = machine, start
-        self._keeps_baseline = config.baseline == "local"
+        self._keeps_baseline = keeps_baseline
         self._trouble = ""  # why the state cannot be saved
         self._unsaved_s = 0.0
         self._is_claimed = False
@@ -55,16 +57,16 @@ class StoredMonitor:
     def problem(self) -> str:
         return self._trouble or (LOST if self.record.was_lost else "")
 
-    def assess(self, window: Window) -> Health:
+    def assess(self, window: Window) -> Assessment:
         if not self._trouble:
             self._obey_reset()
         before = self._milestones()
-        health = self.monitor.assess(window)
+        assessment = self.monitor.assess(window)
         self._unsaved_s += window.duration_s
         is_due = self._unsaved_s >= (RETRY_S if self._trouble else SAVE_EVERY_S)
         if is_due or self._milestones() != before:
             self._save()
-        return health
+        return assessment
 
     def close(self) -> None:
         self._save()
@@ -103,7 +105,7 @@ class StoredMonitor:
         record.was_lost |= record.has_baseline and baseline is None
         if record.was_lost:
             log.warning("%s: %s", self._store.folder, LOST)
-        if baseline and not baseline.fits(self._machine):
+        if baseline and not baseline.layout.fits(self._machine.layout):
             baseline, record.set_aside = None, self._archive(BASELINE)
             log.warning("The signals, rates or window changed, so a new baseline is learned.")
         if baseline is None:
@@ -117,7 +119,8 @@ class StoredMonitor:
 
     def _start(self, record: Record, baseline: Baseline | None) -> None:
         self.record = record
-        self.monitor = self._make_monitor(baseline, record.alarm)
+        self.monitor = self._make_monitor(baseline, record.alarms)
+        record.alarms = {name: alarm.state for name, alarm in self.monitor.alarms.items()}
         self._saved: dict[str, str] = {}
 
     def _obey_reset(self) -> None:
@@ -132,8 +135,8 @@ class StoredMonitor:
     def _milestones(self) -> tuple[object, ...]:
         """What a crash must not lose. The rest is saved now and then, to spare the SD card."""
         monitor = self.monitor
-        alarm = monitor.alarm.state
-        return alarm.level, alarm.fault, monitor.learned_share == 1, len(monitor.baseline.bands)
+        alarms = [(each.level, each.fault) for each in self.record.alarms.values()]
+        return alarms, monitor.learned_share == 1, len(monitor.baseline.bands)
 
     def _save(self) -> None:
         self._unsaved_s = 0
@@ -170,5 +173,5 @@ class StoredMonitor:
         if record.replaced and record.louder_db is None and self.monitor.learned_share == 1:
             with suppress(Unreadable):
                 old = self._store.read(record.replaced, Baseline)
-                if old and old.fits(self._machine):
+                if old and old.layout.fits(self._machine.layout):
                     record.louder_db = self.monitor.baseline.louder_than_db(old)

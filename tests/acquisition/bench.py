@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.features.quality import peak_frequency_hz
 from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.sources.adc import Adc
@@ -71,7 +70,7 @@ class Bench:
 
 def measure_tone(signal: Signal) -> tuple[float, float]:
     """The strongest tone's frequency, and the largest line left once it is taken out, in dBc."""
-    frequency_hz = peak_frequency_hz(signal.spectrum)
+    frequency_hz = signal.spectrum.peak_hz()
     phases = 2 * np.pi * frequency_hz * np.arange(len(signal.samples)) / signal.rate_hz
     basis = np.stack([np.cos(phases), np.sin(phases)], axis=1)
     weights = np.hanning(len(phases))

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import yaml
 
+from edge.batch import learn_baseline
 from edge.config import AgentConfig
-from edge.diagnosis.baseline import learn_baseline
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.errors import DeviceError, InputError

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from edge.diagnosis.baseline import learn_baseline
+from edge.batch import learn_baseline
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.window import Trace

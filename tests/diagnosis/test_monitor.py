@@ -229,7 +229,7 @@ class SureModel(Model):
     def tested_on_unseen_bearings(self):
         return self.is_tested
 
-    def opinion(self, signals, rpm, machine):
+    def predict(self, signals, rpm, machine):
         return replace(self.says, grades=self.says.grades | {"stated": rpm})
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from edge.diagnosis.recording import judge_recording
+
 from edge.diagnosis.states import State
 from edge.window import DeviceStatus, Flaw, Trace
 from tests.diagnosis.motor import (

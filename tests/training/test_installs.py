@@ -28,8 +28,8 @@ platform.machine = lambda: "armv7l"
 from edge.model.model_file import load_model
 networks = load_model(Path(sys.argv[1])).networks
 assert np.__version__ < "2" and "tflite_runtime" in sys.modules
-opinions = map(networks.opinion, np.load(sys.argv[2]))
-print(json.dumps([[each.fault, each.grades] for each in opinions]))
+predictions = map(networks.predict, np.load(sys.argv[2]))
+print(json.dumps([[each.fault, each.grades] for each in predictions]))
 """
 
 
@@ -145,7 +145,7 @@ def test_the_32_bit_runtime_gives_the_same_classes_and_grades(wheel, model, benc
         old.run("python", "-c", OLD_RUNTIME, model, tmp_path / "features.npy").stdout
     )
     networks = load_model(model).networks
-    assert theirs == [[each.fault, each.grades] for each in map(networks.opinion, features)]
+    assert theirs == [[each.fault, each.grades] for each in map(networks.predict, features)]
     assert len({fault for fault, _ in theirs}) == 3
 
 

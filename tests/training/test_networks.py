@@ -128,7 +128,7 @@ def test_scaling_has_seen_the_training_side_only(fitted, fold):
 def test_novelty_goes_on_rising_past_the_int8_range(fitted, fold):
     assert np.median(fitted.answers(fold.test).novelties) < 1
     usual = fold.test.features[0]
-    near, far = (fitted.networks.opinion(usual * factor).novelty for factor in (1e2, 1e4))
+    near, far = (fitted.networks.predict(usual * factor).novelty for factor in (1e2, 1e4))
     assert 1 < near < far / 10
 
 

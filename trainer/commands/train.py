@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge.diagnosis.baseline import learn_baseline
+from edge.batch import learn_baseline
 from edge.machine import Machine
 from edge.model.model_file import Model, save_model
 from edge.recordings.manifest import read_manifest

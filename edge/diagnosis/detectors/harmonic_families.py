@@ -1,15 +1,18 @@
 """CheckResult each fault's comb of harmonics in the order spectra."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.diagnosis.indicators import Indicators
+from edge.diagnosis.baseline import Reference
+from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.measurement import Measurement
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS, STEP, place_of
-from edge.machine import Machine
+from edge.machine.component import Component
 from edge.window import FloatArray
 
 HARMONICS = np.array([1.0, 2.0, 3.0, 4.0])
@@ -21,6 +24,11 @@ BASELINE_REACH = 4  # steps of the grid: a healthy machine's own lines wander by
 NEARBY = STEP ** np.arange(-2.0, 3.0)
 LINE_DB = 3.0
 LEAST_CONTRAST_DB = 1.0  # with less, a comb is part of the shaft's, or of another fault's
+FIRM_DB = 4.5
+WEAK_DB = 1.0  # these count only when they persist
+UNLEARNED_DB = 18.0  # over the floor, with no baseline to compare
+NAMING_DB = 10.0  # excess and contrast together
+CAGE_FACTOR = 2  # damaged balls and races shake the cage too
 LEAST_STRIKES = 4  # in one window
 RESOLVING_TURNS = 8
 LOCKED = 0.003  # a comb this close to a shaft harmonic turns with the shaft
@@ -48,35 +56,98 @@ class HarmonicFamily:
         return self.excess_db + self.contrast_db - self.slip_percent**2
 
 
-def find_combs(
-    spectra: FloatArray, usual: FloatArray, latest: Indicators, machine: Machine
-) -> list[HarmonicFamily]:
-    """One for each fault that the window can show, the strongest first."""
+def detect(
+    recent: Sequence[Measurement],
+    reference: Reference | None,
+    bearing: Component,
+    naming_db: float = NAMING_DB,
+    windows: int = 0,
+) -> list[Evidence]:
+    spectra = np.mean([each.spectra["modulation"] for each in recent], axis=0)
+    usual = reference.spectra["modulation"] if reference else np.ones_like(spectra)
     levels_db = decibels(np.maximum(spectra, 1))
-    usual_db = decibels(np.maximum(_widened(usual, BASELINE_REACH), 1))
-    search = _Search(levels_db, usual_db, latest, machine)
-    combs = []
-    for bearing in machine.bearing:
-        orders = bearing.fault_orders
-        combs += [comb for fault in orders if (comb := search.best(bearing.name, fault, orders))]
-    return sorted(combs, key=lambda comb: -comb.excess_db)
+    search = _Search(
+        levels_db, decibels(np.maximum(_widened(usual, BASELINE_REACH), 1)), recent[-1]
+    )
+    orders = bearing.fault_orders
+    every = [comb for fault in orders if (comb := search.best(bearing.name, fault, orders))]
+    every.sort(key=lambda comb: -comb.excess_db)
+    combs = [comb for comb in every if comb.contrast_db >= LEAST_CONTRAST_DB]
+
+    firm_db = weak_db = UNLEARNED_DB
+    if reference:
+        chance_db = 2 / (windows or len(recent)) ** 0.5 + 1 / reference.windows**0.5
+        firm_db = FIRM_DB + chance_db + 5 * reference.away
+        weak_db = firm_db - (1 - reference.youth) * (FIRM_DB - WEAK_DB)
+    named = _named([c for c in combs if _is_clear(c, naming_db, min(weak_db, firm_db - 2))])
+    found = []
+    for comb in [*named, *(comb for comb in combs if comb not in named)]:
+        text = _describe(comb, recent[-1].shaft_hz, "baseline" if reference else "the noise floor")
+        if comb not in named:
+            text = f"{text}, not clear enough to name the part" * (not named and comb is combs[0])
+        fault = comb.fault if comb in named else None
+        for kind, margin_db in ("lines", firm_db), ("weak lines", weak_db):
+            score = _share(comb, margin_db)
+            found.append(
+                Evidence(bearing, kind, comb.excess_db, score, text, fault, None, comb.signal)
+            )
+    return found + [
+        Evidence(bearing, "indicator", comb.excess_db, 0, "", key=f"{comb.fault}_db")
+        for comb in every
+        if reference
+    ]
+
+
+def _share(comb: HarmonicFamily, margin_db: float) -> float:
+    # A line that the healthy machine already has comes and goes with load and warmth.
+    margin_db += comb.usual_db / 4
+    return comb.excess_db / (margin_db * (CAGE_FACTOR if comb.fault == "cage" else 1))
+
+
+def _is_clear(comb: HarmonicFamily, naming_db: float, least_db: float) -> bool:
+    """Naming a part takes more than finding damage."""
+    return (
+        comb.is_distinct
+        and comb.harmonics >= 2
+        and comb.excess_db >= least_db
+        and comb.clarity_db >= naming_db * (CAGE_FACTOR if comb.fault == "cage" else 1)
+    )
+
+
+def _named(clear: list[HarmonicFamily]) -> list[HarmonicFamily]:
+    # The outer race's lines are cage harmonics too, and any damaged part shakes the cage.
+    if clear and clear[0].fault == "cage":
+        clear = [comb for comb in clear if comb.fault != "outer_race"]
+    parts = [comb for comb in clear if comb.fault != "cage"] or clear
+    # A strong fault's sidebands fall all over the spectrum, so a second one must be comparable.
+    parts = [comb for comb in parts if comb.excess_db >= parts[0].excess_db / 2]
+    return sorted(parts, key=lambda comb: -comb.clarity_db)
+
+
+def _describe(comb: HarmonicFamily, shaft_hz: float, over: str) -> str:
+    return (
+        f"{comb.fault.replace('_', '-')} line{f' of {comb.bearing}' if comb.bearing else ''} "
+        f"at {comb.order * shaft_hz:.1f} Hz in {comb.signal}"
+        f"{f' with {comb.harmonics} harmonics' if comb.harmonics > 1 else ''}"
+        f"{' and sidebands' if comb.has_sidebands else ''}, {comb.excess_db:.0f} dB over {over}"
+    )
 
 
 class _Search:
-    def __init__(
-        self, levels_db: FloatArray, usual_db: FloatArray, latest: Indicators, machine: Machine
-    ) -> None:
+    def __init__(self, levels_db: FloatArray, usual_db: FloatArray, latest: Measurement) -> None:
         self._levels_db, self._usual_db = levels_db, usual_db
         self._excess_db = np.maximum(levels_db - usual_db, 0)
-        self._latest, self._signals = latest, machine.signals
+        self._latest, self._signals = latest, [each.spec for each in latest.signals]
+        tops_hz = np.array([each.fastest_modulation_hz for each in latest.signals])
+        self._top_orders = tops_hz / latest.shaft_hz
         self._turns = latest.shaft_hz * latest.duration_s
-        self._weights = np.array([WEIGHTS[signal.kind] for signal in machine.signals])
+        self._weights = np.array([WEIGHTS[signal.kind] for signal in self._signals])
 
     def best(
         self, bearing: str | None, fault: str, orders: dict[str, float]
     ) -> HarmonicFamily | None:
         theory = orders[fault]
-        in_reach = theory * HARMONICS < np.minimum(self._latest.top_orders, ORDERS[-1])[:, None]
+        in_reach = theory * HARMONICS < np.minimum(self._top_orders, ORDERS[-1])[:, None]
         weights = self._weights * in_reach * _unshared(fault, tuple(orders.items()))
         if theory * self._turns < LEAST_STRIKES or not weights.any():
             return None

@@ -1,0 +1,156 @@
+"""All that one window shows, before any comparison. The speed is settled here, once."""
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from edge.diagnosis.idle import is_idle
+from edge.diagnosis.indicators import Indicators, Spectra, indicators_of, spectra_of
+from edge.diagnosis.operating_point import OperatingPoint
+from edge.diagnosis.prediction import Prediction
+from edge.features.floor import decibels
+from edge.features.frequencies import is_flowing, measure_shaft_hz, measure_supply_hz
+from edge.features.levels import kurtosis, rms, velocity_rms
+from edge.features.quality import find_flaws
+from edge.features.signal import Signal, condition_window
+from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
+from edge.window import DeviceStatus, Flaw, Window
+
+WORST_FIRST = (
+    DeviceStatus.FAILURE,
+    DeviceStatus.FUNCTION_CHECK,
+    DeviceStatus.OUT_OF_SPECIFICATION,
+    DeviceStatus.MAINTENANCE_REQUIRED,
+)
+
+
+class SpeedSource(Protocol):
+    is_live: bool  # it is measured apart from our signals, so it testifies that the motor runs
+
+    def rpm(self, window: Window, supply_hz: float | None) -> float | None:
+        """Asked once for each window. `supply_hz` is None unless a current flows."""
+
+
+class Classifier(Protocol):
+    def predict(
+        self, signals: dict[str, Signal], point: OperatingPoint, machine: Machine
+    ) -> Prediction | None: ...
+
+
+@dataclass(frozen=True)
+class SignalLevels:
+    """One signal's overall values, in its own unit unless named."""
+
+    spec: SignalSpec
+    rms: float
+    kurtosis: float
+    velocity_mm_s: float | None
+    is_idle: bool  # it shows only its sensor's own noise
+    fastest_modulation_hz: float
+
+    @property
+    def level_db(self) -> float:
+        return float(decibels(self.rms**2))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A failed window has only its flaw. One with no speed, or a speed of 0, has no `point`."""
+
+    start_ms: int
+    duration_s: float
+    flaw: Flaw  # the worst, or one whose status is NORMAL
+    signals: tuple[SignalLevels, ...] = ()
+    stated_rpm: float | None = None
+    supply_hz: float | None = None
+    point: OperatingPoint | None = None
+    shaft_hz: float = 0  # the stated speed, corrected by the shaft's line if that is clear
+    is_shaft_measured: bool = False
+    indicators: Indicators = field(default_factory=dict)
+    spectra: Spectra = field(default_factory=dict)
+    prediction: Prediction | None = None
+
+    @property
+    def is_sound(self) -> bool:
+        """Only such a window can show health, or be learned."""
+        return self.flaw.status in (DeviceStatus.NORMAL, DeviceStatus.MAINTENANCE_REQUIRED)
+
+    def signals_of(self, kind: SignalKind) -> list[SignalLevels]:
+        return [each for each in self.signals if each.spec.kind == kind]
+
+
+def measure(
+    window: Window,
+    machine: Machine,
+    speed: SpeedSource | None = None,
+    classifier: Classifier | None = None,
+) -> Measurement:
+    """With no source of speed, the window's own is taken."""
+    signals = condition_window(window, machine) if _is_whole(window, machine) else {}
+    vibrations, currents = (
+        [signals[spec.name] for spec in machine.signals_of(kind) if signals]
+        for kind in ("vibration", "current")
+    )
+    supply_hz = measure_supply_hz(max(currents, key=rms)) if currents else None
+    flowing_hz = supply_hz if any(map(is_flowing, currents)) else None
+    rpm = speed.rpm(window, flowing_hz) if speed else window.rpm
+
+    flaw = _worst_flaw(replace(window, rpm=rpm), machine)
+    measurement = Measurement(window.start_ms, window.duration_s, flaw, stated_rpm=rpm)
+    if flaw.status is DeviceStatus.FAILURE:
+        return measurement
+    levels = tuple(_levels(spec, window, signals[spec.name], rpm) for spec in machine.signals)
+    measurement = replace(measurement, signals=levels, supply_hz=supply_hz)
+    if not rpm:
+        return measurement
+
+    measured_hz = measure_shaft_hz(vibrations, rpm / 60)
+    if supply_hz and not measured_hz:
+        measured_hz = measure_shaft_hz(currents, rpm / 60, supply_hz)
+    shaft_hz = measured_hz or rpm / 60
+    load_db = max((each.level_db for each in measurement.signals_of("current")), default=None)
+    point = OperatingPoint(rpm, load_db)
+    return replace(
+        measurement,
+        point=point,
+        shaft_hz=shaft_hz,
+        is_shaft_measured=measured_hz is not None,
+        indicators=indicators_of(vibrations, shaft_hz),
+        spectra=spectra_of(signals, machine, shaft_hz, supply_hz),
+        prediction=classifier.predict(signals, point, machine) if classifier else None,
+    )
+
+
+def _is_too_short(window: Window, machine: Machine) -> bool:
+    slowest_hz = min(signal.sample_rate_hz for signal in machine.signals)
+    return window.duration_s * slowest_hz < 0.9 * MIN_WINDOW_SAMPLES
+
+
+def _is_whole(window: Window, machine: Machine) -> bool:
+    traces = [window.traces.get(spec.name) for spec in machine.signals]
+    return not _is_too_short(window, machine) and all(
+        trace and len(trace.samples) and np.isfinite(trace.samples).all() for trace in traces
+    )
+
+
+def _worst_flaw(window: Window, machine: Machine) -> Flaw:
+    if window.traces and _is_too_short(window, machine):
+        return Flaw(DeviceStatus.FAILURE, f"{window.duration_s:.2g} s is too short to judge")
+    return min(
+        find_flaws(window, machine),
+        key=lambda flaw: WORST_FIRST.index(flaw.status),
+        default=Flaw(DeviceStatus.NORMAL, ""),
+    )
+
+
+def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
+    mm_s2_per_unit = 1000 * (M_S2_PER_G if spec.unit == "g" else 1)
+    return SignalLevels(
+        spec=spec,
+        rms=rms(signal),
+        kurtosis=kurtosis(signal),
+        velocity_mm_s=mm_s2_per_unit * velocity_rms(signal, rpm) if spec.shows_velocity else None,
+        is_idle=is_idle(spec, window.traces[spec.name], signal),
+        fastest_modulation_hz=signal.envelope_band_hz,
+    )
