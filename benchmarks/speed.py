@@ -19,6 +19,7 @@ from edge.features.emd import SIFTS, first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
 from edge.model.model_file import load_model
+from edge.publish.health import health_of
 from edge.publish.message import health_message, to_json
 from edge.recordings.manifest import append_rows, read_manifest
 from edge.recordings.npz import write_recording
@@ -78,7 +79,7 @@ def window():
     monitor = Monitor(machine, model, model.baseline)
 
     def step(each):
-        health = monitor.assess(each)
+        health = health_of(monitor.assess(each), machine, model.classes)
         assert health.model_fault
         to_json(health_message(health, agent_id="a", boot_id="b", seq=0, ts=0, clock_synced=True))
 

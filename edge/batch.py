@@ -1,12 +1,15 @@
-"""Judging a manifest's rows: apart, as a history, or window by window as the agent would."""
+"""Recordings through the agent's Monitor: to learn from, or to judge apart or as a history."""
 
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.baseline import FULL_SPAN_S, Baseline
-from edge.diagnosis.measurement import measure
+from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.stretches import Outcome, judge_recording
+from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model
@@ -14,9 +17,32 @@ from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import Window
 
+# Longer than any delay of a rising state.
+SETTLING_S = 30
+SETTLING_WINDOWS = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    assessment: Assessment
+    window: Window  # the last of those that it rests on
+
 
 def is_history(rows: Sequence[Row]) -> bool:
     return bool(rows) and all(row.time_ms is not None for row in rows)
+
+
+def learn_baseline(machine: Machine, recordings: Iterable[Iterable[Window]]) -> Baseline:
+    """From recordings of the healthy machine. What the agent would not learn is passed over."""
+    monitor = Monitor(machine)
+    for windows in recordings:
+        monitor.learn_as_healthy(windows)
+    if not monitor.baseline.bands:
+        raise InputError(
+            "no baseline can be learned: no healthy recording has a whole window of the running "
+            "machine with an `rpm` and sound signals. Add such a recording to the manifest."
+        )
+    return monitor.baseline
 
 
 def judge_rows(rows: Sequence[Row], model: Model) -> Iterator[tuple[int, Outcome]]:
@@ -24,8 +50,7 @@ def judge_rows(rows: Sequence[Row], model: Model) -> Iterator[tuple[int, Outcome
     timed = []
     for index, row in enumerate(rows):
         if row.time_ms is None:
-            windows = read_windows(row, model.machine, keep_short=True)
-            yield index, judge_recording(windows, Monitor(model.machine, model, model.baseline))
+            yield index, judge_recording(read_windows(row, model.machine, keep_short=True), model)
         else:
             timed.append((row.time_ms + 1000 * (row.start_s or 0), index))
 
@@ -36,30 +61,69 @@ def judge_rows(rows: Sequence[Row], model: Model) -> Iterator[tuple[int, Outcome
         yield index, Outcome(assessment, window)
 
 
-def judge_windows(rows: Sequence[Row], model: Model) -> Iterator[tuple[Row, Window, Assessment]]:
+def judge_windows(rows: Sequence[Row], model: Model) -> Iterator[tuple[Row, Assessment]]:
     """One unbroken run through all rows: what a replay with `baseline: model` publishes."""
     monitor = Monitor(model.machine, model, model.baseline, is_history=is_history(rows))
     for row in rows:
         for window in read_windows(row, model.machine):
-            yield row, window, monitor.assess(window)
+            yield row, monitor.assess(window)
 
 
-def learn_baseline(machine: Machine, recordings: Iterable[Iterable[Window]]) -> Baseline:
-    """From recordings of the healthy machine. Flawed and stopped windows are passed over."""
-    baseline = Baseline.empty(machine)
-    last_ms = None
-    for window in (window for windows in recordings for window in windows):
-        measured = measure(window, machine)
-        if not measured.point or measured.flaw.reason or any(s.is_idle for s in measured.signals):
-            continue
-        # Rows with a `time` span the hours between them. The others count from 0.
-        gap_s = 0 if last_ms is None else (window.start_ms - last_ms) / 1000
-        is_history = last_ms is not None and last_ms > 1000 * FULL_SPAN_S and gap_s > 0
-        last_ms = window.start_ms
-        baseline.learn(measured, gap_s if is_history else window.duration_s)
-    if not baseline.bands:
-        raise InputError(
-            "no baseline can be learned: no healthy recording has a whole window of the running "
-            "machine with an `rpm` and sound signals. Add such a recording to the manifest."
-        )
-    return baseline
+def judge_recording(windows: Iterable[Window], model: Model) -> Outcome:
+    """The verdict that a fresh agent would settle on if the recording went on.
+
+    Of a long one it is the worst, so that an hour of health does not hide a minute of damage.
+    """
+    monitor = Monitor(model.machine, model, model.baseline)
+    verdict: Outcome | None = None
+    examples: dict[State, Outcome] = {}
+    unjudged: Counter[State] = Counter()
+    count = 0
+    for window, measured, is_repeat in _repeated(windows, monitor):
+        outcome = Outcome(monitor.judge(measured), window)
+        count += not is_repeat
+        if not outcome.assessment.is_judged:
+            unjudged[outcome.assessment.state] += not is_repeat
+            examples.setdefault(outcome.assessment.state, outcome)
+        elif verdict is None or _level(outcome) >= _level(verdict):
+            verdict = outcome
+
+    if verdict and (_level(verdict) or not unjudged.total()):
+        return verdict
+    commonest = examples[unjudged.most_common(1)[0][0]]
+    if verdict is None:
+        return commonest
+    if count - unjudged.total() <= unjudged[State.SENSOR_FAULT]:
+        return examples.get(State.SENSOR_FAULT, commonest)
+    reason = (
+        f"{verdict.assessment.reason}; {unjudged.total()} of {count} windows "
+        f"were not judged ({commonest.assessment.reason})"
+    )
+    return replace(verdict, assessment=replace(verdict.assessment, reason=reason))
+
+
+def _level(outcome: Outcome) -> int:
+    return outcome.assessment.worst.level or 0
+
+
+def _repeated(
+    windows: Iterable[Window], monitor: Monitor
+) -> Iterator[tuple[Window, Measurement, bool]]:
+    """A short recording starts over until the state has had time to settle."""
+    held: list[tuple[Window, Measurement]] = []
+    seconds, count = 0.0, 0
+
+    def has_settled() -> bool:
+        return seconds >= SETTLING_S and count >= SETTLING_WINDOWS
+
+    for window in windows:
+        measured = monitor.measure(window)
+        if not has_settled():
+            held.append((window, measured))
+        seconds, count = seconds + window.duration_s, count + 1
+        yield window, measured, False
+    for window, measured in itertools.cycle(held):
+        if has_settled() or not any(each.point for _, each in held):
+            return
+        seconds, count = seconds + window.duration_s, count + 1
+        yield window, measured, True

@@ -97,7 +97,7 @@ def _windows_and_copies(
 def _code_digest() -> str:
     """Changes with any code that a feature depends on, so that no stale value is served."""
     root = Path(edge.__file__).parent
-    patterns = ("*.py", "features/*.py", "features/*.so", "recordings/**/*.py")
+    patterns = ("*.py", "features/*.py", "features/*.so", "machine/*.py", "recordings/**/*.py")
     paths = [path for pattern in patterns for path in sorted(root.glob(pattern))]
     paths += [Path(augmentation.__file__), Path(__file__)]
     return _digest(b"".join(path.read_bytes() for path in paths))

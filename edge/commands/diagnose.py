@@ -102,7 +102,7 @@ def _rows_of(file: str) -> list[Row]:
 
 def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
     boot_id = uuid.uuid4().hex
-    for seq, (row, window, assessment) in enumerate(judge_windows(rows, model)):
+    for seq, (row, assessment) in enumerate(judge_windows(rows, model)):
         health = health_of(assessment, model.machine, model.classes)
         if as_json:
             message = health_message(
@@ -110,12 +110,12 @@ def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
                 agent_id=model.machine.name,
                 boot_id=boot_id,
                 seq=seq,
-                ts=window.start_ms,
+                ts=assessment.measurement.start_ms,
                 clock_synced=row.time_ms is not None,
             )
             print(json.dumps({"file": row.file} | message))
         else:
-            at_s = (window.start_ms - (row.time_ms or 0)) / 1000
+            at_s = (assessment.measurement.start_ms - (row.time_ms or 0)) / 1000
             cells = row.file, f"{at_s:g} s", health.state.label, health.fault or "-", health.reason
             print("  ".join(map(printable, cells)))
 

@@ -117,8 +117,8 @@ class Alarm:
         state = self.state
         score = verdict.patient_score if state.level else verdict.score
         level = state.level or 0
-        # With no recent verdict there is nothing to debounce, and "healthy" would be a guess.
-        if state.level is None or elapsed_s > RECENT_S:
+        # After so long a gap there is nothing to debounce, and "healthy" would be a guess.
+        if elapsed_s > RECENT_S:
             level = max(level, min(int(score), ALARM_LEVEL - 1))
         rises = [n for n, timer in self._on.items() if timer.has_held(score >= n, elapsed_s)]
         if self._weak.has_held(verdict.patient_score >= 1, elapsed_s):

@@ -32,4 +32,4 @@ class Evidence:
 
 
 Detector = Callable[[Sequence[Measurement], Reference | None, Component], list[Evidence]]
-"""From the recent measurements, newest last, and the baseline at the newest one's speed and load."""
+"""From the recent measurements, newest last, and the baseline at their speed and load."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import median_low
 
@@ -11,7 +11,7 @@ import numpy as np
 from edge.diagnosis.activity import Activity
 from edge.diagnosis.alarm import RECENT_S, Alarm, AlarmState, alarms_for
 from edge.diagnosis.assessment import Assessment, ComponentState
-from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.baseline import FULL_SPAN_S, Baseline, Reference
 from edge.diagnosis.detectors import DETECTORS
 from edge.diagnosis.detectors.rise import broadband_rise_db
 from edge.diagnosis.evidence import Evidence
@@ -77,11 +77,26 @@ class Monitor:
         return any(alarm.state.level for alarm in self.alarms.values())
 
     def assess(self, window: Window) -> Assessment:
-        measured = measure(window, self.machine, self._speed, self.classifier)
-        gap_s = self._gap_before(window)
+        return self.judge(self.measure(window))
+
+    def measure(self, window: Window) -> Measurement:
+        return measure(window, self.machine, self._speed, self.classifier)
+
+    def judge(self, measured: Measurement) -> Assessment:
+        gap_s = self._gap_before(measured)
         unjudged = self.screen(measured, gap_s)
         was_running, self._was_running = self._was_running, unjudged is None
-        return unjudged or self._judge(measured, window.duration_s + gap_s * was_running)
+        return unjudged or self._judge(measured, measured.duration_s + gap_s * was_running)
+
+    def learn_as_healthy(self, windows: Iterable[Window]) -> None:
+        """One recording that the user vouches for. Its sound windows of steady running count."""
+        activity, nothing = Activity(), Baseline.empty(self.machine)
+        for measured in map(self.measure, windows):
+            # Rows with a `time` span the hours between them. The others count from 0.
+            self._is_history = (self._last_end_ms or 0) > 1000 * FULL_SPAN_S
+            gap_s = self._gap_before(measured)
+            if measured.is_sound and not activity.check(measured, nothing):
+                self.baseline.learn(measured, measured.duration_s + gap_s)
 
     def screen(self, measured: Measurement, gap_s: float = 0) -> Assessment | None:
         """Why the window cannot be judged, if it cannot."""
@@ -126,12 +141,12 @@ class Monitor:
             for each in detect(recent, usual, component)
         ]
 
-    def _gap_before(self, window: Window) -> float:
+    def _gap_before(self, measured: Measurement) -> float:
         last_end_ms = self._last_end_ms
-        self._last_end_ms = window.start_ms + 1e3 * window.duration_s
+        self._last_end_ms = measured.start_ms + 1e3 * measured.duration_s
         if not self._is_history or last_end_ms is None:
             return 0
-        return max((window.start_ms - last_end_ms) / 1000, 0)
+        return max((measured.start_ms - last_end_ms) / 1000, 0)
 
     def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
         assert measured.point

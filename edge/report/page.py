@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from edge.atomic import write_atomically
+from edge.batch import Outcome
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.detectors.harmonic_families import HARMONICS
-from edge.diagnosis.stretches import Outcome
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS

@@ -9,6 +9,7 @@ import numpy as np
 from edge.batch import learn_baseline
 from edge.machine import Machine
 from edge.model.model_file import Model
+from edge.publish.health import Health, health_of
 from edge.window import Trace
 from trainer.simulator import Defect, Operation, Rig, simulate
 
@@ -63,8 +64,16 @@ def spaced(windows, every_s, from_s=0):
     ]
 
 
+def assess(monitor, window):
+    """As it would be published. The agent's own monitor gives that already."""
+    found = monitor.assess(window)
+    if isinstance(found, Health):
+        return found
+    return health_of(found, monitor.machine, getattr(monitor.classifier, "classes", ()))
+
+
 def feed(monitor, windows):
-    return [monitor.assess(window) for window in windows]
+    return [assess(monitor, window) for window in windows]
 
 
 def phases(healths):

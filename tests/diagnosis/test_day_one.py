@@ -2,28 +2,25 @@
 
 import pytest
 
-from benchmarks import day_one
-from benchmarks import day_one_simulated as days
 from edge.diagnosis.states import State
+from tests.diagnosis import days, rigs
 from trainer.simulator import Rig
 
 
 def test_four_real_rigs(data):
-    hits, totals = day_one.tally(p for rig in day_one.RIGS for p in day_one.day_one(data / rig))
+    hits, totals = rigs.tally(p for rig in rigs.RIGS for p in rigs.day_one(data / rig))
     share = {name: hits[name] / totals[name] for name in totals}
     assert share["found"] >= 0.94 and share["named"] >= 0.85 and share["wrong"] <= 0.03
     assert share["false"] == 0 and share["shaft"] <= 0.25 and share["shaft named"] <= 0.1
 
 
-@pytest.mark.parametrize(("rig", "column"), day_one.HELD_OUT)
+@pytest.mark.parametrize(("rig", "column"), rigs.HELD_OUT)
 def test_a_held_out_speed_or_load_is_healthy(data, rig, column):
-    assert {health.state for health in day_one.held_out(data / rig, column)} == {State.HEALTHY}
+    assert {health.state for health in rigs.held_out(data / rig, column)} == {State.HEALTHY}
 
 
 def test_a_real_run_to_failure(data):
-    first, returns, named, hours, stopped = day_one.run_to_failure(
-        day_one.day_one(data / "ims")
-    ).values()
+    first, returns, named, hours, stopped = rigs.run_to_failure(rigs.day_one(data / "ims")).values()
     assert 525 <= first <= 545 and returns == 0 and named >= 90 and hours >= 12 and stopped == 982
 
 

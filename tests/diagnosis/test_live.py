@@ -128,11 +128,11 @@ def test_the_loss_of_all_state_is_published_until_a_reset(worn, spallwatch):
 
 def test_newer_state_is_refused_and_kept(worn, spallwatch):
     path = worn.state / "baseline.json"
-    path.write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match=r"baseline\.json: state format 2 is newer"):
+    path.write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match=r"baseline\.json: state format 99 is newer"):
         worn.start()
     assert "newer" in spallwatch("reset", worn.config).stderr
-    assert path.read_text() == '{"format_version": 2}'
+    assert path.read_text() == '{"format_version": 99}'
 
 
 def test_judging_goes_on_when_nothing_can_be_saved(site):

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import day_one_simulated as days
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.prediction import Prediction
 from edge.diagnosis.states import State
 from edge.model.model_file import Model
 from edge.publish.message import health_message
 from edge.window import DeviceStatus, Flaw, Trace, Window
+from tests.diagnosis import days
 from tests.diagnosis.motor import (
     CURRENT,
     DAY_S,
@@ -22,6 +22,7 @@ from tests.diagnosis.motor import (
     ROUGH,
     VIBRATION,
     WITH_CURRENT,
+    assess,
     changed,
     feed,
     louder,
@@ -83,7 +84,7 @@ def test_a_short_knock_raises_nothing():
     knock = [louder(window, 25) for window in windows(3)]
     monitor = learned()
     assert phases(feed(monitor, knock + windows(10))[6:]) == ["healthy"]
-    assert monitor.alarm.state.level == 0
+    assert not monitor.is_raised
     assert feed(monitor, windows(5))[-1].rise_db < 2
 
 
@@ -102,7 +103,6 @@ def test_the_deadband_holds_a_warning_just_under_its_margin():
     assert phases(feed(monitor, [louder(window, 6) for window in windows(9)])) == ["healthy"]
     feed(monitor, [louder(window, 11) for window in windows(9)])
     assert phases(feed(monitor, [louder(window, 6.7) for window in windows(60)])) == ["warning"]
-    assert monitor.findings.verdict.score < 1
 
 
 def test_a_loose_sensor_cannot_clear_a_warning():
@@ -186,20 +186,23 @@ def toggling(window, name="x"):
     ],
 )
 def test_a_quiet_sensor_is_a_stop_unless_something_says_that_the_motor_runs(on, speed, state):
-    assert learned(on, speed=speed).assess(toggling(windows(1, machine=on)[0])).state is state
+    assert (
+        assess(learned(on, speed=days.source_of(speed)), toggling(windows(1, machine=on)[0])).state
+        is state
+    )
 
 
 def test_a_dead_current_sensor_is_not_a_stop():
-    monitor = learned(WITH_CURRENT, speed=days.FROM_CURRENT)
+    monitor = learned(WITH_CURRENT, speed=days.source_of(days.FROM_CURRENT))
     healths = feed(monitor, [toggling(window, "i") for window in windows(35, machine=WITH_CURRENT)])
     assert phases(healths) == ["transient", "sensor_fault"]
 
 
 def test_no_speed_and_failed_windows():
     monitor = learned()
-    assert monitor.assess(replace(windows(1)[0], rpm=None)).state is State.NO_SPEED
-    assert monitor.assess(changed(windows(1)[0], lambda s, _: 0 * s)).state is State.SENSOR_FAULT
-    failed = monitor.assess(Window({}, 1, 0, flaws=(Flaw(DeviceStatus.FAILURE, "time-out"),)))
+    assert assess(monitor, replace(windows(1)[0], rpm=None)).state is State.NO_SPEED
+    assert assess(monitor, changed(windows(1)[0], lambda s, _: 0 * s)).state is State.SENSOR_FAULT
+    failed = assess(monitor, Window({}, 1, 0, flaws=(Flaw(DeviceStatus.FAILURE, "time-out"),)))
     assert (failed.reason, failed.bearing_state_code) == ("time-out", 0)
 
 
@@ -225,12 +228,13 @@ class SureModel(Model):
     is_tested: bool = False
     classes = ("none", "outer_race", "fluting")
 
-    @property
-    def tested_on_unseen_bearings(self):
-        return self.is_tested
-
-    def predict(self, signals, rpm, machine):
-        return replace(self.says, grades=self.says.grades | {"stated": rpm})
+    def predict(self, signals, point, machine):
+        return replace(
+            self.says,
+            grades=self.says.grades | {"stated": point.rpm},
+            is_tested=self.is_tested,
+            trained_total_db=self.baseline.reference(point).levels_db["total"],
+        )
 
 
 def sure_of(fault, novelty=0.5, is_tested=False):
@@ -265,8 +269,8 @@ def test_the_classifier_names_and_grades_but_cannot_lower_the_state():
 
 def test_the_networks_get_the_stated_speed_even_on_a_stopped_window():
     monitor = sure_of("stated")
-    assert monitor.assess(replace(windows(1)[0], rpm=3500)).model_severity == 3500
-    assert monitor.assess(windows(1, supply_hz=0)[0]).model_fault == "stated"
+    assert assess(monitor, replace(windows(1)[0], rpm=3500)).model_severity == 3500
+    assert assess(monitor, windows(1, supply_hz=0)[0]).model_fault == "stated"
 
 
 @pytest.mark.filterwarnings("error")
@@ -289,7 +293,7 @@ def test_any_signal_gives_a_message(kinds, window_s, rpm, exponent, tone_hz, see
 
     for n in range(3):
         traces = {spec.name: trace(spec.sample_rate_hz) for spec in on.signals}
-        health = monitor.assess(Window(traces, window_s, 10_000 * n, rpm * (1 + n // 2)))
+        health = assess(monitor, Window(traces, window_s, 10_000 * n, rpm * (1 + n // 2)))
         monitor.learns = not monitor.baseline.bands  # judge by the first window alone
         assert all(np.isfinite(v) for v in vars(health).values() if isinstance(v, float))
         assert health_message(health, agent_id="", boot_id="", seq=0, ts=0, clock_synced=0)[

@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from edge.machine.bearings import CATALOGUE, Bearing
-from edge.sources.speed import SpeedConfig, TopicSpeed
+from edge.sources.speed import SpeedConfig, TopicSpeed, speed_source
+from edge.window import Window
 from tests.diagnosis.motor import VIBRATION, machine
+
+WINDOW = Window({}, 1, 0)
 
 
 def test_geometry_gives_the_catalogue_s_orders():
@@ -72,7 +75,7 @@ def test_a_wrong_speed_is_refused(speed, cause):
 )
 def test_speed_from_the_supply_allows_for_slip(rated_rpm, supply_hz, rpm):
     speed = SpeedConfig.model_validate({"from": "current", "rated_rpm": rated_rpm, "rated_hz": 50})
-    assert speed.rpm_at(supply_hz) == rpm
+    assert speed_source(speed).rpm(WINDOW, supply_hz) == rpm
 
 
 def topic(**fields):
@@ -82,9 +85,9 @@ def topic(**fields):
 def test_a_topic_s_speed_goes_stale_and_a_retained_one_never_counts():
     speed = topic(max_age_s=2, key="drive.hz", scale=60)
     payload = json.dumps({"drive": {"hz": -25}}).encode()
-    assert speed.receive(payload, True) and speed.take(1) is None
+    assert speed.receive(payload, True) and speed.rpm(WINDOW, None) is None
     assert speed.receive(payload, False)
-    assert [speed.take(1) for _ in range(3)] == [1500, 1500, None]
+    assert [speed.rpm(WINDOW, None) for _ in range(3)] == [1500, 1500, None]
 
 
 @pytest.mark.parametrize("key", [None, "rpm"])
@@ -94,7 +97,7 @@ def test_a_topic_s_speed_goes_stale_and_a_retained_one_never_counts():
 def test_a_malformed_speed_is_no_speed(payload, key):
     speed = topic(key=key)
     assert not speed.receive(payload, False)
-    assert speed.take(1) is None
+    assert speed.rpm(WINDOW, None) is None
 
 
 @given(st.binary())

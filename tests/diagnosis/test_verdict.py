@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from edge.diagnosis.recording import judge_recording
 
+from edge.batch import judge_recording
 from edge.diagnosis.states import State
-from edge.window import DeviceStatus, Flaw, Trace
+from edge.publish.health import health_of
+from edge.window import DeviceStatus, Flaw
 from tests.diagnosis.motor import (
     CURRENT,
     MACHINE,
@@ -21,11 +22,11 @@ from tests.diagnosis.motor import (
     model,
     windows,
 )
-from trainer.simulator import Defect, Operation, Rig, simulate
+from trainer.simulator import Defect, Rig
 
 
 def verdict(recording, on=MACHINE):
-    return judge_recording(recording, model(on)).health
+    return health_of(judge_recording(recording, model(on)).assessment, on)
 
 
 def test_a_healthy_motor():
@@ -95,17 +96,6 @@ def test_five_vanes_are_not_an_inner_race(order, fault):
         return changed(window, pulse)
 
     assert verdict(map(pulsing, windows(5, machine=pump)), pump).fault == fault
-
-
-def test_short_windows_of_one_recording_are_joined_to_name_the_part():
-    short = machine(bearing={"model": "6203"}, window_s=0.1)
-    whole = simulate(short, OUTER, Operation(), seconds=2)
-    pieces = [
-        replace(whole, traces={"x": Trace(piece, 8000)}, duration_s=0.1, continues=True)
-        for piece in np.split(whole.traces["x"].samples, 20)
-    ]
-    assert verdict(pieces, short).fault == "outer_race"
-    assert verdict([replace(piece, continues=False) for piece in pieces], short).fault == "unknown"
 
 
 @pytest.mark.parametrize(

@@ -60,13 +60,15 @@ def evaluate(
     from trainer.evaluation import evaluate_folds
     from trainer.report.page import write_report
     from trainer.report.trust import trust_in_words
+    from trainer.verdicts import count_verdicts
 
     evaluation = evaluate_folds(split, parts, machine, settings, seed)
     others = write_report(
         report, machine, settings, evaluation.models[0], parts[0].test, evaluation, seed
     )
+    verdicts = count_verdicts(evaluation, machine)
     if not as_json:
-        print(*trust_in_words(evaluation), f"Wrote {report}.", sep="\n")
+        print(*trust_in_words(evaluation), verdicts.in_words(), f"Wrote {report}.", sep="\n")
         return
     result = {
         "split": split,
@@ -82,6 +84,7 @@ def evaluate(
             {"held_out": fold.name, "windows": len(fold.test), **asdict(scores)}
             for fold, scores in zip(parts, evaluation.fold_scores(), strict=True)
         ],
+        "verdicts": asdict(verdicts),
         "leaks": evaluation.leaks(),
     }
     print(json.dumps(result, allow_nan=False))

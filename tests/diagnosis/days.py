@@ -1,4 +1,4 @@
-"""Days in the life of a simulated motor, for benchmarks.day_one and the tests.
+"""Days in the life of a simulated motor, for the tests and the benchmarks.
 
 A day is compressed: windows follow each other through every ramp and for 15 s after each
 change, and otherwise come once in `every_s`, with the time between counted as running time.
@@ -12,8 +12,9 @@ from edge.diagnosis.monitor import Monitor
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.publish.health import Health
-from edge.sources.speed import SpeedConfig
+from edge.sources.speed import SpeedConfig, speed_source
 from edge.window import Window
+from tests.diagnosis.motor import feed
 from trainer.simulator import (
     RATED_HZ,
     RATED_RPM,
@@ -55,6 +56,19 @@ SETUPS = (
 )
 
 
+class Tachometer:
+    """Tells the simulated shaft's speed, as a drive's topic would."""
+
+    is_live = True
+
+    def rpm(self, window, supply_hz):
+        return window.rpm
+
+
+def source_of(speed):
+    return Tachometer() if speed and speed.topic else speed_source(speed)
+
+
 class Motor:
     """A rig and the monitor on it, which starts with no baseline."""
 
@@ -63,7 +77,7 @@ class Motor:
     ) -> None:
         self.rig = rig
         self.operation = Operation(supply_hz=0, warmth=0)
-        self.monitor = Monitor(setup.machine, model, speed=setup.speed, is_history=True)
+        self.monitor = Monitor(setup.machine, model, speed=source_of(setup.speed), is_history=True)
         self._setup, self._every_s = setup, every_s
         self._now_s = 0.0
 
@@ -79,7 +93,7 @@ class Motor:
             supply_hz = RATED_HZ  # a motor on the mains has one speed
         self.operation = replace(self.operation, load=load)
         windows = [*self._ramp(supply_hz), *self._hold(hours * HOUR_S, upset)]
-        return [self.monitor.assess(window) for window in windows]
+        return feed(self.monitor, windows)
 
     def _ramp(self, target_hz: float) -> Iterator[Window]:
         step_hz = RAMP_HZ_PER_S * self._setup.machine.window_s
@@ -104,7 +118,7 @@ class Motor:
         goal = float(operation.supply_hz > 0)
         lag = math.exp(-(gap_s + machine.window_s) / WARM_UP_S)
         self.operation = replace(operation, warmth=goal + (operation.warmth - goal) * lag)
-        return window
+        return replace(window, rpm=None) if self._setup.speed.rpm else window
 
 
 def healthy_day(motor: Motor) -> list[Health]:
