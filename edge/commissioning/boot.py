@@ -1,44 +1,44 @@
 """The Raspberry Pi's boot settings, against those that even sampling needs."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edge.check_result import CheckResult
+from edge.commissioning.config_txt import Line, obeyed_lines, read_identity, text_or_empty
 
 STEP = "boot settings"
 BUFSIZ = 65_536
-MOST_INCLUDE_DEPTH = 4
-# By the board's name: the config.txt sections that it obeys, and the core clock to pin in MHz.
-BOARDS = (
-    (r"Pi (Compute Module )?5", ("pi5",), None),
-    (r"Pi (Compute Module )?4", ("pi4",), 500),
-    (r"Pi (Compute Module )?3", ("pi3",), 250),
-    (r"Pi Zero 2", ("pi0", "pi0w", "pi02"), 250),
-)
+# By model filter. A Pi 5's SPI has a clock of its own.
+PINNED_CORE_MHZ = {"pi3": 250, "pi02": 250, "pi4": 500}
+CLOCK_KEYS = ("core_freq", "core_freq_min", "core_freq_fixed", "force_turbo")
 
 
 def check_boot(transfer_bytes: int, root: Path = Path("/")) -> CheckResult:
-    name = _text(root / "proc/device-tree/model").rstrip("\0")
-    board = next((each for each in BOARDS if re.search(each[0], name)), None)
-    if board is None:
+    board = read_identity(root / "proc/device-tree")
+    name, models = board.name, board.model_filters
+    if not models:
         return CheckResult(STEP, True, "not checked, as this is no Raspberry Pi 3, 4, 5 or Zero 2")
-    _, sections, core_mhz = board
+    core_mhz = next((mhz for model, mhz in PINNED_CORE_MHZ.items() if model in models), None)
     folder = root / "boot/firmware"
-    lines = list(_config_lines(folder / "config.txt", ("all", *sections)))
+    lines = list(obeyed_lines(folder / "config.txt", board))
+    values = _possible_values(lines)
 
     missing = []
-    spi = re.findall(
-        r"^(?:dtparam=(?:.*,)?spi(?:=(\w+))?(?:,|$)|dtoverlay=spi0)", "\n".join(lines), re.M
-    )
-    if not spi or spi[-1] in ("off", "false", "no", "0"):
+    if values["spi"] != {"on"}:
         missing.append("dtparam=spi=on")
-    if core_mhz and not _is_pinned(lines):
+    if core_mhz and not _is_pinned(values):
         missing += [f"core_freq={core_mhz}", f"core_freq_min={core_mhz}"]
-    fixes = [f"End {folder}/config.txt with the lines [all], {', '.join(missing)}."] * bool(missing)
+    fixes = []
+    if missing:
+        if doubts := sorted({line.doubt for line in lines if line.doubt and any(_settings(line))}):
+            fixes.append(f"Whether {' or '.join(doubts)} applies is known only at boot.")
+        fixes.append(f"End {folder}/config.txt with the lines [all], {', '.join(missing)}.")
 
-    running = int(_text(root / "sys/module/spidev/parameters/bufsiz") or 0)
-    planned = re.findall(r"spidev\.bufsiz=(\d+)", _text(folder / "cmdline.txt").partition("\n")[0])
+    running = int(text_or_empty(root / "sys/module/spidev/parameters/bufsiz") or 0)
+    cmdline = text_or_empty(folder / "cmdline.txt").partition("\n")[0]
+    planned = re.findall(r"spidev\.bufsiz=(\d+)", cmdline)
     if max(running, int(planned[-1]) if planned else 0) < transfer_bytes:
         missing.append(f"spidev.bufsiz={BUFSIZ}")
         fixes.append(f"Add {missing[-1]} to the one line of {folder}/cmdline.txt.")
@@ -53,24 +53,30 @@ def check_boot(transfer_bytes: int, root: Path = Path("/")) -> CheckResult:
     return CheckResult(STEP, True, f"{name}: SPI on, bufsiz {running}, {clock}")
 
 
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.exists() else ""
+def _settings(line: Line) -> Iterator[tuple[str, str]]:
+    """Those that bear on sampling."""
+    key, _, value = line.text.partition("=")
+    if key in CLOCK_KEYS:
+        yield key, value
+    elif key == "dtoverlay" and value.startswith("spi0"):
+        yield "spi", "on"
+    elif key == "dtparam":
+        for parameter, _, state in (each.partition("=") for each in value.split(",")):
+            if parameter == "spi":
+                yield "spi", "off" if state in ("off", "false", "no", "0") else "on"
 
 
-def _config_lines(path: Path, sections: tuple[str, ...], depth: int = 0) -> Iterator[str]:
-    applies = True
-    for written in _text(path).splitlines():
-        line = written.partition("#")[0].strip()
-        if line.startswith("["):
-            applies = line.strip("[]").lower() in sections
-        elif applies and line.startswith("include ") and depth < MOST_INCLUDE_DEPTH:
-            yield from _config_lines(path.parent / line.split()[1], sections, depth + 1)
-        elif applies:
-            yield line
+def _possible_values(lines: Iterable[Line]) -> dict[str, set[str]]:
+    """The last line wins; one in doubt may or may not. A setting that is not made is empty text."""
+    values: dict[str, set[str]] = defaultdict(lambda: {""})
+    for line in lines:
+        for key, value in _settings(line):
+            values[key] = values[key] | {value} if line.doubt else {value}
+    return values
 
 
-def _is_pinned(lines: list[str]) -> bool:
-    values = {key: value for key, _, value in (line.partition("=") for line in lines)}
-    if "1" in (values.get("force_turbo"), values.get("core_freq_fixed")):
+def _is_pinned(values: dict[str, set[str]]) -> bool:
+    if {"1"} in (values["force_turbo"], values["core_freq_fixed"]):
         return True
-    return "core_freq" in values and values["core_freq"] == values.get("core_freq_min")
+    clocks = values["core_freq"] | values["core_freq_min"]
+    return len(clocks) == 1 and clocks != {""}

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import yaml
 
-from edge.commissioning.boot import check_boot
 from edge.commissioning.checks import run_checks
 from edge.commissioning.tone import check_tone
 from edge.config import AgentConfig
@@ -162,43 +161,6 @@ def test_what_a_tone_shows(x, y, step, words):
     (failed,) = (each for each in check_tone(volts, papers_machine(), 1000) if not each.passed)
     assert failed.step == step
     assert words in f"{failed.detail} {failed.fix}"
-
-
-PINNED = "core_freq=500\ncore_freq_min=500\n"
-
-
-def pi(root, model, config, cmdline, bufsiz):
-    files = {
-        "proc/device-tree/model": f"Raspberry Pi {model} Rev 1.2\0",
-        "boot/firmware/config.txt": config,
-        "boot/firmware/extra.txt": PINNED,
-        "boot/firmware/cmdline.txt": cmdline,
-        "sys/module/spidev/parameters/bufsiz": f"{bufsiz}\n",
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
-
-
-@pytest.mark.parametrize(
-    ("model", "config", "cmdline", "bufsiz", "fix"),
-    [
-        ("4 Model B", f"dtparam=spi=on\n[pi4]\n{PINNED}", "", 65536, None),
-        ("4 Model B", "dtparam=i2c=on,spi=on\r\ninclude extra.txt\r\n", "", 65536, None),
-        ("5 Model B", "dtparam=spi=on", "", 65536, None),
-        ("4 Model B", f"dtparam=spi=on\n[pi3]\n{PINNED}", "", 65536, "core_freq_min=500"),
-        ("Zero 2 W", "dtparam=spi=on", "", 65536, "core_freq=250"),
-        ("5 Model B", "#dtparam=spi=on", "", 65536, "dtparam=spi=on"),
-        ("5 Model B", "dtparam=spi=on\ndtparam=spi=off", "", 65536, "dtparam=spi=on"),
-        ("5 Model B", "dtparam=spi=on", "quiet\nspidev.bufsiz=65536", 4096, "the one line"),
-        ("5 Model B", "dtparam=spi=on", "quiet spidev.bufsiz=65536", 4096, "Reboot"),
-    ],
-)
-def test_boot_settings(tmp_path, model, config, cmdline, bufsiz, fix):
-    finding = check_boot(62_500, pi(tmp_path, model, config, cmdline, bufsiz))
-    assert finding.passed == (fix is None)
-    assert (fix or "") in finding.fix
 
 
 @pytest.mark.parametrize("name", ["papers-rig", "wideband"])

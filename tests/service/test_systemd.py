@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from edge.commissioning.boot import check_boot
-from tests.service.test_check import pi
+from tests.acquisition.pi_tree import pi
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
 UNIT = SYSTEMD / "spallwatch.service"
