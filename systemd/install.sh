@@ -82,7 +82,7 @@ install_config() {
     [[ ! -e $root/etc/spallwatch/config.yaml ]] || return 0
     for name in machine.yaml config.yaml; do
         [[ -e $root/etc/spallwatch/$name ]] ||
-            install -m 644 "$project/examples/papers-rig/$name" "$root/etc/spallwatch/"
+            install -m 644 "$project/examples/wideband/$name" "$root/etc/spallwatch/"
     done
     is_first=yes
 }

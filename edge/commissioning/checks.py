@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from edge.check_result import CheckResult
+from edge.commissioning.bandwidth import note_narrow_band
 from edge.commissioning.boot import check_boot
 from edge.commissioning.feed import open_feed
 from edge.commissioning.window_checks import check_measurements
@@ -36,6 +37,7 @@ def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterat
         yield CheckResult(step, False, str(error))
     else:
         yield CheckResult(step, True, _describe(machine, model))
+        yield from note_narrow_band(machine)
         yield from _check_source(config, machine, windows, tone_hz)
     yield from probe_broker(config.mqtt, config.id)
 

@@ -36,7 +36,8 @@ def test_a_sound_chain_passes_and_says_that_it_is_emulated(site):
     lines = process.output.splitlines()
     assert all(line.startswith("ok") for line in lines)
     assert [re.split(r" {2,}", line)[1] for line in lines] == [
-        *("config", "state_dir", "model", "inputs", "device", "transfers", "measured rate", "vib"),
+        *("config", "state_dir", "model", "bandwidth", "inputs", "device", "transfers"),
+        *("measured rate", "vib"),
         *("speed", "time per window", "broker name", "TCP", "TLS", "login", "read back"),
     ]
     assert "emulated ADC" in process.output
@@ -178,4 +179,5 @@ def test_an_example_passes_on_the_emulator(site, name):
     found = findings(site)
     found.pop("time per window")  # it depends on the load of the machine that tests
     assert failures(found) == {}
+    assert ("bandwidth" in found) == (name == "papers-rig")
     assert {each.name for each in machine.signals} < found.keys()
