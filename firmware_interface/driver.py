@@ -10,6 +10,8 @@ from firmware_interface.errors import BusError
 from firmware_interface.plan import DMA_RUN_BYTES, MOST_CLOCKS_PER_BYTE, Plan
 from firmware_interface.port import (
     BUFFER_ALIGNMENT,
+    FREE_MEMORY,
+    SEE_DMESG,
     SPI_IOC_MESSAGE_1,
     SPI_IOC_TRANSFER,
     Port,
@@ -34,6 +36,11 @@ PIN_THE_CLOCK = (
     "In /boot/firmware/config.txt set core_freq and core_freq_min to 500 (Pi 4) or 250 (Pi 3, "
     "Zero 2) and reboot; if they are set, check the power supply and the cooling."
 )
+TRANSFER_FIXES = {
+    errno.ETIMEDOUT: f"{PIN_THE_CLOCK} On a Pi 5, update the kernel.",
+    errno.EMSGSIZE: RAISE_BUFSIZ,
+    errno.ENOMEM: FREE_MEMORY,
+}
 
 
 @dataclass(frozen=True)
@@ -79,11 +86,7 @@ def transfer(port: Port, sent: bytes, clock_hz: int) -> tuple[bytes, float]:
         elapsed_s = port.now_s() - start_s
     except OSError as error:
         cause = f"the SPI transfer failed ({error.strerror})"
-        if error.errno == errno.ETIMEDOUT:
-            raise BusError(cause, f"{PIN_THE_CLOCK} On a Pi 5, update the kernel.") from error
-        if error.errno == errno.EMSGSIZE:
-            raise BusError(cause, RAISE_BUFSIZ) from error
-        raise BusError(cause, "See what `dmesg` says of spi.") from error
+        raise BusError(cause, TRANSFER_FIXES.get(error.errno or 0, SEE_DMESG)) from error
     if count != length:
         raise BusError(f"the SPI transfer moved {count} of {length} bytes", "Update the kernel.")
     return rx.raw, elapsed_s

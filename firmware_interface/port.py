@@ -17,10 +17,19 @@ SPI_IOC_TRANSFER = struct.Struct("=QQIIHB5x")
 BUFSIZ_FILE = Path("/sys/module/spidev/parameters/bufsiz")
 BUFFER_ALIGNMENT = 128  # arm64 rounds each transfer up to this before it tests bufsiz
 
+SEE_DMESG = "See what `dmesg` says of spi."
+NAME_A_DEVICE = "Name an SPI device, such as /dev/spidev0.0."
+FREE_MEMORY = (
+    "The kernel lacks unbroken memory for its SPI buffers. Set spidev.bufsiz in "
+    "/boot/firmware/cmdline.txt to no more than 65536, stop programs that take much memory, "
+    "and reboot."
+)
 OPEN_FIXES = {
     errno.ENOENT: "Add dtparam=spi=on to /boot/firmware/config.txt and reboot.",
     errno.EACCES: "Run `sudo usermod -aG spi USER` for this user, and log in again.",
     errno.EPERM: "Allow the device in the service's unit: DeviceAllow=char-spi rw.",
+    errno.ENOMEM: FREE_MEMORY,  # spidev takes two blocks of bufsiz as it is first opened
+    **dict.fromkeys((errno.ENOTTY, errno.EINVAL, errno.EISDIR, errno.ENOTDIR), NAME_A_DEVICE),
 }
 
 
@@ -51,7 +60,7 @@ class SpidevPort:
             self.bufsiz = int(BUFSIZ_FILE.read_text())
         except OSError as error:
             self._spi.close()
-            fix = OPEN_FIXES.get(error.errno or 0, "Name an SPI device, such as /dev/spidev0.0.")
+            fix = OPEN_FIXES.get(error.errno or 0, SEE_DMESG)
             cause = f"the SPI device cannot be opened ({error.strerror or error})"
             raise BusError(cause, fix) from error
 

@@ -1,5 +1,6 @@
 """The real sampling process, and the real spidev port."""
 
+import errno
 import os
 import shutil
 import signal
@@ -18,6 +19,9 @@ from edge.features.quality import find_flaws
 from edge.sources import live
 from edge.sources.choice import open_source
 from edge.sources.live import LiveSource
+from firmware_interface.driver import transfer
+from firmware_interface.emulated_board import EmulatedBoard
+from firmware_interface.errors import BusError
 from tests.acquisition.bench import config_of, machine_of
 from tests.acquisition.real_time import RealTimeBoard
 
@@ -147,6 +151,22 @@ def test_missing_or_wrong_device_is_refused_with_the_fix(tmp_path):
     device.touch()
     with pytest.raises(DeviceError, match="Name an SPI device"):
         open_source(config_of(MACHINE, device=device), MACHINE)
+
+
+@pytest.mark.parametrize(
+    ("number", "fix"), [(errno.ENOMEM, "unbroken memory"), (errno.ESHUTDOWN, "dmesg")]
+)
+def test_the_kernels_own_trouble_is_not_put_on_the_config(tmp_path, monkeypatch, number, fix):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    refusing = type("SpiDev", (), {"open_path": refuse, "close": lambda _: None})
+    monkeypatch.setattr("spidev.SpiDev", refusing)
+    with pytest.raises(DeviceError, match=f"cannot be opened.*{fix}"):
+        open_source(config_of(MACHINE, device=tmp_path / "spidev0.0"), MACHINE)
+    monkeypatch.setattr(EmulatedBoard, "ioctl", refuse)
+    with pytest.raises(BusError, match=f"transfer failed.*{fix}"):
+        transfer(EmulatedBoard(), bytes(128), 500_000)
 
 
 TAKER = """
