@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 CODES = 4096
 MAX_CLOCK_HZ = 2_000_000  # on a 3.3 V supply
+MOST_MINUS_VOLTS = 1.25  # at a differential pair's minus pin; TI's limit for the sibling ADS7844
 
 # The control byte: S A2 A1 A0 MODE SGL/DIF PD1 PD0.
 START = 0x80

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from edge.check_result import CheckResult
+from edge.commissioning.minus_inputs import check_minus_inputs
 from edge.commissioning.tone import check_tone
 from edge.config import AgentConfig
 from edge.diagnosis.states import State
@@ -49,6 +50,8 @@ def check_measurements(
     yield _rates(judged_windows[-1], windows[-1], machine)
     for spec in machine.signals:
         yield _channel(spec, windows, config.source, of_signal[spec.name])
+    if isinstance(config.source, AdcConfig) and not config.source.emulate:
+        yield from check_minus_inputs(config.source)
     if tone_hz:
         volts = {
             spec.name: [_at_the_pin(each, spec.name, config.source) for each in windows]

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from edge.settings import FilePath, Settings
 from edge.window import FloatArray
-from firmware_interface.ads7841 import Input
+from firmware_interface.ads7841 import MOST_MINUS_VOLTS, Input
 from firmware_interface.boards import BoardName, Fault
 
 
@@ -81,6 +81,12 @@ class AdcConfig(Settings):
                 raise ValueError(
                     f"zero_volts of {name} is not below vref_volts ({self.vref_volts:g}); "
                     "give the volts at the ADC's pin for a signal of zero"
+                )
+            if each.differential and each.zero_volts == 0:
+                raise ValueError(
+                    f"zero_volts of {name} is 0, but a differential pair reads nothing below 0; "
+                    f"hold its minus input under {MOST_MINUS_VOLTS:g} V, bias its plus input "
+                    "above that, and give the difference"
                 )
         return self
 

@@ -218,6 +218,7 @@ WIRING = {"channel": 0, "volts_per_unit": 0.1, "zero_volts": 1.65}
             "channel 0",
         ),
         ({"inputs": {"a": WIRING | {"zero_volts": 1650}}}, "zero_volts of a"),
+        ({"inputs": {"a": WIRING | {"differential": True, "zero_volts": 0}}}, "under 1.25 V"),
         ({"inputs": {"a": WIRING | {"channel": 4}}}, "channel"),
         ({"vref": 3.3}, "vref"),
         ({"type": "mcp3008"}, "ads7841"),
