@@ -35,7 +35,7 @@ def proc_figure(file: str, key: str) -> int:
 def live_a_day(folder: Path, label: str) -> list[str]:
     """One message a second, on a simulated clock."""
     seq = 0
-    with closing(Outbox(folder, 7, lambda: seq)) as outbox:
+    with closing(Outbox(folder, "pump", 7, lambda: seq)) as outbox:
         before = proc_figure("io", "wchar")
         for seq in range(DAY):
             ts = START_MS + 1000 * seq

@@ -9,3 +9,4 @@ class CheckResult:
     passed: bool
     detail: str
     fix: str = ""
+    warns: bool = False  # it passed, but the fix is worth making

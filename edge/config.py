@@ -1,11 +1,12 @@
 """The agent's config file."""
 
+import socket
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from edge.publish.config import MqttConfig
+from edge.publish.config import MqttConfig, TopicLevel
 from edge.settings import FilePath, Settings
 from edge.sources.config import SourceConfig
 from edge.sources.speed import SpeedConfig
@@ -22,7 +23,7 @@ class KeepConfig(Settings):
 
 
 class AgentConfig(Settings):
-    id: str = Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=100)
+    id: TopicLevel = Field(default_factory=socket.gethostname)
     model: FilePath | None = None
     machine: FilePath | None = None
     baseline: Literal["local", "model"] = "local"

@@ -9,15 +9,16 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edge.diagnosis.states import State
+from edge.publish.config import NAMESPACE
 from edge.publish.link import MAX_PAYLOAD_BYTES, Received
 from edge.publish.sparkplug.metrics import DEVICE
-from edge.publish.sparkplug.payload import NAMESPACE, REBIRTH, Metric, encode, live_values, now_ms
+from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
 from edge.window import DeviceStatus
 
 SILENT_AFTER_S = 5.0
 _STATES = {state.value: state.label for state in State}
 _STATUSES = {status.value: status.name.lower().replace("_", " ") for status in DeviceStatus}
-_STYLES = {"healthy": "green", "warning": "yellow", "alarm": "bold red"}
+_STYLES = {"healthy": "green", "warning": "yellow", "alarm": "bold red", "unsure": "cyan"}
 
 
 @dataclass
@@ -83,7 +84,7 @@ class AgentTable:
             table.add_row(
                 _cell(name),
                 Text(absence, "magenta") if absence else _cell(live["state"]),
-                _cell(_label(_STATES, known.get("bearing_state_code"))),
+                _last_judged(_label(_STATES, known.get("bearing_state_code")), live.get("state")),
                 _cell(live.get("fault")),
                 _cell(live.get("health_index")),
                 _cell(live.get("rpm")),
@@ -119,6 +120,11 @@ class AgentTable:
 
 def _label(labels: dict[int, str], code: object) -> str | None:
     return labels.get(code) if isinstance(code, int) else None
+
+
+def _last_judged(label: str | None, state: object) -> Text:
+    """A held `healthy` is green only while it is also the present state."""
+    return Text(label) if label == "healthy" != state else _cell(label)
 
 
 def _cell(value: object) -> Text:

@@ -24,10 +24,11 @@ def check(
     failed = []
     for result in run_checks(config_file, windows, tone):
         text = result.detail
+        mark = "FAIL" if not result.passed else "warn" if result.warns else "ok"
+        if mark != "ok" and result.fix:
+            text = f"{text.rstrip('.')}. {result.fix}"
         if not result.passed:
             failed.append(result.step)
-            text = f"{text.rstrip('.')}. {result.fix}" if result.fix else text
-        mark = "ok" if result.passed else "FAIL"
         print(f"{mark:4}  {result.step:15}  {' '.join(text.splitlines())}", flush=True)
     if failed:
         raise SpallwatchError(f"check failed: {', '.join(dict.fromkeys(failed))}.")

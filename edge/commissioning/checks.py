@@ -7,13 +7,13 @@ from pathlib import Path
 from edge.check_result import CheckResult
 from edge.commissioning.bandwidth import note_narrow_band
 from edge.commissioning.boot import check_boot
+from edge.commissioning.delivery_checks import check_delivery
 from edge.commissioning.feed import open_feed
 from edge.commissioning.window_checks import check_measurements
 from edge.config import AgentConfig
 from edge.errors import DeviceError, InputError
 from edge.machine import Machine
 from edge.model.model_file import Model
-from edge.publish.probe import probe_broker
 from edge.service.agent_monitor import load_machine_and_model
 from edge.service.state_dir import ACCESS_FIX, state_dir_problem
 from edge.settings import load_settings
@@ -30,16 +30,18 @@ def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterat
         return
     yield CheckResult("config", True, f"{config_file} describes agent {config.id}")
     yield _check_state_dir(config)
+    window_s = 1.0
     step = "model" if config.model else "machine"
     try:
         machine, model = load_machine_and_model(config)
     except InputError as error:
         yield CheckResult(step, False, str(error))
     else:
+        window_s = machine.window_s
         yield CheckResult(step, True, _describe(machine, model))
         yield from note_narrow_band(machine)
         yield from _check_source(config, machine, windows, tone_hz)
-    yield from probe_broker(config.mqtt, config.id)
+    yield from check_delivery(config, window_s)
 
 
 def _check_state_dir(config: AgentConfig) -> CheckResult:

@@ -50,6 +50,16 @@ def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
         yield feed
 
 
+def greet_agent(config: AgentConfig, period_s: float) -> window_socket.Greeting | None:
+    """What the running agent says of itself, if one runs here and answers."""
+    with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, ValueError, InputError):
+        connection.settimeout(PATIENCE_S + PATIENCE_WINDOWS * period_s)
+        if _reaches_agent(connection, config.own_dir):
+            with connection.makefile("rb") as stream:
+                return window_socket.Greeting.model_validate_json(stream.readline())
+    return None
+
+
 def _reaches_agent(connection: socket.socket, own_dir: Path) -> bool:
     try:
         with window_socket.socket_address(own_dir) as address:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, mod
 
 from edge.settings import FilePath, Settings
 
+NAMESPACE = "spBv1.0"
 TopicLevel = Annotated[str, Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=100)]
 
 
@@ -14,6 +15,11 @@ class SparkplugConfig(Settings):
     group: TopicLevel = "spallwatch"
     node: TopicLevel | None = None  # the agent's id
     primary_host: TopicLevel | None = None
+
+    def topic(self, agent_id: str, kind: str, device: str = "") -> str:
+        return f"{NAMESPACE}/{self.group}/{kind}/{self.node or agent_id}" + (
+            device and f"/{device}"
+        )
 
 
 class MqttConfig(Settings):

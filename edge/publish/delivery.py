@@ -1,13 +1,18 @@
-"""Empties the outbox over one connection: live messages at once, history at a set pace."""
+"""Empties the outbox over one connection: live messages at once, history at its pace."""
 
 import time
 
-from edge.publish.link import Answer
+from edge.clock import Clock
+from edge.publish.link import TOO_LARGE, Answer
 from edge.publish.outbox import BEFORE_ALL, Entry, Outbox
+from edge.publish.pace import Pace
 from edge.publish.session import Session
+from edge.publish.stamps import for_broker
 
 RETRY_DENIED_S = 10.0
 PACING_STEP_S = 0.02
+PROOF_S = 30.0  # a pace that was kept up this long is not why a link ended
+THROTTLED = ("Quota exceeded", "Message rate too high")
 
 
 class Delivery:
@@ -17,9 +22,10 @@ class Delivery:
         session: Session,
         first_live: int,
         max_in_flight: int,
-        history_per_s: float,
+        pace: Pace,
+        clock: Clock,
     ) -> None:
-        self._outbox, self._session, self._history_per_s = outbox, session, history_per_s
+        self._outbox, self._session, self._pace, self._clock = outbox, session, pace, clock
         # History leaves room for live messages, and both leave room for state, status and info.
         self._live_slots = max(1, max_in_flight - 3)
         self._history_slots = max(1, max_in_flight - 4)
@@ -28,6 +34,7 @@ class Delivery:
         self._tickets: dict[int, int] = {}  # of the entries in flight, by number
         self._history_due_at = self._rewind_at = 0.0
         self._history_is_sent = False
+        self._replay_s = 0.0  # how long the history that was sent has taken, at its pace
 
     @property
     def live_waiting(self) -> int:
@@ -45,7 +52,7 @@ class Delivery:
     def send(self) -> None:
         room = self._live_slots - len(self._tickets)
         if live := self._outbox.read(self._last_live, self._outbox.last_number + 1, room):
-            self._track(live, self._session.send_live([entry.payload for entry in live]))
+            self._track(live, self._session.send_live(self._payloads(live)))
             self._last_live = live[-1].number
         now = time.monotonic()
         if self._history_is_sent and self.history_waiting and now >= self._rewind_at:
@@ -58,19 +65,29 @@ class Delivery:
             del self._tickets[number]
             if not answer.denial:
                 self._outbox.remove(number)
-            elif number < self._first_live:
+            elif number < self._first_live and answer.denial != TOO_LARGE:  # the next may fit
+                if answer.denial in THROTTLED and not self._history_is_sent:
+                    self._pace.slow_down()
                 self._rest()
 
+    def note_end(self) -> None:
+        if self._replay_s < PROOF_S and any(number < self._first_live for number in self._tickets):
+            self._pace.slow_down()
+
+    def _payloads(self, entries: list[Entry]) -> list[bytes]:
+        return [for_broker(entry.payload, self._clock) for entry in entries]
+
     def _send_history(self, now: float) -> None:
-        step = max(1, round(self._history_per_s * PACING_STEP_S))
+        step = max(1, round(self._pace.per_s * PACING_STEP_S))
         room = min(step, self._history_slots - len(self._tickets))
         if room <= 0:
             return
         if late := self._outbox.read(self._last_history, self._first_live, room):
-            self._track(late, self._session.send_history([entry.payload for entry in late]))
+            self._track(late, self._session.send_history(self._payloads(late)))
             self._last_history = late[-1].number
             due_at = max(self._history_due_at, now - PACING_STEP_S)
-            self._history_due_at = due_at + len(late) / self._history_per_s
+            self._history_due_at = due_at + (taken_s := len(late) / self._pace.per_s)
+            self._replay_s += taken_s
         else:
             self._rest()
 
@@ -83,6 +100,7 @@ class Delivery:
         if all(number >= self._first_live for number in self._tickets):
             self._first_live = min(self._tickets, default=self._last_live + 1)
             self._last_history, self._history_is_sent = BEFORE_ALL, False
+            self._replay_s = 0
 
     def _track(self, entries: list[Entry], tickets: list[int]) -> None:
         self._tickets.update(zip((entry.number for entry in entries), tickets, strict=True))

@@ -10,6 +10,9 @@ from edge.publish.config import MqttConfig
 _NAME_MISMATCH = {62, 64}  # OpenSSL's X509_V_ERR codes
 _OUT_OF_DATE = {9, 10}
 _PLAIN_PORT_FIX = "Check that mqtt.port is the broker's TLS port, or write `tls: false`."
+_LIMITS = {"Retain not supported", "QoS not supported", "Packet too large", "Quota exceeded"}
+_BUSY = {"Server unavailable", "Server busy", "Connection rate exceeded"}
+LIMITS_FIX = "Lift that limit in the broker's settings."
 
 
 class Step(StrEnum):
@@ -29,6 +32,19 @@ class BrokerError(SpallwatchError):
 
 class VersionError(BrokerError):
     """The broker may not speak this version of MQTT."""
+
+
+class SilenceError(VersionError):
+    """It neither answered the login nor hung up."""
+
+
+class LimitError(BrokerError):
+    """The CONNECT packet broke a limit of the broker's."""
+
+    def __init__(self, config: MqttConfig, reason: str) -> None:
+        cause = f"a limit of the broker's forbids the login or its last will ({reason})"
+        super().__init__(config, Step.LOGIN, cause, LIMITS_FIX)
+        self.reason = reason
 
 
 def socket_failure(config: MqttConfig, error: OSError | UnicodeError) -> BrokerError:
@@ -62,6 +78,11 @@ def refusal(config: MqttConfig, reason: str) -> BrokerError:
     if reason == "Unsupported protocol version":
         cause = "the broker does not speak this version of MQTT"
         return VersionError(config, Step.LOGIN, cause, "Change mqtt.protocol.")
+    if reason in _LIMITS:
+        return LimitError(config, reason)
+    if reason in _BUSY:
+        cause = f"the broker takes no login now ({reason})"
+        return BrokerError(config, Step.LOGIN, cause, "Look in the broker's log.")
     user = f"user {config.username}" if config.username else "an anonymous client"
     fix = "Check mqtt.username, the password and mqtt.client_id against the broker's settings."
     return BrokerError(config, Step.LOGIN, f"login refused for {user} ({reason})", fix)
@@ -73,11 +94,14 @@ def hang_up(config: MqttConfig, socket_error: str) -> BrokerError:
         cause = f"TLS: the broker wants a client certificate that it trusts ({socket_error})"
         return BrokerError(config, Step.TLS, cause, "Check mqtt.cert_file and mqtt.key_file.")
     wanted = "a client certificate (mqtt.cert_file)" if config.uses_tls else "TLS (`tls: true`)"
-    fix = f"Check that this is an MQTT port, and whether it needs {wanted}."
+    fix = (
+        f"Check that this is an MQTT port, whether it needs {wanted}, and that the broker allows "
+        "a retained last will at QoS 1."
+    )
     return VersionError(config, Step.LOGIN, "the broker hung up before the login", fix)
 
 
 def silence(config: MqttConfig) -> BrokerError:
     """Some 3.1.1 brokers misread an MQTT 5 CONNECT, and wait for the rest of it."""
     fix = "Check that this is an MQTT port and that the broker is not stuck."
-    return VersionError(config, Step.LOGIN, "no answer to the login", fix)
+    return SilenceError(config, Step.LOGIN, "no answer to the login", fix)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from edge.publish.config import MqttConfig
+from edge.publish.id_conflict import IdConflict
 from edge.publish.link import Link, Will
 from edge.publish.message import to_json
 from edge.publish.session import Handler
@@ -17,9 +18,12 @@ class JsonSession:
     takes_history = True
     _link: Link
 
-    def __init__(self, config: MqttConfig, agent_id: str) -> None:
+    def __init__(self, config: MqttConfig, agent_id: str, conflict: IdConflict) -> None:
         self.handlers: dict[str, Handler] = {}
         self._topic = partial(config.topic, agent_id)
+        self._conflict = conflict
+        self._info: dict[str, Any] = {}
+        self._may_read_info = True
         self._retained_state: dict[str, int | None] | None = None
 
     def will(self) -> Will:
@@ -28,6 +32,9 @@ class JsonSession:
     def open(self, link: Link) -> None:
         self._link = link
         self._retained_state = None  # the broker may have lost it, or hold an earlier run's
+        # Under MQTT 3.1.1 a forbidden subscription can cost the connection, so it gets one try.
+        reads_info, self._may_read_info = self._may_read_info or link.version == "5", False
+        self.handlers = {self._topic("info"): self._on_info} if reads_info else {}
 
     def begin(self, info: dict[str, Any], latest: bytes | None) -> None:
         if latest:
@@ -46,10 +53,14 @@ class JsonSession:
         return [self._link.publish(self._topic("history"), payload) for payload in payloads]
 
     def send_info(self, info: dict[str, Any]) -> None:
-        self._link.publish(self._topic("info"), to_json(info), retain=True)
+        self._info, topic = info, self._topic("info")
+        if len(to_json(info)) > self._link.limits.room_bytes(topic):  # the counters and problems
+            info = {key: value for key, value in info.items() if not isinstance(value, dict | list)}
+        self._link.publish(topic, to_json(info), retain=True)
 
     def tick(self, has_history: bool) -> None:
-        """Nothing is timed in this format."""
+        if self._conflict.take_turn_to_announce():
+            self.send_info(self._info)
 
     def take_missed(self) -> list[bytes]:
         return []
@@ -58,11 +69,18 @@ class JsonSession:
         self._link.publish(self._topic("status"), b"offline", retain=True)
         self._link.close()
 
+    def _on_info(self, payload: bytes, retained: bool) -> bool:
+        self._may_read_info = True
+        if payload:  # an empty one clears the topic
+            self._conflict.note_info(json.loads(payload), retained)
+        return True
+
     def _retain_state(self, payload: bytes) -> None:
         message = json.loads(payload)
         state = {key: message[key] for key in _STATE_KEYS}
-        if state != self._retained_state:
-            self._retained_state = state
+        # Once the clock is set, it goes again with the right time.
+        if (known := state | {"clock_synced": message["clock_synced"]}) != self._retained_state:
+            self._retained_state = known
             self._link.publish(
                 self._topic("state"), to_json(state | {"ts": message["ts"]}), retain=True
             )

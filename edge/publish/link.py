@@ -4,6 +4,7 @@ paho runs here without its thread, its reconnects and its offline queue. A Link 
 thread at a time and is thrown away when lost, so nothing is ever resent behind our back.
 """
 
+import itertools
 import select
 import socket
 import time
@@ -19,11 +20,14 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge.publish import failures
 from edge.publish.config import MqttConfig
 from edge.publish.credentials import read_password, tls_context
+from edge.publish.echoes import Echoes
+from edge.publish.limits import Limits
 
 LOGIN_TIMEOUT_S = 5
 MAX_PAYLOAD_BYTES = 64 * 1024  # of what we parse
 MAX_PACKET_BYTES = 16 * 1024 * 1024  # an MQTT 5 broker withholds larger ones, sparing our memory
-MAX_IN_FLIGHT = 40
+ANSWER_TIMEOUT_S = 10.0
+TOO_LARGE = "Packet too large"
 
 
 class Will(NamedTuple):
@@ -50,22 +54,30 @@ class Link:
     """Blocks until it has logged in, or raises BrokerError."""
 
     def __init__(
-        self, config: MqttConfig, client_id: str, will: Callable[[], Will] | None, version: str
+        self,
+        config: MqttConfig,
+        client_id: str,
+        will: Callable[[], Will] | None,
+        version: str,
+        limits: Limits,
     ) -> None:
         self.version = version
         self.lost: str | None = None  # why the connection ended
-        self.max_in_flight = MAX_IN_FLIGHT
+        self.limits = limits  # those assumed for the will, until the broker has named its own
         self._will = will
         self._login: ReasonCode | None = None
         self._events: list[Received | Answer] = []
-        self._unanswered: dict[int, str] = {}
+        self._unanswered: dict[int, tuple[str, float]] = {}  # topic and time, oldest first
+        self._answers: dict[int, str | None] = {}  # denials, of those whose echoes may be due
+        self._own_tickets = itertools.count(-1, -1)
+        self._echoes = Echoes()
         self._client = client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             protocol=mqtt.MQTTv5 if version == "5" else mqtt.MQTTv311,
             reconnect_on_failure=False,
         )
-        client.max_inflight_messages = 0  # callers keep to max_in_flight
+        client.max_inflight_messages = 0  # callers keep to limits.in_flight
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect
@@ -83,37 +95,70 @@ class Link:
             self.drop()
             raise
 
+    @property
+    def oldest_unanswered(self) -> str | None:
+        """Its topic."""
+        return next((topic for topic, _ in self._unanswered.values()), None)
+
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
-        """Sends at QoS 1, and returns the ticket of the Answer to come."""
-        return self._expect(self._client.publish(topic, payload, 1, retain).mid, topic)
+        """Sends at QoS 1 if the broker allows, and returns the ticket of the Answer to come."""
+        if len(payload) > self.limits.room_bytes(topic):  # it would cost the connection
+            self._events.append(Answer(ticket := next(self._own_tickets), topic, TOO_LARGE))
+            return ticket
+        sent = self._client.publish(topic, payload, self.limits.qos, retain and self.limits.retain)
+        if self.limits.qos:
+            return self._expect(sent.mid, topic)
+        return self._expect(self._client.unsubscribe(f"{topic}/unused")[1], topic)
 
     def publish_unanswered(self, topic: str, payload: bytes) -> None:
-        self._client.publish(topic, payload)
+        """One that is too large ends the link, so that no round trip can confirm it."""
+        if len(payload) > self.limits.room_bytes(topic):
+            self.lost = f"{topic} is over the broker's limit of {self.limits.packet_bytes} bytes"
+        if not self.lost:
+            self._client.publish(topic, payload)
+            self._echoes.note_sent(topic, payload)
 
     def subscribe(self, topic: str) -> int:
-        return self._expect(self._client.subscribe(topic, qos=1)[1], topic)
+        return self._expect(self._client.subscribe(topic, qos=self.limits.qos)[1], topic)
 
     def round_trip(self, unused_topic: str) -> int:
         """Its Answer shows that the broker has read all that was sent before, QoS 0 included."""
-        return self._expect(self._client.unsubscribe(unused_topic)[1], unused_topic)
+        ticket = self._expect(self._client.unsubscribe(unused_topic)[1], unused_topic)
+        self._echoes.end_batch(ticket)
+        return ticket
+
+    def await_echoes(self, topics: list[str]) -> None:
+        """From now on a round trip also waits for what was sent on these to come back."""
+        if topics != self._echoes.topics:
+            for topic in self._echoes.topics:
+                self._client.unsubscribe(topic)
+            for topic in topics:
+                self._client.subscribe(topic)
+            self._echoes.start_over(topics)
 
     def poll(self, timeout_s: float, wake: socket.socket | None = None) -> list[Received | Answer]:
         """Waits for traffic, or for `wake` to be readable. Check `lost` afterwards."""
         client = self._client
         connection: Any = client.socket()
-        if connection is not None:
+        if connection is not None and not self.lost:
             decrypted = hasattr(connection, "pending") and connection.pending()
-            select.select(
+            readable, _, _ = select.select(
                 [connection, wake] if wake else [connection],
                 [connection] if client.want_write() else [],
                 [],
-                0 if decrypted else timeout_s,
+                0 if decrypted or self._events else timeout_s,
             )
             client.loop_read()
             client.loop_write()
             client.loop_misc()
-        if client.socket() is None:
+            for ticket in [each for each in self._answers if not self._echoes.are_missing(each)]:
+                topic, _ = self._unanswered.pop(ticket)
+                self._events.append(Answer(ticket, topic, self._answers.pop(ticket)))
+            if not decrypted and connection not in readable:  # or we may be the slow one
+                self._note_overdue()
+        if self.lost or client.socket() is None:
             self.lost = self.lost or "closed"
+            self.drop()
         events, self._events = self._events, []
         return events
 
@@ -122,7 +167,7 @@ class Link:
         deadline = time.monotonic() + timeout_s
         while self._unanswered and not self.lost and time.monotonic() < deadline:
             self.poll(0.05)
-        if not self._unanswered:
+        if not self._unanswered and not self.lost:
             with_will = ReasonCode(PacketTypes.DISCONNECT, identifier=0x04)
             self._client.disconnect(with_will if send_will and self.version == "5" else None)
         self.drop()
@@ -130,6 +175,12 @@ class Link:
     def drop(self) -> None:
         if (connection := self._client.socket()) is not None:
             connection.close()
+
+    def _note_overdue(self) -> None:
+        """A broker that throttles may discard a message, and answer pings as if all were well."""
+        for _, sent_at in itertools.islice(self._unanswered.values(), 1):
+            if time.monotonic() - sent_at > ANSWER_TIMEOUT_S:
+                self.lost = self.lost or f"no acknowledgement in {ANSWER_TIMEOUT_S:g} s"
 
     def _log_in(self, config: MqttConfig) -> None:
         options: dict[str, Any] = {}
@@ -157,7 +208,8 @@ class Link:
             raise failures.refusal(config, str(self._login))
 
     def _expect(self, ticket: int | None, topic: str) -> int:
-        self._unanswered[ticket or 0] = topic  # no ticket: the link is lost, so no answer either
+        # With no ticket the link is lost, so no answer will come either.
+        self._unanswered[ticket or 0] = (topic, time.monotonic())
         return ticket or 0
 
     def _on_socket_open(self, client: mqtt.Client, _: Any, connection: Any) -> None:
@@ -165,29 +217,37 @@ class Link:
         # Only now is a CONNECT sure to be sent, which Sparkplug counts in its will.
         if self._will:
             will = self._will()
-            client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
+            client.will_set(
+                will.topic, will.payload, self.limits.qos, will.retain and self.limits.retain
+            )
 
-    def _on_connect(self, _c: Any, _u: Any, _flags: Any, code: ReasonCode, limits: Any) -> None:
-        self._login = code
-        self.max_in_flight = min(MAX_IN_FLIGHT, getattr(limits, "ReceiveMaximum", MAX_IN_FLIGHT))
+    def _on_connect(self, client: Any, _u: Any, _flags: Any, code: ReasonCode, told: Any) -> None:
+        self._login, self.limits = code, Limits.announced(told)
+        # paho ignores this one, and its setter refuses once the socket is open.
+        client._keepalive = getattr(told, "ServerKeepAlive", 0) or client.keepalive
 
     def _on_disconnect(self, _c: Any, _u: Any, _flags: Any, code: ReasonCode, _p: Any) -> None:
         self.lost = self.lost or ("closed" if code == "Unspecified error" else str(code))
 
     def _on_message(self, _c: Any, _u: Any, message: mqtt.MQTTMessage) -> None:
-        self._events.append(Received(message.topic, bytes(message.payload), message.retain))
+        if not self._echoes.take(message.topic, payload := bytes(message.payload)):
+            self._events.append(Received(message.topic, payload, message.retain))
 
     def _on_answer(self, ticket: int, codes: list[ReasonCode]) -> None:
-        if (topic := self._unanswered.pop(ticket, None)) is not None:
-            denial = next((str(code) for code in codes if code.is_failure), None)
-            self._events.append(Answer(ticket, topic, denial))
+        if ticket in self._unanswered:
+            self._answers[ticket] = next((str(code) for code in codes if code.is_failure), None)
 
 
 def connect(config: MqttConfig, client_id: str, will: Callable[[], Will] | None = None) -> Link:
     """Prefers MQTT 5, the only version in which a broker says that it denied a message."""
-    if config.protocol != "auto":
-        return Link(config, client_id, will, config.protocol)
-    try:
-        return Link(config, client_id, will, "5")
-    except failures.VersionError:
-        return Link(config, client_id, will, "3.1.1")
+    version, limits = "5" if config.protocol == "auto" else config.protocol, Limits()
+    while True:
+        try:
+            return Link(config, client_id, will, version, limits)
+        except failures.VersionError:
+            if version != "5" or config.protocol != "auto":
+                raise
+            version = "3.1.1"
+        except failures.LimitError as error:
+            if limits == (limits := limits.after_refusal(error.reason)):
+                raise

@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.errors import InputError
-from edge.publish.outbox_file import OutboxFile
+from edge.publish.outbox_file import ALL, OutboxFile
+from edge.publish.outbox_owner import open_for
 
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000
-BEFORE_ALL = -(2**60)
+BEFORE_ALL = -ALL
 _PASSING_FAULTS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -39,9 +40,14 @@ class Entry(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, state_dir: Path, days: float, clock: Callable[[], float] = time.monotonic
+        self,
+        state_dir: Path,
+        agent_id: str,
+        days: float,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.last_number = 0
+        self._agent_id = agent_id
         self._path = state_dir / "outbox.sqlite"
         self._damaged_path = state_dir / "outbox.damaged"
         self._keep_s = days * 86400
@@ -139,7 +145,7 @@ class Outbox:
         self._saved_at_s = self._now_s()
         with self._disk_faults_noted():
             self._has_damaged_file = self._damaged_path.exists()
-            file = self._file = self._file or OutboxFile(self._path)
+            file = self._file = self._file or open_for(self._agent_id, self._path)
             expired = file.update(
                 self._unsaved, self._delivered, self._unsaved_drops, self._now_s() - self._keep_s
             )

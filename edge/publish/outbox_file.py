@@ -2,17 +2,20 @@
 
 `message` holds JSON health messages in the order of `number`, each deflated with the preset
 dictionary in `header`. `run_s` is the agent's running time, which no change of the clock moves.
+`application_id` is a checksum of the id that all messages are known to have, or 0.
 """
 
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from edge.publish.packing import deflate, inflate
 from edge.versions import check_format
 
 FORMAT_VERSION = 1
+ALL = 2**60  # beyond every number and time
 _TABLES = f"""
     BEGIN;
     CREATE TABLE header (dictionary BLOB, dropped INTEGER NOT NULL);
@@ -41,6 +44,7 @@ class OutboxFile:
                 raise sqlite3.DatabaseError("it fails SQLite's check")
             self._dictionary, dropped = db.execute("SELECT * FROM header").fetchone()
             self.dropped = int(dropped)
+            (self.owner,) = db.execute("PRAGMA application_id").fetchone()
             (self.count,) = db.execute("SELECT count(*) FROM message").fetchone()
             newest = db.execute("SELECT number, run_s FROM message ORDER BY number DESC LIMIT 1")
             base: tuple[int, float] = newest.fetchone() or (0, 0.0)
@@ -92,6 +96,27 @@ class OutboxFile:
         self._dictionary, self.dropped = dictionary, total
         self.count += len(added) - deleted - expired
         return expired
+
+    def claim(self, owner: int) -> None:
+        """A count of dropped messages is not handed on from another owner."""
+        if self.owner not in (0, owner):
+            self.update({}, (), -self.dropped, -ALL)
+        if self.owner != owner:
+            with suppress(sqlite3.OperationalError):  # a full disk: it is read through next time
+                self._db.execute(f"PRAGMA application_id = {owner}")
+
+    def copy(self, numbers: Collection[int], path: Path) -> None:
+        """Makes a new outbox file of these messages alone."""
+        draft = path.with_name("outbox.tmp")
+        draft.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft)) as db:
+            self._db.backup(db)
+            db.executescript("PRAGMA journal_mode = DELETE; CREATE TEMP TABLE kept (number);")
+            with db:
+                rows = ((number + self._base_number,) for number in numbers)
+                db.executemany("INSERT INTO kept VALUES (?)", rows)
+                db.execute("DELETE FROM message WHERE number NOT IN kept")
+        draft.replace(path)
 
     def shrink(self) -> None:
         """Gives the space of a long outage back."""

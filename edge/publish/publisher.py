@@ -11,18 +11,20 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from edge.clock import Clock
 from edge.publish.config import MqttConfig
 from edge.publish.credentials import check_credentials
 from edge.publish.health import Health
+from edge.publish.id_conflict import IdConflict
 from edge.publish.json_session import JsonSession
-from edge.publish.message import health_message, to_json
+from edge.publish.message import Message, health_message
 from edge.publish.outbox import Outbox
 from edge.publish.reconnector import Reconnector
 from edge.publish.sender import Sender
 from edge.publish.session import Handler, Session
+from edge.publish.stamps import for_outbox
 from edge.window import DeviceStatus
 
-CLOCK_SYNCED_FLAG = Path("/run/systemd/timesync/synchronized")
 STOP_TIMEOUT_S = 2.0
 
 
@@ -38,11 +40,13 @@ class Publisher:
         check_credentials(config)
         self.boot_id = uuid.uuid4().hex[:16]
         self._config, self._agent_id, self._state_dir = config, agent_id, state_dir
+        self.clock = Clock(state_dir)
+        self._conflict = IdConflict(agent_id, config.client_id_of(agent_id), self.boot_id)
         self._subscriptions = subscriptions or {}
         self._seq = 0
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         # Set by the agent's thread
-        self._intake: deque[bytes] = deque()
+        self._intake: deque[Message] = deque()
         self._info: dict[str, Any] = {}
         self._stop_by: float | None = None
         # Set by the publishing thread
@@ -68,7 +72,9 @@ class Publisher:
     def publish(self, health: Health, ts_ms: int) -> None:
         if not self._thread.is_alive():  # better a restart than a silent agent
             raise RuntimeError("the publishing thread is not running")
-        if self._outbox_has_problem and health.device_status == DeviceStatus.NORMAL:
+        if id_problem := self._conflict.problem:
+            health = dataclasses.replace(health, reason=f"{health.reason}; {id_problem}")
+        if (id_problem or self._outbox_has_problem) and health.device_status == DeviceStatus.NORMAL:
             health = dataclasses.replace(health, device_status=DeviceStatus.MAINTENANCE_REQUIRED)
         message = health_message(
             health,
@@ -76,15 +82,20 @@ class Publisher:
             boot_id=self.boot_id,
             seq=self._seq,
             ts=ts_ms,
-            clock_synced=CLOCK_SYNCED_FLAG.exists(),
+            clock_synced=self.clock.is_set,
         )
         self._seq += 1
-        self._intake.append(to_json(message))
+        self._intake.append(message)
         self._wake()
 
     def set_info(self, info: dict[str, Any]) -> None:
         """Replaces the agent's part of `info`, which goes out when it has changed."""
         self._info = dict(info)
+
+    def status(self) -> dict[str, object]:
+        """For `check`, which may be unable to ask the broker."""
+        problem = self._conflict.problem
+        return {"boot_id": self.boot_id, "is_connected": self._connected, "id_problem": problem}
 
     def wait_until_connected(self, timeout_s: float) -> bool:
         with self._progress:
@@ -106,18 +117,30 @@ class Publisher:
             config, config.client_id_of(self._agent_id), session.will, self._wake
         )
         with (
-            closing(Outbox(self._state_dir, config.outbox_days)) as outbox,
-            closing(Sender(config, outbox, session, reconnector, self._subscriptions)) as sender,
+            closing(Outbox(self._state_dir, self._agent_id, config.outbox_days)) as outbox,
+            closing(
+                Sender(
+                    config,
+                    outbox,
+                    session,
+                    reconnector,
+                    self._subscriptions,
+                    self.clock,
+                    self._conflict,
+                )
+            ) as sender,
         ):
             accepted = 0
             while True:
                 stop_by = self._stop_by  # read first, so that the intake is then complete
                 with suppress(BlockingIOError):
                     self._wake_reader.recv(4096)
-                for _ in range(len(self._intake)):
-                    sender.accept(self._intake.popleft())
+                waiting = len(self._intake)
+                self.clock.update()  # after those were stamped, so that it knows of any step
+                for _ in range(waiting):
+                    sender.accept(for_outbox(self._intake.popleft(), self.clock))
                     accepted += 1
-                sender.agent_info = self._info
+                sender.agent_info = {"boot_id": self.boot_id} | self._info
                 outbox.maintain()
                 with self._progress:
                     self._connected = sender.is_connected
@@ -131,7 +154,7 @@ class Publisher:
 
     def _new_session(self) -> Session:
         if self._config.format == "json":
-            return JsonSession(self._config, self._agent_id)
+            return JsonSession(self._config, self._agent_id, self._conflict)
         from edge.publish.sparkplug.session import SparkplugSession  # protobuf costs memory
 
-        return SparkplugSession(self._config, self._agent_id, self._state_dir)
+        return SparkplugSession(self._config, self._agent_id, self._state_dir, self._conflict)

@@ -23,7 +23,7 @@ class Reconnector:
     ) -> None:
         self.connections = 0
         self.problem: str | None = None  # why the last attempt failed
-        self._config, self.client_id, self._will, self._wake = config, client_id, will, wake
+        self._config, self._client_id, self._will, self._wake = config, client_id, will, wake
         self._attempt: Future[Link] | None = None
         self._delay_s = FIRST_RETRY_S
         self._retry_at = self._connected_at = 0.0
@@ -72,7 +72,7 @@ class Reconnector:
 
     def _connect(self, attempt: Future[Link]) -> None:
         try:
-            attempt.set_result(connect(self._config, self.client_id, self._will))
+            attempt.set_result(connect(self._config, self._client_id, self._will))
         except Exception as error:
             attempt.set_exception(error)
         self._wake()

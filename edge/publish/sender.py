@@ -5,18 +5,23 @@ import select
 import socket
 import time
 from collections.abc import Mapping
-from importlib import metadata
 from typing import Any
 
 from paho.mqtt.client import topic_matches_sub
 
+from edge.clock import Clock
 from edge.diagnosis.states import FAULT_CODES, State
 from edge.publish.config import MqttConfig
-from edge.publish.delivery import PACING_STEP_S, Delivery
-from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received
+from edge.publish.delivery import PACING_STEP_S, THROTTLED, Delivery
+from edge.publish.failures import LIMITS_FIX
+from edge.publish.id_conflict import IdConflict
+from edge.publish.identity import identity
+from edge.publish.link import MAX_PAYLOAD_BYTES, TOO_LARGE, Answer, Link, Received
 from edge.publish.outbox import Outbox
+from edge.publish.pace import Pace
 from edge.publish.reconnector import Reconnector
 from edge.publish.session import Handler, Session
+from edge.publish.stamps import for_broker
 from edge.window import DeviceStatus
 
 IDLE_STEP_S = 0.2
@@ -33,21 +38,25 @@ class Sender:
         session: Session,
         reconnector: Reconnector,
         subscriptions: Mapping[str, Handler],
+        clock: Clock,
+        conflict: IdConflict,
     ) -> None:
         self.agent_info: dict[str, Any] = {}
         self._config, self._outbox, self._session = config, outbox, session
         self._reconnector, self._subscriptions = reconnector, subscriptions
+        self._clock, self._conflict, self._pace = clock, conflict, Pace(config.history_per_s)
+        self._broker_problem: str | None = None
         self._handlers: dict[str, Handler] = {}
         self._link: Link | None = None
         self._delivery: Delivery | None = None
         self._latest: bytes | None = None
         self._grace_ends_at = time.monotonic() + START_GRACE_S
-        self._ignored = self._evictions = 0
+        self._ignored = 0
         self._denied_topics: set[str] = set()
         self._sent_info: dict[str, Any] = {}
         self._info_due_at = 0.0
         self._fixed_info = {
-            "version": metadata.version("spallwatch"),
+            **identity(),
             "state_codes": {state.label: state.value for state in State},
             "fault_codes": FAULT_CODES,
             "device_status_codes": {status.name.lower(): status.value for status in DeviceStatus},
@@ -88,12 +97,14 @@ class Sender:
         reported = self._reconnector.problem
         self._link = link = self._reconnector.poll()
         if problem := self._reconnector.problem:
-            self._grace_ends_at = self._evictions = 0
+            self._grace_ends_at = 0
+            self._conflict.forget_evictions()
             if problem != reported:
                 log.warning("%s Messages wait in the outbox.", problem)
         if link:
             security = "TLS" if self._config.uses_tls else "no TLS"
             log.info("%s: connected (MQTT %s, %s)", self._config.address, link.version, security)
+            self._note_problem(link.limits.problem(self._config.format))
             self._session.open(link)
             self._handlers = {**self._subscriptions, **self._session.handlers}
             for topic in self._handlers:
@@ -124,12 +135,14 @@ class Sender:
             self._outbox,
             self._session,
             first_live=1 if starting else self._outbox.last_number + 1,
-            max_in_flight=link.max_in_flight,
-            history_per_s=self._config.history_per_s,
+            max_in_flight=link.limits.in_flight,
+            pace=self._pace,
+            clock=self._clock,
         )
         self._sent_info = self._info()
         self._info_due_at = 0
-        self._session.begin(self._sent_info, None if starting else self._latest)
+        latest = None if starting else self._latest
+        self._session.begin(self._sent_info, latest and for_broker(latest, self._clock))
         return self._delivery
 
     def _send(self, delivery: Delivery) -> None:
@@ -150,13 +163,20 @@ class Sender:
             "outbox_depth": self._delivery.history_waiting if self._delivery else 0,
             "outbox_dropped": self._outbox.dropped,
             "outbox_problem": self._outbox.problem,
+            "broker_problem": self._broker_problem,
+            "id_problem": self._conflict.problem,
             "ignored_messages": self._ignored,
             "reconnects": self._reconnector.connections - 1,
         }
 
     def _receive(self, message: Received) -> None:
-        for pattern, handler in self._handlers.items():
-            if topic_matches_sub(pattern, message.topic) and not _is_taken(handler, message):
+        patterns = [each for each in self._handlers if topic_matches_sub(each, message.topic)]
+        if not patterns:
+            self._note_problem(
+                "the broker rewrites topics, so what the agent subscribes to is lost"
+            )
+        for pattern in patterns:
+            if not _is_taken(self._handlers[pattern], message):
                 self._ignored += 1
                 if self._ignored.bit_count() == 1:  # ever more rarely, to spare the log
                     log.warning(
@@ -170,31 +190,35 @@ class Sender:
             self._denied_topics.discard(answer.topic)
         elif answer.topic not in self._denied_topics:
             self._denied_topics.add(answer.topic)
+            is_a_limit = answer.denial in (TOO_LARGE, *THROTTLED)
             log.error(
-                "%s: the broker denied the topic %s (%s). Allow it in the broker's access list.",
+                "%s: the broker denied the topic %s (%s). %s",
                 self._config.address,
                 answer.topic,
                 answer.denial,
+                LIMITS_FIX if is_a_limit else "Allow it in the broker's access list.",
             )
         if self._delivery:
             self._delivery.note(answer)
 
+    def _note_problem(self, problem: str | None) -> None:
+        if problem not in (None, self._broker_problem):
+            log.error("%s: %s. Run `spallwatch check`.", self._config.address, problem)
+        self._broker_problem = problem
+
     def _drop_link(self, reason: str) -> None:
-        if self._link:
-            self._link.drop()
-        self._link = self._delivery = None
+        link, delivery, self._link, self._delivery = self._link, self._delivery, None, None
+        if link:
+            link.drop()
+            if reason == "closed" and link.oldest_unanswered:  # MQTT 3.1.1's way of refusing it
+                reason = f"closed on {link.oldest_unanswered}; if this repeats, run `check`"
         log.warning("%s: connection ended (%s)", self._config.address, reason)
-        self._evictions = (
-            0 if self._reconnector.note_end() else self._evictions + (reason == "closed")
-        )
-        if reason == "Session taken over" or self._evictions == 2:
-            log.error(
-                "%s: the broker keeps closing the connection, most likely for a duplicate client "
-                "id (%s). Give each agent its own `id` or mqtt.client_id. If it has, look in "
-                "the broker's log for a denied topic.",
-                self._config.address,
-                self._reconnector.client_id,
-            )
+        if self._reconnector.note_end():
+            self._conflict.forget_evictions()
+        if reason in ("closed", "Session taken over"):
+            self._conflict.note_eviction(is_certain=reason != "closed")
+        elif delivery:
+            delivery.note_end()
 
 
 def _is_taken(handler: Handler, message: Received) -> bool:

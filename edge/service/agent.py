@@ -86,7 +86,7 @@ class _Agent:
         self.publisher.publish(health, window.start_ms)
         self.changes.note(health)
         self.selector.offer(judged, health.bearing_state_code)
-        self.server.share(judged)
+        self.server.share(judged, **self.publisher.status())
         feed_watchdog()
 
     def _update_info(self) -> None:

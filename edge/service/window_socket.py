@@ -37,6 +37,9 @@ class Greeting(BaseModel):
     format_version: int
     pid: int
     setup: str
+    boot_id: str | None = None
+    is_connected: bool = False
+    id_problem: str | None = None
 
 
 class _Header(BaseModel):
@@ -103,11 +106,13 @@ class WindowServer:
         for reader in self._readers:
             reader.hang_up()
 
-    def share(self, judged: JudgedWindow) -> None:
+    def share(self, judged: JudgedWindow, **status: object) -> None:
+        """`status` goes into the greeting of a new reader."""
         self._readers = [reader for reader in self._readers if reader.is_alive()]
         with suppress(OSError):  # nobody is waiting
             while len(self._readers) < MOST_READERS:
-                self._readers.append(_Reader(self._server.accept()[0], self._greeting))
+                connection, _ = self._server.accept()
+                self._readers.append(_Reader(connection, self._greeting.model_copy(update=status)))
         for reader in self._readers:
             with suppress(queue.Full):
                 reader.waiting.put_nowait((self._number, judged))

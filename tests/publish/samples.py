@@ -4,7 +4,9 @@ import json
 import random
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import jsonschema
@@ -12,6 +14,9 @@ import jsonschema
 from edge.diagnosis.states import State
 from edge.publish.config import MqttConfig
 from edge.publish.health import Health
+from edge.publish.message import health_message, to_json
+from edge.publish.outbox import Outbox
+from edge.publish.probe import probe_broker
 from edge.publish.publisher import Publisher
 from edge.window import DeviceStatus
 from tests.broker import PATIENCE_S, Subscriber, wait_until
@@ -60,6 +65,38 @@ def publisher(endpoint, state_dir, subscriptions=None, **settings):
 def publish(agent, seqs, make=lambda seq: health(rpm=seq)):
     for seq in seqs:
         agent.publish(make(seq), START_MS + 1000 * seq)
+
+
+@contextmanager
+def publishing(agent, value):
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.wait(0.1):
+            agent.publish(value, time.time_ns() // 1_000_000)
+
+    (thread := threading.Thread(target=repeat)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def fill_outbox(state_dir, count, make=lambda seq: health(rpm=seq)):
+    """As an earlier run with no broker would have."""
+    with closing(Outbox(state_dir, "pump", 7)) as outbox:
+        for seq in range(count):
+            envelope = {"boot_id": "earlier", "seq": seq, "ts": START_MS + 1000 * seq}
+            outbox.add(
+                to_json(health_message(make(seq), agent_id="pump", clock_synced=1, **envelope))
+            )
+
+
+def failures(endpoint, **settings):
+    """What the probe finds wrong, by step."""
+    results = probe_broker(MqttConfig(**endpoint.settings | settings), "pump")
+    return {each.step: f"{each.detail} {each.fix}" for each in results if not each.passed}
 
 
 def seqs(subscriber, *topics):

@@ -27,6 +27,10 @@ def _tahu(direction, items):
     return json.loads(subprocess.check_output(command, input=json.dumps(items), text=True))
 
 
+def decode(payloads):
+    return _tahu("decode", [base64.b64encode(payload).decode() for payload in payloads])
+
+
 def command(name, value):
     metric = {"name": name, "type": "Boolean", "value": value}
     return base64.b64decode(_tahu("encode", [{"timestamp": 1, "metrics": [metric]}])[0])
@@ -111,7 +115,7 @@ def audit(streams, group="spallwatch", node="pump", first_bd_seq=0):
     """Returns the connections, once each has passed."""
     connections = [_parse(bytes(stream)) for stream in streams if stream]
     sent = [message for c in connections for message in (c.will, *c.messages)]
-    payloads = _tahu("decode", [base64.b64encode(message.raw).decode() for message in sent])
+    payloads = decode(message.raw for message in sent)
     for message, payload in zip(sent, payloads, strict=True):
         message.payload = payload
     for bd_seq, connection in enumerate(connections, first_bd_seq):

@@ -101,7 +101,7 @@ def test_info_is_as_documented_and_holds_no_nan(broker, subscriber, tmp_path):
         wait_until(lambda: any("source" in info for info in subscriber.json(INFO)))
     info = subscriber.json(INFO)[-1]
     assert info.pop("source") == {"rate": None, "drops": 2, "path": str(tmp_path)}
-    assert list(info) == [row[0].strip("`") for row in table("messages.md", "`info`")]
+    assert set(info) == {row[0].strip("`") for row in table("messages.md", "`info`")}
 
 
 def test_the_telegraf_example_keeps_every_text_field():

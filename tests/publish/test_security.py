@@ -3,6 +3,7 @@
 import json
 import logging
 import socket
+import ssl
 import subprocess
 
 import pytest
@@ -27,7 +28,7 @@ from tests.publish.samples import (
 )
 
 PASSWORD = "correct hörse"
-STEPS = ["broker name", "TCP", "TLS", "login", "read back"]
+STEPS = ["broker name", "TCP", "TLS", "login", "read back", "broker limits"]
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +132,65 @@ def assert_only_tls(proxy):
         assert b"pump" not in stream
 
 
+@pytest.mark.parametrize("host", ["localhost", HOST])
+def test_a_ca_of_mosquittos_own_recipe_is_trusted_on_every_python(tmp_path, monkeypatch, host):
+    """It has no key usage, and the broker's name is only in its common name."""
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for command in (
+        f"req -new -x509 {key} -days 2 -extensions v3_ca -subj /CN=ca -keyout ca.key -out ca.crt",
+        f"req -new {key} -subj /CN=localhost -keyout b.key -out b.csr",
+        "x509 -req -in b.csr -CA ca.crt -CAkey ca.key -CAcreateserial -days 2 -out b.crt",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    def as_from_python_3_13(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_from_python_3_13)
+    with (
+        Broker(tmp_path, f"certfile {tmp_path}/b.crt", f"keyfile {tmp_path}/b.key") as broker,
+        publisher(broker, tmp_path, host=host, ca_file=tmp_path / "ca.crt") as agent,
+    ):
+        last = probe(broker, host=host, ca_file=tmp_path / "ca.crt")[-1]
+        if host == HOST:
+            assert "for another host name" in last.detail
+        else:
+            publish(agent, range(5))
+            assert last.passed
+            assert agent.wait_until_delivered(PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    ("line", "place"),
+    [
+        ("LoadCredential=mqtt:{folder}/a secret", "a secret"),
+        ("LoadCredential = mqtt\r", "store/mqtt"),
+        ("LoadCredentialEncrypted=mqtt:/absent", "run/mqtt"),
+    ],
+)
+def test_outside_the_service_a_credential_is_found_by_the_unit(
+    tmp_path, keys, monkeypatch, line, place
+):
+    monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
+    for name, path in (
+        ("UNIT", "a.service"),
+        ("CREDENTIAL_STORE", "store"),
+        ("SERVICE_CREDENTIALS", "run"),
+    ):
+        monkeypatch.setattr(f"edge.publish.credentials.{name}", tmp_path / path)
+    lines = ["LoadCredential=mqtt:/old", line.format(folder=tmp_path), "#LoadCredential=mqtt:/old"]
+    for path, text in ("a.service.d/override.conf", "\n".join(lines)), (place, PASSWORD):
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text)
+    with tls_broker(tmp_path, keys) as broker:
+        results = probe(
+            broker, **login(keys) | {"password_file": None, "password_credential": "mqtt"}
+        )
+    assert [(each.step, each.passed) for each in results] == [(step, True) for step in STEPS]
+
+
 def test_a_remote_host_gets_tls_and_never_falls_back(proxy, tmp_path, caplog, monkeypatch):
     resolve = socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest: resolve(HOST, *rest))
@@ -178,11 +238,6 @@ def test_the_manuals_access_list_is_enough(tmp_path, keys, wire_format):
         subscriber.wait_for(HEALTH if wire_format == "json" else "spBv1.0/+/NDATA/pump")
         subscriber.wait_for(STATUS if wire_format == "json" else "spBv1.0/+/DDATA/pump/bearing")
         assert all(result.passed for result in probe(broker, **settings))
-
-
-def test_a_duplicate_client_id_is_named(broker, tmp_path, caplog):
-    with publisher(broker, tmp_path / "a"), publisher(broker, tmp_path / "b"):
-        wait_for_log(caplog, "duplicate client id (spallwatch-pump)")
 
 
 def test_the_probe_leaves_a_running_agent_alone(broker, subscriber, tmp_path):
@@ -249,6 +304,7 @@ def test_a_speed_topic_is_served_and_rubbish_is_counted(
 def test_unusable_files_are_refused_at_the_start(broker, keys, monkeypatch, settings, message):
     monkeypatch.chdir(keys)
     monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
+    monkeypatch.setattr("edge.publish.credentials.UNIT", keys / "absent.service")
     with pytest.raises(InputError, match=message):
         publisher(broker, keys, **settings)
     (result,) = probe(broker, **settings)

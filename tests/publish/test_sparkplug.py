@@ -1,4 +1,5 @@
 import json
+import time
 from unittest.mock import Mock
 
 import pytest
@@ -47,7 +48,7 @@ def expected(agent, seqs, make, synced):
 
 @pytest.fixture(autouse=True)
 def synced_clock(monkeypatch, tmp_path):
-    monkeypatch.setattr("edge.publish.publisher.CLOCK_SYNCED_FLAG", tmp_path)
+    monkeypatch.setattr("edge.clock.SYNCED_FLAG", tmp_path)
 
 
 def varied(seq):
@@ -70,10 +71,34 @@ def test_tahu_reads_back_every_value(proxy, subscriber, tmp_path, protocol):
     node_birth, device_birth = connection.messages[:2]
     assert device_birth.metrics["velocity_mm_s"]["properties"]["engUnit"]["value"] == "mm/s"
     assert device_birth.metrics["velocity_mm_s"]["type"] == "Double"
-    assert device_birth.metrics["rpm"]["timestamp"] == START_MS
     assert json.loads(node_birth.metrics["Agent/info"]["value"])["state_codes"]["alarm"] == 2
     assert connection.kinds[-1] == "NDEATH"
     assert len(subscriber.payloads(NDATA)) == connection.kinds.count("NDATA")
+
+
+def test_no_live_value_is_older_than_the_death_or_the_value_before_it(proxy, subscriber, tmp_path):
+    def now_ms():
+        return time.time_ns() // 1_000_000
+
+    with node(proxy, tmp_path, keepalive_s=1) as agent:
+        agent.publish(varied(0), now_ms() - 1000)
+        assert agent.wait_until_delivered(PATIENCE_S)
+        proxy.cut()
+        agent.publish(varied(1), now_ms() - 1000)
+        subscriber.wait_for(NDEATH)
+        assert agent.wait_until_delivered(PATIENCE_S)
+        agent.publish(varied(2), now_ms() - 5000)  # it began before the birth
+        agent.publish(varied(3), 1)  # of a recording
+        agent.publish(varied(4), last_ms := now_ms() + 5000)
+    first, second = audit(proxy.streams)
+    assert rows([first, second], historical=False).keys() == set(range(5))
+    for birth in second.messages[:2]:
+        (stamp,) = {metric["timestamp"] for metric in birth.metrics.values()}
+        assert second.will.payload["timestamp"] <= stamp <= birth.payload["timestamp"]
+    live = [m.metrics["seq"] for m in second.messages if "seq" in m.metrics]
+    stamps = [metric["timestamp"] for metric in live if not metric.get("isHistorical")]
+    assert (len(stamps), stamps[-1]) == (4, last_ms)
+    assert stamps == sorted(set(stamps))
 
 
 def test_a_dead_sensor_kills_the_device_but_the_node_says_why(proxy, tmp_path):
@@ -129,7 +154,7 @@ def test_what_a_dead_link_swallowed_is_replayed_as_historical(proxy, tmp_path):
     assert rows(connections, historical=True) == late
     assert list(rows(connections, historical=True)) == list(range(5, 61))
     assert rows(connections[1:], historical=False)[60]["state"] == "sensor_fault"
-    replayed = [m.metrics["ts"] for m in connections[1].messages if "ts" in m.metrics]
+    replayed = [m.metrics["ts"] for m in connections[1].messages[1:] if "ts" in m.metrics]
     assert all(metric["timestamp"] == metric["value"] for metric in replayed)
 
 
@@ -188,7 +213,7 @@ def test_it_follows_the_primary_host(proxy, subscriber, tmp_path):
 
 def test_what_a_dead_host_missed_is_kept_over_a_long_backlog_and_a_lost_link(tmp_path):
     config = MqttConfig(format="sparkplug", sparkplug={"primary_host": "scada"})
-    session, link = SparkplugSession(config, "pump", tmp_path), Mock(version="5")
+    session, link = SparkplugSession(config, "pump", tmp_path, Mock()), Mock(version="5")
     backlog = [b'{"boot_id": "a", "seq": %d, "ts": 0}' % seq for seq in range(10_500)]
     session.open(link)
     session.handlers[HOST_STATE](b'{"online": true, "timestamp": 1}', True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from edge.publish.message import FIELDS, Message, MessageField, to_json
-from edge.publish.sparkplug.payload import BAD, GOOD, Metric, now_ms
+from edge.publish.sparkplug.payload import BAD, GOOD, Metric
 
 DEVICE = "bearing"
 
@@ -14,15 +14,17 @@ DEVICE_FIELDS = tuple(f for f in FIELDS if f not in NODE_FIELDS)
 _COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")
 
 
-def birth_metrics(fields: Iterable[MessageField], message: Message) -> list[Metric]:
-    return [_metric(field, message)._replace(texts=_properties(field)) for field in fields]
+def birth_metrics(fields: Iterable[MessageField], message: Message, ts_ms: int) -> list[Metric]:
+    return [_metric(field, message, ts_ms)._replace(texts=_properties(field)) for field in fields]
 
 
 def changed_metrics(
-    fields: Iterable[MessageField], message: Message, before: Message, historical: bool = False
+    fields: Iterable[MessageField], message: Message, before: Message, live_ms: int | None
 ) -> list[Metric]:
+    """With no `live_ms` they are historical, and have their window's time."""
+    ts_ms = message["ts"] if live_ms is None else live_ms
     return [
-        _metric(field, message, historical)
+        _metric(field, message, ts_ms, historical=live_ms is None)
         for field in fields
         if field.name not in before or message.get(field.name) != before[field.name]
     ]
@@ -34,8 +36,9 @@ def info_values(info: dict[str, Any]) -> dict[str, int | str]:
     return {key: info[key] for key in _COUNTERS} | {"info": to_json(rest).decode()}
 
 
-def info_metrics(values: dict[str, int | str], before: dict[str, int | str]) -> list[Metric]:
-    ts_ms = now_ms()
+def info_metrics(
+    values: dict[str, int | str], before: dict[str, int | str], ts_ms: int
+) -> list[Metric]:
     return [
         Metric(f"Agent/{name}", type(value), value, ts_ms)
         for name, value in values.items()
@@ -43,11 +46,11 @@ def info_metrics(values: dict[str, int | str], before: dict[str, int | str]) -> 
     ]
 
 
-def _metric(field: MessageField, message: Message, historical: bool = False) -> Metric:
+def _metric(field: MessageField, message: Message, ts_ms: int, historical: bool = False) -> Metric:
     value = message.get(field.name)  # the outbox may hold an earlier release's messages
     # Good is stated too, since a host keeps a property until it is sent again.
     quality = BAD if value is None else GOOD
-    return Metric(field.name, field.kind, value, message["ts"], historical, quality)
+    return Metric(field.name, field.kind, value, ts_ms, historical, quality)
 
 
 def _properties(field: MessageField) -> tuple[tuple[str, str], ...]:

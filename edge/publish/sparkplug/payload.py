@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-NAMESPACE = "spBv1.0"
 REBIRTH = "Node Control/Rebirth"
 GOOD, BAD = 192, 0
 

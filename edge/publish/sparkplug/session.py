@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from edge.diagnosis.states import State
-from edge.publish.config import MqttConfig
+from edge.publish.config import NAMESPACE, MqttConfig
+from edge.publish.id_conflict import IdConflict
 from edge.publish.link import Link, Will
 from edge.publish.message import Message
 from edge.publish.packing import deflate, inflate
@@ -24,21 +25,25 @@ from edge.publish.sparkplug.metrics import (
     info_metrics,
     info_values,
 )
-from edge.publish.sparkplug.payload import NAMESPACE, REBIRTH, Metric, encode, live_values, now_ms
+from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
 
 # A broker announces a dead host after 1.5 keep-alives; this covers a keep-alive of a minute.
 HOST_DOUBT_S = 90
 ECHO_TIMEOUT_S = 5.0
+RECORDED_MS = 60_000  # a window this much older than the last is from a playback
+_DATA = (("DDATA", DEVICE_FIELDS), ("NDATA", NODE_FIELDS))
 log = logging.getLogger(__name__)
 
 
 class SparkplugSession:
     _link: Link
 
-    def __init__(self, config: MqttConfig, agent_id: str, state_dir: Path) -> None:
-        self._group, self._node = config.sparkplug.group, config.sparkplug.node or agent_id
+    def __init__(
+        self, config: MqttConfig, agent_id: str, state_dir: Path, conflict: IdConflict
+    ) -> None:
+        self._config, self._agent_id = config.sparkplug, agent_id
         self._primary_host = config.sparkplug.primary_host
-        self._bd_seq = BdSeq(state_dir)
+        self._bd_seq, self._conflict = BdSeq(state_dir), conflict
         self._info: dict[str, int | str] = {}
         # Deflated, as a backlog puts tens of thousands of messages here.
         self._recently_sent: deque[tuple[float, bytes]] = deque()
@@ -50,7 +55,7 @@ class SparkplugSession:
         self.is_heard = self._primary_host is None
         self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
-        self._seq = 0
+        self._seq = self._live_ms = 0
         self._born_at = 0.0
         self._current: Message = {}  # what the host holds; empty until the births
         self._replayed: Message = {}
@@ -90,9 +95,9 @@ class SparkplugSession:
             if not before:
                 self._send_births()
                 continue
-            if self._device_is_alive:
-                self._send_data("DDATA", changed_metrics(DEVICE_FIELDS, self._current, before))
-            self._send_data("NDATA", changed_metrics(NODE_FIELDS, self._current, before))
+            ts_ms = self._live_time_ms()
+            for kind, fields in _DATA if self._device_is_alive else _DATA[1:]:
+                self._send_data(kind, changed_metrics(fields, self._current, before, ts_ms))
             self._settle_device()
         return self._confirm(payloads)
 
@@ -102,19 +107,21 @@ class SparkplugSession:
             before, self._replayed = self._replayed, message
             if before.get("boot_id") != message["boot_id"] or before["seq"] + 1 != message["seq"]:
                 before = {}  # after a gap, the historian's last values may be any
-            for kind, fields in (("DDATA", DEVICE_FIELDS), ("NDATA", NODE_FIELDS)):
-                self._send_data(kind, changed_metrics(fields, message, before, historical=True))
+            for kind, fields in _DATA:
+                self._send_data(kind, changed_metrics(fields, message, before, None))
         return self._confirm(payloads)
 
     def send_info(self, info: dict[str, Any]) -> None:
         before, self._info = self._info, info_values(info)
         if self._current:
-            self._send_data("NDATA", info_metrics(self._info, before))
+            self._send_data("NDATA", info_metrics(self._info, before, now_ms()))
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
+        if self._link.version == "5":  # only a backlog is fast enough to be throttled
+            self._link.await_echoes([self._topic(kind) for kind, _ in _DATA if has_history])
         if self._current:
-            if self._rebirth_is_due:
+            if self._conflict.take_turn_to_announce() or self._rebirth_is_due:
                 self._send_births()
             self._settle_device()
             if self._awaits_echo and time.monotonic() - self._born_at > ECHO_TIMEOUT_S:
@@ -136,20 +143,31 @@ class SparkplugSession:
     def _send_births(self) -> None:
         self._seq, self._replayed, self._born_at = 0, {}, time.monotonic()
         self._device_is_alive = self._rebirth_is_due = False
+        # Not the window's time: a host keeps a tag stale whose value is older than the last death.
+        self._live_ms = ts_ms = now_ms()
         metrics = [
-            *birth_metrics(NODE_FIELDS, self._current),
-            self._bd_seq_metric(),
-            Metric(REBIRTH, bool, False, now_ms()),
-            *info_metrics(self._info, {}),
+            *birth_metrics(NODE_FIELDS, self._current, ts_ms),
+            self._bd_seq_metric()._replace(ts_ms=ts_ms),
+            Metric(REBIRTH, bool, False, ts_ms),
+            *info_metrics(self._info, {}, ts_ms),
         ]
-        self._send("NBIRTH", sorted(metrics, key=lambda metric: metric.ts_ms))
+        self._send("NBIRTH", metrics)
         self._settle_device()
+
+    def _live_time_ms(self) -> int:
+        """The window's time, unless a host would ignore it as older than the value that it has."""
+        ts_ms: int = self._current["ts"]
+        if ts_ms < self._live_ms - RECORDED_MS:
+            ts_ms = now_ms()
+        self._live_ms = max(ts_ms, self._live_ms + 1)
+        return self._live_ms
 
     def _settle_device(self) -> None:
         """The device dies with its sensor, but not before its history has been sent."""
         alive = self._current["state_code"] != State.SENSOR_FAULT or self._has_history
         if alive and not self._device_is_alive:
-            self._send("DBIRTH", birth_metrics(DEVICE_FIELDS, self._current))
+            self._live_ms = now_ms()
+            self._send("DBIRTH", birth_metrics(DEVICE_FIELDS, self._current, self._live_ms))
         elif self._device_is_alive and not alive:
             self._send("DDEATH", [])
         self._device_is_alive = alive
@@ -179,6 +197,7 @@ class SparkplugSession:
 
     def _on_own_birth(self, payload: bytes, retained: bool) -> bool:
         self._awaits_echo = False
+        self._conflict.note_info(json.loads(live_values(payload)["Agent/info"]), retained)
         return True
 
     def _on_host_state(self, payload: bytes, retained: bool) -> bool:
@@ -196,5 +215,4 @@ class SparkplugSession:
         return Metric("bdSeq", int, self._bd_seq.value, now_ms())
 
     def _topic(self, kind: str) -> str:
-        device = f"/{DEVICE}" if kind.startswith("D") else ""
-        return f"{NAMESPACE}/{self._group}/{kind}/{self._node}{device}"
+        return self._config.topic(self._agent_id, kind, DEVICE if kind.startswith("D") else "")

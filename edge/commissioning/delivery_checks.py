@@ -1,0 +1,71 @@
+"""Whether messages would reach the broker with the right time, and under an id of their own."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from edge import clock
+from edge.check_result import CheckResult
+from edge.commissioning.feed import greet_agent
+from edge.config import AgentConfig
+from edge.errors import InputError
+from edge.publish.credentials import PasswordWithheld, read_password
+from edge.publish.failures import BrokerError
+from edge.publish.id_probe import listen_for_agents
+from edge.publish.probe import probe_broker
+from edge.service.window_socket import Greeting
+
+ID_FIX = "Give each agent its own `id`, or leave it out and give each its own host name."
+CLOCK_FIX = "Name an NTP server that it can reach in /etc/systemd/timesyncd.conf, or use chrony."
+
+
+def check_delivery(config: AgentConfig, window_s: float) -> Iterator[CheckResult]:
+    yield _check_clock(config)
+    period_s = window_s / config.source.pace
+    try:
+        read_password(config.mqtt)
+    except PasswordWithheld as error:
+        yield from _ask_the_agent(greet_agent(config, period_s), error)
+        return
+    except InputError:
+        pass  # the probe reports it
+    results = list(probe_broker(config.mqtt, config.id))
+    yield from results
+    if any(each.step == "login" and each.passed for each in results):
+        yield _check_id(config, period_s)
+
+
+def _check_clock(config: AgentConfig) -> CheckResult:
+    """A site with no time server is still monitored, so this never fails the check."""
+    now = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    if clock.is_synchronised():
+        return CheckResult("clock", True, f"{now}, synchronised")
+    detail = f"{now}, not synchronised, so `ts` may be wrong"
+    return CheckResult("clock", True, detail, CLOCK_FIX, warns=not config.playback_manifest)
+
+
+def _ask_the_agent(agent: Greeting | None, error: InputError) -> Iterator[CheckResult]:
+    fix = "Run `check` with sudo to test the broker."
+    if agent and agent.is_connected:
+        detail = "only the service may read the password; the running agent is logged in with it"
+        yield CheckResult("credentials", True, detail, fix, warns=True)
+    else:
+        yield CheckResult("credentials", False, str(error), fix)
+    if agent and agent.id_problem:
+        yield CheckResult("id", False, agent.id_problem, ID_FIX)
+
+
+def _check_id(config: AgentConfig, period_s: float) -> CheckResult:
+    try:
+        heard = listen_for_agents(config.mqtt, config.id, 2 * period_s + 0.3)
+    except BrokerError as error:
+        return CheckResult("id", False, error.cause, error.fix)
+    agent = greet_agent(config, period_s)
+    others = heard.boot_ids - {agent.boot_id if agent else None}
+    if agent and not agent.boot_id and len(others) == 1:  # an earlier release does not give it
+        others = set()
+    if agent and agent.id_problem:
+        return CheckResult("id", False, agent.id_problem, ID_FIX)
+    if others or (heard.has_windows and not agent):
+        place = next((heard.places[each] for each in others if each in heard.places), "")
+        return CheckResult("id", False, f"another agent{place} uses the id {config.id}", ID_FIX)
+    return CheckResult("id", True, f"no other agent was heard as {config.id}")

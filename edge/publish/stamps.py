@@ -1,0 +1,39 @@
+"""A message's times, on their way through the outbox.
+
+One that is made before the clock is set waits with an extra key, which says where each of its
+times was read. That key never goes out.
+"""
+
+import json
+
+from edge.clock import Clock, Origin
+from edge.publish.message import Message, to_json
+
+_ORIGINS = "unset_clock"
+_MARK = f'"{_ORIGINS}":{{'.encode()
+
+
+def for_outbox(message: Message, clock: Clock) -> bytes:
+    times = {k: ts for k, ts in message.items() if k.split("_")[-1] == "ts" and ts is not None}
+    found = clock.origins(times.values())
+    origins = {key: origin for key, ts in times.items() if (origin := found[ts])}
+    if clock.is_set:
+        return to_json(_corrected(message, origins, clock) | {"clock_synced": 1})
+    return to_json(message | {"clock_synced": 0} | ({_ORIGINS: origins} if origins else {}))
+
+
+def for_broker(payload: bytes, clock: Clock) -> bytes:
+    if _MARK not in payload:
+        return payload
+    message = json.loads(payload)
+    origins = {key: Origin(*origin) for key, origin in message.pop(_ORIGINS).items()}
+    return to_json(_corrected(message, origins, clock))
+
+
+def _corrected(message: Message, origins: dict[str, Origin], clock: Clock) -> Message:
+    moved = {
+        key: message[key] + correction_ms
+        for key, origin in origins.items()
+        if (correction_ms := clock.correction_ms(origin)) is not None
+    }
+    return message | moved | ({"clock_synced": 1} if "ts" in moved else {})

@@ -1,0 +1,233 @@
+"""Brokers that throttle, that have limits, or that alter topics. No window is lost to any."""
+
+import time
+from collections import deque
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from edge.publish import pace
+from edge.publish.config import MqttConfig
+from edge.publish.link import connect
+from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from tests.publish.proxy import is_publish
+from tests.publish.samples import (
+    HEALTH,
+    HISTORY,
+    INFO,
+    STATUS,
+    failures,
+    fill_outbox,
+    full_health,
+    health,
+    publish,
+    publisher,
+    seqs,
+    wait_for_every_seq,
+    wait_for_log,
+)
+from tests.publish.sparkplug_host import audit, decode, rows
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("edge.publish.link.ANSWER_TIMEOUT_S", 1)
+    monkeypatch.setattr("edge.publish.probe.READ_BACK_TIMEOUT_S", 1)
+
+
+def throttle(per_s):
+    """Discards each PUBLISH over the rate, and says nothing."""
+    passed_at = deque([-1e9], maxlen=per_s)
+
+    def alter(packet):
+        if is_publish(packet):
+            if len(passed_at) == per_s and time.monotonic() - passed_at[0] < 1:
+                return b""
+            passed_at.append(time.monotonic())
+        return packet
+
+    return alter
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_one_unacknowledged_message_ends_the_link(
+    proxy, subscriber, tmp_path, caplog, impatient, protocol
+):
+    proxy.to_broker = lambda packet: (
+        b"" if b'"seq":3,' in packet and b"/health" in packet else packet
+    )
+    with publisher(proxy, tmp_path, protocol=protocol) as agent:
+        publish(agent, range(10))
+        wait_for_every_seq(subscriber, 10)
+    assert seqs(subscriber, HISTORY) == [3]
+    assert "connection ended (no acknowledgement" in caplog.text
+    assert "throttling" not in caplog.text
+
+
+def test_a_backlog_finds_the_pace_of_a_broker_that_throttles(
+    proxy, subscriber, tmp_path, impatient
+):
+    fill_outbox(tmp_path, 600)
+    proxy.to_broker = throttle(100)
+    with publisher(proxy, tmp_path) as agent:
+        assert agent.wait_until_delivered(PATIENCE_S)
+    wait_for_every_seq(subscriber, 600)
+    assert 2 <= len(proxy.streams) <= 4  # at an unchanged pace it would take six
+
+
+def test_sparkplug_history_that_a_broker_discards_is_sent_again(
+    proxy, subscriber, tmp_path, impatient
+):
+    fill_outbox(tmp_path, 150)
+    proxy.to_broker = throttle(100)
+    with publisher(proxy, tmp_path, format="sparkplug") as agent:
+        publish(agent, [-1])
+        assert agent.wait_until_delivered(PATIENCE_S)
+    wait_until(lambda: replayed(subscriber) >= set(range(150)), "every window")
+    assert len(proxy.streams) > 1
+
+
+def replayed(host):
+    payloads = host.payloads("spBv1.0/+/DDATA/pump/bearing")
+    return {m["value"] for each in decode(payloads) for m in each["metrics"] if m["name"] == "rpm"}
+
+
+def test_a_broker_that_says_it_throttles_slows_the_pace_on_the_same_link(
+    proxy, subscriber, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr("edge.publish.delivery.RETRY_DENIED_S", 0.1)
+    fill_outbox(tmp_path, 50)
+    answers = iter(range(1000))
+
+    def over_quota(packet):
+        is_refused = packet[0] == 0x40 and 20 <= next(answers) < 25  # a PUBACK
+        return b"\x40\x03" + packet[2:4] + b"\x97" if is_refused else packet
+
+    proxy.to_client = over_quota
+    with publisher(proxy, tmp_path) as agent:
+        assert agent.wait_until_delivered(PATIENCE_S)
+    wait_for_every_seq(subscriber, 50)
+    assert (len(proxy.streams), caplog.text.count("goes on at 167/s")) == (1, 1)
+    assert "access list" not in caplog.text
+
+
+def test_the_pace_has_a_floor_and_recovers(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(pace, "time", clock)
+    backlog = pace.Pace(500)
+    for _ in range(20):
+        backlog.slow_down()
+    seen = []
+    for clock.now in (0, 600, 4000, 1e9):
+        seen.append(backlog.per_s)
+    assert seen == pytest.approx([1, 2.59, 500, 500], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["retain_available false"], "retains nothing"),
+        (["max_qos 0"], "only QoS 0"),
+        (["max_packet_size 2000"], "packet size to 2000"),
+        (["retain_available false", "max_qos 0"], "info; it takes only QoS 0"),
+    ],
+)
+def test_the_agent_keeps_to_a_limit_and_names_it(tmp_path, caplog, options, words):
+    fill_outbox(tmp_path, 30)
+    with Broker(tmp_path, *options) as broker, Subscriber(broker) as subscriber:
+        with publisher(broker, tmp_path) as agent:
+            agent.set_info({"signals": ["x" * 2000]})
+            publish(agent, range(30), full_health)
+            assert agent.wait_until_delivered(PATIENCE_S)
+        subscriber.wait_for(STATUS, 2)
+        assert words in failures(broker)["broker limits"]
+    assert seqs(subscriber, HEALTH) == seqs(subscriber, HISTORY) == list(range(30))
+    assert words in subscriber.json(INFO)[-1]["broker_problem"]
+    assert subscriber.json(INFO)[-1]["reconnects"] == 0
+    assert words in caplog.text
+    assert "password" not in caplog.text
+    assert "duplicate" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("option", "step", "words"),
+    [
+        ("retain_available false", "login", "last will"),
+        ("max_qos 0", "login", "last will"),
+        ("max_packet_size 2000", "broker limits", "packet size"),
+    ],
+)
+def test_the_probe_finds_a_limit_that_mqtt_3_leaves_unsaid(
+    tmp_path, impatient, option, step, words
+):
+    with Broker(tmp_path, option) as broker:
+        assert words in failures(broker, protocol="3.1.1")[step]
+
+
+def test_a_message_that_is_too_large_waits_and_holds_up_no_other(tmp_path, caplog):
+    def some_long(seq):
+        return health(reason="x" * 3000 * (seq < 20))
+
+    fill_outbox(tmp_path, 40, some_long)
+    with Broker(tmp_path, "max_packet_size 2000") as broker, Subscriber(broker) as subscriber:
+        with publisher(broker, tmp_path):
+            subscriber.wait_for(HISTORY, 20)
+        assert seqs(subscriber, HISTORY) == list(range(20, 40))
+    assert f"{HISTORY} (Packet too large)" in caplog.text
+    with Broker(tmp_path) as broker, Subscriber(broker) as subscriber, publisher(broker, tmp_path):
+        wait_until(lambda: set(seqs(subscriber, HISTORY)) >= set(range(20)))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "words"), [("5", "limit of 2000 bytes"), ("3.1.1", "if this repeats")]
+)
+def test_a_birth_that_is_too_large_loses_nothing(proxy, tmp_path, caplog, protocol, words):
+    with (
+        Broker(tmp_path, "max_packet_size 2000") as small,
+        publisher(small, tmp_path, format="sparkplug", protocol=protocol) as agent,
+    ):
+        publish(agent, range(5))
+        wait_until(lambda: caplog.text.count(words) >= 4)
+        assert (
+            "packet size" in failures(small, format="sparkplug", protocol=protocol)["broker limits"]
+        )
+    assert "duplicate" not in caplog.text
+    (tmp_path / "sparkplug.json").unlink()
+    with publisher(proxy, tmp_path, format="sparkplug") as agent:
+        publish(agent, [0])
+        assert agent.wait_until_delivered(PATIENCE_S)
+    assert list(rows(audit(proxy.streams), historical=True)) == list(range(5))
+
+
+def test_the_brokers_keep_alive_is_kept_to(tmp_path):
+    with (
+        Broker(tmp_path, "max_keepalive 10") as broker,
+        closing(connect(MqttConfig(**broker.settings, keepalive_s=600), "pump")) as link,
+    ):
+        assert link._client.keepalive == 10
+
+
+def test_a_broker_that_rewrites_sparkplug_topics(proxy, tmp_path, caplog):
+    proxy.to_client = lambda packet: packet.replace(b"spBv1.0/", b"spBv1/0/")  # as RabbitMQ does
+    assert "rewrites topics" in failures(proxy, format="sparkplug")["read back"]
+    assert failures(proxy) == {}
+    with publisher(proxy, tmp_path, format="sparkplug") as agent:
+        publish(agent, [0])
+        wait_for_log(caplog, "rewrites topics")
+
+
+@pytest.mark.parametrize(
+    ("host", "state", "words"),
+    [
+        ("scada", '{"online": true, "timestamp": 1}', None),
+        ("scada", '{"online": false, "timestamp": 1}', "is not online"),
+        ("scada", "ONLINE", "Sparkplug 3.0"),
+        ("Scada", '{"online": true, "timestamp": 1}', "that have one: 'scada'"),
+    ],
+)
+def test_the_probe_looks_for_the_primary_host(broker, subscriber, impatient, host, state, words):
+    subscriber.publish("spBv1.0/STATE/scada", state, retain=True)
+    failed = failures(broker, format="sparkplug", sparkplug={"primary_host": host})
+    assert words in failed.pop("primary host") if words else not failed
+    assert not failed
