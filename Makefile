@@ -43,7 +43,7 @@ tests/node/node_modules: tests/node/package.json | debian-packages
 missing = $(if $(shell PATH="$$PATH:/usr/sbin" command -v $(1)),,$(2))
 MISSING = $(strip $(call missing,mosquitto,mosquitto) $(call missing,mosquitto_sub,mosquitto-clients) \
 	$(call missing,npm,npm) $(call missing,openssl,openssl) $(call missing,systemd-analyze,systemd) \
-	$(call missing,pgrep,procps))
+	$(call missing,pgrep,procps) $(call missing,prometheus-mqtt-exporter,prometheus-mqtt-exporter))
 
 .PHONY: debian-packages
 debian-packages:

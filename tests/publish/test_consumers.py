@@ -5,10 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
-import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
@@ -22,24 +21,8 @@ from edge.publish.publisher import Publisher
 from edge.publish.sparkplug.payload import Metric, encode
 from edge.window import DeviceStatus
 from tests.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
-from tests.publish.samples import HEALTH, ROOT, STATUS, health, publisher
+from tests.publish.samples import HEALTH, ROOT, STATUS, health, publisher, publishing
 from tests.publish.sparkplug_host import node_module
-
-
-@contextmanager
-def publishing(agent, value):
-    stop = threading.Event()
-
-    def repeat():
-        while not stop.wait(0.1):
-            agent.publish(value, time.time_ns() // 1_000_000)
-
-    (thread := threading.Thread(target=repeat)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def lines(agents, now):
@@ -124,6 +107,15 @@ def test_a_silent_agent_is_never_shown_as_healthy():
     assert lines(agents, 9) == ["pump silent 8 s"]
 
 
+@pytest.mark.parametrize(("state", "greens"), [("healthy", 2), ("unsure", 0), ("stopped", 0)])
+def test_only_a_present_healthy_is_green(state, greens):
+    agents = AgentTable("spallwatch")
+    message = {"seq": 1, "state": state, "bearing_state_code": 0}
+    agents.note(Received(HEALTH, json.dumps(message).encode(), False), 0)
+    cells = [cell for column in agents.table(0, "").columns for cell in column.cells]
+    assert [cell.style for cell in cells].count("green") == greens
+
+
 def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy():
     def message(kind, **values):
         metrics = [Metric(name, type(value), value, 0) for name, value in values.items()]
@@ -182,11 +174,15 @@ def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, t
                     (health(), b"ok"),
                     (health(State.STOPPED, bearing_state_code=0), b"not_judged"),
                     (health(State.SENSOR_FAULT, device_status=DeviceStatus(1)), b"sensor_fault"),
+                    (health(device_status=DeviceStatus(4)), b"attention"),
                     (health(State.WARNING), b"warning"),
                     (health(State.STOPPED, bearing_state_code=2), b"alarm"),
                 ]:
                     with publishing(agent, value):
                         wait_for_level("pump", level)
+                unsure = {"state_code": 15, "bearing_state_code": 0, "device_status": 0}
+                subscriber.publish("spallwatch/fan/health", json.dumps(unsure))
+                assert subscriber.wait_for("plant/bearings/fan")[0] == b"unsure"
                 wait_for_level("pump", b"silent")  # though its status is still online
                 wait_for_level("dead", b"silent")
         finally:
