@@ -22,15 +22,20 @@ class KeepConfig(Settings):
     sample_s: float = Field(default=5, gt=0, le=60)
 
 
-class AgentConfig(Settings):
+class AgentAddress(Settings):
+    """Who the agent is, and where."""
+
     id: TopicLevel = Field(default_factory=socket.gethostname)
+    state_dir: FilePath = Path("/var/lib/spallwatch")
+    mqtt: MqttConfig = MqttConfig()
+
+
+class AgentConfig(AgentAddress):
     model: FilePath | None = None
     machine: FilePath | None = None
     baseline: Literal["local", "model"] = "local"
-    state_dir: FilePath = Path("/var/lib/spallwatch")
     speed: SpeedConfig | None = None
     source: SourceConfig
-    mqtt: MqttConfig = MqttConfig()
     keep: KeepConfig = KeepConfig()
 
     @property

@@ -12,9 +12,7 @@ def run(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> None:
     """Monitor a machine and publish its health. SIGHUP reloads the model file."""
     signals = Signals()
 
-    # These take a while to load on a Pi, and a signal may come meanwhile.
-    from edge.config import AgentConfig
+    # This takes a while to load on a Pi, and a signal may come meanwhile.
     from edge.service.agent import run_agent
-    from edge.settings import load_settings
 
-    run_agent(load_settings(config_file, AgentConfig), signals)
+    run_agent(config_file, signals)

@@ -10,9 +10,9 @@ from edge.publish.config import MqttConfig
 from edge.publish.id_conflict import describe
 from edge.publish.link import MAX_PAYLOAD_BYTES, Received, connect
 from edge.publish.probe import probe_id
+from edge.publish.session import CANNOT_START
 from edge.publish.sparkplug.payload import live_values
 
-CANNOT_START = "the agent cannot start"
 ONLINE_WAIT_S = 3  # more, for one that claims to be online: its windows may be longer than ours
 
 

@@ -8,7 +8,7 @@ from edge.publish.config import MqttConfig
 from edge.publish.id_conflict import IdConflict
 from edge.publish.link import Link, Will
 from edge.publish.message import to_json
-from edge.publish.session import Handler
+from edge.publish.session import CANNOT_START, Handler
 
 _STATE_KEYS = ("bearing_state_code", "bearing_fault_code")
 
@@ -77,6 +77,8 @@ class JsonSession:
 
     def _retain_state(self, payload: bytes) -> None:
         message = json.loads(payload)
+        if message["reason"].startswith(CANNOT_START):  # it may not know of a standing alarm
+            return
         state = {key: message[key] for key in _STATE_KEYS}
         # Once the clock is set, it goes again with the right time.
         if (known := state | {"clock_synced": message["clock_synced"]}) != self._retained_state:

@@ -28,6 +28,15 @@ from edge.window import DeviceStatus
 STOP_TIMEOUT_S = 2.0
 
 
+def needing_attention(health: Health, notice: str | None) -> Health:
+    """A worse status stands."""
+    return dataclasses.replace(
+        health,
+        reason="; ".join(filter(None, (health.reason, notice))),
+        device_status=health.device_status or DeviceStatus.MAINTENANCE_REQUIRED,
+    )
+
+
 class Publisher:
     def __init__(
         self,
@@ -72,10 +81,8 @@ class Publisher:
     def publish(self, health: Health, ts_ms: int) -> None:
         if not self._thread.is_alive():  # better a restart than a silent agent
             raise RuntimeError("the publishing thread is not running")
-        if id_problem := self._conflict.problem:
-            health = dataclasses.replace(health, reason=f"{health.reason}; {id_problem}")
-        if (id_problem or self._outbox_has_problem) and health.device_status == DeviceStatus.NORMAL:
-            health = dataclasses.replace(health, device_status=DeviceStatus.MAINTENANCE_REQUIRED)
+        if (id_problem := self._conflict.problem) or self._outbox_has_problem:
+            health = needing_attention(health, id_problem)
         message = health_message(
             health,
             agent_id=self._agent_id,

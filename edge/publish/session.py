@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 from edge.publish.link import Link, Will
 
+CANNOT_START = "the agent cannot start"  # begins the `reason` of the one message that it sends
+
 Handler = Callable[[bytes, bool], bool]
 """Takes a payload and its retained flag; returns False if the payload is malformed."""
 

@@ -3,16 +3,20 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from edge.config import AgentConfig
-from edge.errors import InputError
-from edge.publish.publisher import Publisher
+from edge.publish.publisher import Publisher, needing_attention
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.changes import ChangeLog
+from edge.service.config_files import ConfigFiles
+from edge.service.model_fallback import ModelFallback
 from edge.service.notify import feed_watchdog, notify, notify_ready
 from edge.service.os_signals import Signals
+from edge.service.start_failure import publish_start_failure
 from edge.service.state_dir import holding
 from edge.service.window_socket import WindowServer
 from edge.snapshots.selector import SnapshotSelector
@@ -30,11 +34,24 @@ SILENCE_S = 15
 SILENCE_WINDOWS = 6
 
 
-def run_agent(config: AgentConfig, signals: Signals) -> None:
+def run_agent(config_file: Path, signals: Signals) -> None:
     """Returns when a stop is asked for, or when a playback has ended and been delivered."""
+    with ExitStack() as stack:
+        try:
+            agent = stack.enter_context(_started(config_file, signals))
+        except Exception as error:
+            publish_start_failure(config_file, error)
+            raise
+        agent.run()
+
+
+@contextmanager
+def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
+    files = ConfigFiles(config_file)
+    config, models = files.config, ModelFallback(files.config)
     with (
         holding(config.state_dir),
-        AgentMonitor(config) as monitor,
+        models.open_monitor() as monitor,
         open_source(config.source, monitor.machine) as source,
     ):
         signals.stop_gently(source.stop)
@@ -43,12 +60,16 @@ def run_agent(config: AgentConfig, signals: Signals) -> None:
             SnapshotSelector(config.keep, monitor.machine, config.own_dir / "kept") as selector,
             WindowServer(config, monitor.machine) as server,
         ):
-            _Agent(config, signals, source, monitor, publisher, selector, server).run()
+            yield _Agent(
+                config, files, models, signals, source, monitor, publisher, selector, server
+            )
 
 
 @dataclass
 class _Agent:
     config: AgentConfig
+    files: ConfigFiles
+    models: ModelFallback
     signals: Signals
     source: Source
     monitor: AgentMonitor
@@ -56,7 +77,6 @@ class _Agent:
     selector: SnapshotSelector
     server: WindowServer
     changes: ChangeLog = field(default_factory=ChangeLog)
-    model_problem: str | None = None
 
     def run(self) -> None:
         period_s = self.monitor.machine.window_s / self.config.source.pace
@@ -66,7 +86,7 @@ class _Agent:
             self._wait(self.publisher.wait_until_connected, CONNECT_WAIT_S)
         for window in self.source.windows():
             if self.signals.reload_asked:
-                self._reload_model()
+                self._reload()
             self._step(window)
         self.selector.finish()
         self._wait(self.selector.wait_until_written)
@@ -82,6 +102,8 @@ class _Agent:
 
     def _step(self, window: Window) -> None:
         health, judged = observe(window, self.monitor, self.source)
+        if self.models.notice:
+            health = needing_attention(health, self.models.notice)
         self._update_info()
         self.publisher.publish(health, window.start_ms)
         self.changes.note(health)
@@ -93,27 +115,20 @@ class _Agent:
         self.publisher.set_info(
             {
                 **self.monitor.info(),
-                "model_problem": self.model_problem,
+                "model_problem": self.models.problem,
+                **self.files.info(),
                 "source": self.source.info(),
                 **self.selector.info(),
             }
         )
 
-    def _reload_model(self) -> None:
+    def _reload(self) -> None:
         self.signals.reload_asked = False
         if self.config.model is None:
             log.warning("No model to reload. Name one as `model` in the config, and restart.")
-            return
-        try:
-            self.monitor.reload_model()
-        except InputError as error:
-            self.model_problem = str(error)
-            log.error(
-                "The new model is refused: %s The old one runs on, but only until a restart.", error
-            )
-        else:
-            self.model_problem = None
-            log.info("Took the new model, %s.", self.config.model)
+        elif self.models.reload(self.monitor):
+            self.files.note_machine_read()
+        self.files.note_ignored_edits()
 
     def _wait(self, is_done_within: Callable[[float], bool], timeout_s: float = math.inf) -> bool:
         """False if the time ran out. A stop ends the wait at once."""

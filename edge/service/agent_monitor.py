@@ -53,7 +53,7 @@ def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
 class AgentMonitor:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
-        self.machine, self._model = load_machine_and_model(config)
+        self.machine, self.model = load_machine_and_model(config)
         self._is_history = _is_history(config)
         self._speed = speed_source(config.speed, config.source.pace)
         self.subscriptions: dict[str, Callable[[bytes, bool], bool]] = {}
@@ -75,22 +75,23 @@ class AgentMonitor:
 
     @property
     def _classes(self) -> tuple[str, ...]:
-        return self._model.classes if self._model else ()
+        return self.model.classes if self.model else ()
 
-    def reload_model(self) -> None:
-        machine, model = load_machine_and_model(self._config)
+    def reload_model(self, config: AgentConfig | None = None) -> None:
+        config = config or self._config
+        machine, model = load_machine_and_model(config)
         if not machine.layout.fits(self.machine.layout):
             raise InputError(
-                f"{self._config.machine or self._config.model}: its signals, rates or window "
+                f"{config.machine or config.model}: its signals, rates or window "
                 "differ from those being measured. Restart the agent to use it."
             )
         self.machine = self._stored.monitor.machine = machine
-        self._model = self._stored.monitor.classifier = model
+        self.model = self._stored.monitor.classifier = model
         if model and self._config.baseline == "model":
             self._stored.monitor.baseline = model.baseline
 
     def info(self) -> dict[str, object]:
-        model, monitor, record = self._model, self._stored.monitor, self._stored.record
+        model, monitor, record = self.model, self._stored.monitor, self._stored.record
         bands = monitor.baseline.bands
         return {
             "machine": self.machine.name,
@@ -115,10 +116,10 @@ class AgentMonitor:
         }
 
     def _start(self, stored: Baseline | None, alarms: dict[str, AlarmState]) -> Monitor:
-        model = self._model if self._config.baseline == "model" else None
+        model = self.model if self._config.baseline == "model" else None
         return Monitor(
             self.machine,
-            self._model,
+            self.model,
             model.baseline if model else stored,
             learns=model is None,
             alarms=alarms,

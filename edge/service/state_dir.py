@@ -39,6 +39,18 @@ def _has_turned_read_only(state_dir: Path) -> bool:
     )
 
 
+def is_held(state_dir: Path) -> bool:
+    """Whether an agent runs there. To a user who is shut out, the service may."""
+    try:
+        with opened(state_dir / RUN_LOCK) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except PermissionError:
+        return "NOTIFY_SOCKET" not in os.environ
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 @contextmanager
 def holding(state_dir: Path) -> Iterator[None]:
     """Makes the folder and keeps other agents out of it. A crash lets go of it too."""

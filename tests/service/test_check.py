@@ -94,7 +94,7 @@ def test_a_sensor_that_is_silent_on_a_running_motor_fails(site):
 def test_state_that_the_agent_would_refuse_fails(site):
     site.emulate()
     (site.folder / "state/playback").mkdir(parents=True)
-    (site.folder / "state/playback/alarm.json").write_text('{"format_version": 2}')
+    (site.folder / "state/playback/alarm.json").write_text('{"format_version": 99}')
     failed = failures(findings(site))
     assert list(failed) == ["state_dir"]
     assert "Upgrade" in failed["state_dir"]

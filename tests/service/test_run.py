@@ -179,13 +179,15 @@ def test_sighup_takes_a_good_model_and_refuses_a_bad_one(site):
     info = site.wait_for_info(lambda info: info.get("model_problem"))
     assert info["model"]["sha256"] == old
     assert "m.spall: damaged" in agent.log()
-    assert site.health(len(site.health()) + 2)[-1]["state"] == "healthy"
+    last = site.health(len(site.health()) + 2)[-1]
+    assert (last["state"], last["device_status"]) == ("healthy", 4)
 
     save_model(site.model, replace(model, machine=MACHINE.model_copy(update={"name": "new"})))
     new = hashlib.sha256(site.model.read_bytes()).hexdigest()
     agent.send_signal(signal.SIGHUP)
     info = site.wait_for_info(lambda info: info.get("model") and info["model"]["sha256"] == new)
-    assert info["model_problem"] is None
+    assert info["model_problem"] is info["config_problem"] is None
+    assert site.health(len(site.health()) + 2)[-1]["device_status"] == 0
     assert len({each["boot_id"] for each in site.health()}) == 1
 
 
@@ -233,4 +235,10 @@ def test_bad_input_gets_one_message_and_no_ready(site, settings, message):
     assert message in agent.log()
     assert len(agent.log().splitlines()) == 1
     manager.wait_for("READY=1", 0)
-    assert manager.lines == []
+    assert "READY=1" not in manager.lines
+    (failure,) = site.health(1)
+    assert (failure["state"], failure["device_status"]) == ("sensor_fault", 1)
+    assert message in failure["reason"]
+    assert message in site.wait_for_info(bool)["start_problem"]
+    assert site.subscriber.wait_for("spallwatch/pump/status", 2)[-1] == b"offline"
+    assert site.subscriber.payloads("spallwatch/pump/state") == []

@@ -1,0 +1,80 @@
+"""A bad model file never leaves the machine unwatched: the last good one runs, or none."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+
+from edge.atomic import write_atomically
+from edge.config import AgentConfig
+from edge.errors import InputError
+from edge.publish.identity import file_tag
+from edge.service.agent_monitor import AgentMonitor
+
+log = logging.getLogger(__name__)
+
+
+class ModelFallback:
+    def __init__(self, config: AgentConfig) -> None:
+        self.notice: str | None = None  # what runs in place of the config's model
+        self.problem: str | None = None  # the same, and why
+        self._config = self._running = config
+        # By id, as a model may hold its own motor's baseline.
+        self._last_good = config.own_dir / f"model-{file_tag(config.id)}.spall"
+
+    def open_monitor(self) -> AgentMonitor:
+        """Raises the config's own InputError if nothing else can run either."""
+        try:
+            monitor = AgentMonitor(self._config)
+        except InputError as error:
+            for stand_in, instead in self._stand_ins():
+                with suppress(InputError):
+                    monitor = AgentMonitor(stand_in)
+                    self._running = stand_in
+                    self._note_refusal(error, instead)
+                    return monitor
+            raise
+        self._keep(monitor)
+        return monitor
+
+    def reload(self, monitor: AgentMonitor) -> bool:
+        """False if the model is refused."""
+        try:
+            if self._running.baseline != self._config.baseline:
+                raise InputError(f"{self._config.model}: restart the agent to use its baseline.")
+            monitor.reload_model(self._config)
+        except InputError as error:
+            self._note_refusal(
+                error, "the last good one" if monitor.model else "the baseline alone"
+            )
+            return False
+        self.notice = self.problem = None
+        self._keep(monitor)
+        log.info("Took the new model, %s.", self._config.model)
+        return True
+
+    def _stand_ins(self) -> Iterator[tuple[AgentConfig, str]]:
+        config = self._config
+        if config.model:
+            yield config.model_copy(update={"model": self._last_good}), "the last good one"
+        if config.model and config.machine:
+            alone = {"model": None, "baseline": "local"}
+            yield config.model_copy(update=alone), "the baseline alone"
+
+    def _note_refusal(self, error: InputError, instead: str) -> None:
+        self.notice = f"the model is refused, so the agent runs on {instead}"
+        self.problem = f"{error} The agent runs on {instead}."
+        log.error("The model is refused: %s", self.problem)
+
+    def _keep(self, monitor: AgentMonitor) -> None:
+        try:
+            if not (self._config.model and monitor.model):
+                self._last_good.unlink(missing_ok=True)
+                return
+            content = self._config.model.read_bytes()
+            is_as_loaded = hashlib.sha256(content).hexdigest() == monitor.model.sha256
+            is_kept = self._last_good.exists() and self._last_good.read_bytes() == content
+            if is_as_loaded and not is_kept:
+                write_atomically(self._last_good, content)
+        except OSError as error:
+            log.warning("%s: cannot keep a copy of the model: %s", self._last_good, error.strerror)

@@ -1,0 +1,81 @@
+"""Telling SCADA why the agent cannot start, if at least the broker's settings can be read."""
+
+import logging
+import os
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ConfigDict
+
+from edge.clock import uptime_ms
+from edge.config import AgentAddress, AgentConfig
+from edge.diagnosis.states import State
+from edge.errors import InputError, SpallwatchError
+from edge.publish.config import MqttConfig
+from edge.publish.health import Health
+from edge.publish.publisher import Publisher
+from edge.publish.session import CANNOT_START
+from edge.service.model_fallback import ModelFallback
+from edge.service.notify import notify
+from edge.service.state_dir import holding, is_held
+from edge.settings import load_settings
+from edge.window import DeviceStatus, Flaw, Window
+
+CONNECT_WAIT_S = 3
+BOOT_WAIT_S = 150  # for the network; within the unit's TimeoutStartSec
+
+
+class _Salvaged(AgentAddress):
+    """What can be read of a config that is wrong elsewhere."""
+
+    model_config = ConfigDict(extra="ignore")
+    mqtt: MqttConfig  # if the section's name is the slip, its default is not what was meant
+
+
+def publish_start_failure(config_file: Path, error: Exception) -> None:
+    """Raises nothing and logs nothing: `error` is the one message that the user gets."""
+    problem = str(error) if isinstance(error, SpallwatchError | OSError) else repr(error)
+    reason = f"{CANNOT_START}: {' '.join(problem.splitlines())}"[:1000]
+    notify(f"STATUS={reason}")
+    wait_s: float = CONNECT_WAIT_S
+    if isinstance(error, InputError) and "NOTIFY_SOCKET" in os.environ:  # there is no second try
+        wait_s = max(wait_s, BOOT_WAIT_S - uptime_ms() / 1000)
+    logging.disable()
+    try:
+        with suppress(Exception), ExitStack() as stack:
+            _publish(config_file, reason, wait_s, stack)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _publish(config_file: Path, reason: str, wait_s: float, stack: ExitStack) -> None:
+    config: AgentAddress
+    try:
+        config = load_settings(config_file, AgentConfig)
+    except InputError:
+        config = load_settings(config_file, _Salvaged)
+    if is_held(config.state_dir):  # that agent is well, and must not be put off the broker
+        return
+    health = Health(state=State.SENSOR_FAULT, reason=reason, device_status=DeviceStatus.FAILURE)
+    own_dir = None
+    if isinstance(config, AgentConfig):
+        with suppress(Exception):  # it may be the very thing that failed
+            stack.enter_context(holding(config.state_dir))
+            own_dir = config.own_dir
+            health = _with_held_alarm(config, reason)
+    own_dir = own_dir or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    publisher = Publisher(config.mqtt, config.id, own_dir)
+    publisher.set_info({"start_problem": reason})
+    with publisher:
+        publisher.wait_until_connected(wait_s)
+        publisher.publish(health, time.time_ns() // 1_000_000)
+
+
+def _with_held_alarm(config: AgentConfig, reason: str) -> Health:
+    flaws = (Flaw(DeviceStatus.FAILURE, reason),)
+    with ModelFallback(config).open_monitor() as monitor:
+        window = Window({}, monitor.machine.window_s, time.time_ns() // 1_000_000, flaws=flaws)
+        return replace(monitor.assess(window), reason=reason)
