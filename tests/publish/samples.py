@@ -16,7 +16,6 @@ from edge.publish.config import MqttConfig
 from edge.publish.health import Health
 from edge.publish.message import health_message, to_json
 from edge.publish.outbox import Outbox
-from edge.publish.probe import probe_broker
 from edge.publish.publisher import Publisher
 from edge.window import DeviceStatus
 from tests.broker import PATIENCE_S, Subscriber, wait_until
@@ -91,12 +90,6 @@ def fill_outbox(state_dir, count, make=lambda seq: health(rpm=seq)):
             outbox.add(
                 to_json(health_message(make(seq), agent_id="pump", clock_synced=1, **envelope))
             )
-
-
-def failures(endpoint, **settings):
-    """What the probe finds wrong, by step."""
-    results = probe_broker(MqttConfig(**endpoint.settings | settings), "pump")
-    return {each.step: f"{each.detail} {each.fix}" for each in results if not each.passed}
 
 
 def seqs(subscriber, *topics):

@@ -10,6 +10,7 @@ import pytest
 from edge.publish import pace
 from edge.publish.config import MqttConfig
 from edge.publish.link import connect
+from edge.publish.probe import probe_broker
 from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from tests.publish.proxy import is_publish
 from tests.publish.samples import (
@@ -17,7 +18,6 @@ from tests.publish.samples import (
     HISTORY,
     INFO,
     STATUS,
-    failures,
     fill_outbox,
     full_health,
     health,
@@ -34,6 +34,12 @@ from tests.publish.sparkplug_host import audit, decode, rows
 def impatient(monkeypatch):
     monkeypatch.setattr("edge.publish.link.ANSWER_TIMEOUT_S", 1)
     monkeypatch.setattr("edge.publish.probe.READ_BACK_TIMEOUT_S", 1)
+
+
+def failures(endpoint, **settings):
+    """What the probe finds wrong, by step."""
+    results = probe_broker(MqttConfig(**endpoint.settings | settings), "pump")
+    return {each.step: f"{each.detail} {each.fix}" for each in results if not each.passed}
 
 
 def throttle(per_s):
