@@ -57,7 +57,7 @@ class Clock:
 
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / "clock.json"
-        self._boot = BOOT_ID_FILE.read_text().strip() if BOOT_ID_FILE.exists() else ""
+        self.boot = BOOT_ID_FILE.read_text().strip() if BOOT_ID_FILE.exists() else ""
         self._offset_ms = time.time_ns() // 1_000_000 - uptime_ms()
         self._before_step = (self._offset_ms, -1)  # the offset, and the uptime when it ended
         self._stored, self._is_newer = _Stored(), False
@@ -78,7 +78,7 @@ class Clock:
     @property
     def is_set(self) -> bool:
         """Since this boot. A clock that then loses its server drifts by only seconds a day."""
-        return self._boot in self._stored.true_offsets_ms
+        return self.boot in self._stored.true_offsets_ms
 
     def update(self) -> None:
         is_synced = is_synchronised()  # first, so that the offset is from after the step
@@ -86,8 +86,8 @@ class Clock:
         if abs(now_ms - up_ms - self._offset_ms) > STEP_MS:
             self._before_step, self._offset_ms = (self._offset_ms, up_ms), now_ms - up_ms
         known = self._stored.true_offsets_ms
-        if is_synced and not (self.is_set and abs(known[self._boot] - self._offset_ms) <= STEP_MS):
-            newest = [*known.items(), (self._boot, self._offset_ms)][-BOOTS_KEPT:]
+        if is_synced and not (self.is_set and abs(known[self.boot] - self._offset_ms) <= STEP_MS):
+            newest = [*known.items(), (self.boot, self._offset_ms)][-BOOTS_KEPT:]
             self._stored.true_offsets_ms = dict(newest)
             self._save()
 
@@ -95,7 +95,7 @@ class Clock:
         """Of a time read lately. None if this boot cannot have read it, as with a recording's."""
         spans = [(self._offset_ms, uptime_ms() + STEP_MS), self._before_step]
         offsets = [offset for offset, until_ms in spans if 0 <= ts_ms - offset <= until_ms]
-        return Origin(self._boot, min(offsets)) if offsets else None  # the later reading
+        return Origin(self.boot, min(offsets)) if offsets else None  # the later reading
 
     def origins(self, times_ms: Iterable[int]) -> dict[int, Origin | None]:
         """Of one message's times. Those that the last one held keep their origin, however old."""

@@ -57,7 +57,9 @@ def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
         signals.stop_gently(source.stop)
         with (
             Publisher(config.mqtt, config.id, config.own_dir, monitor.subscriptions) as publisher,
-            SnapshotSelector(config.keep, monitor.machine, config.own_dir / "kept") as selector,
+            SnapshotSelector(
+                config.keep, monitor.machine, config.own_dir / "kept", publisher.clock
+            ) as selector,
             WindowServer(config, monitor.machine) as server,
         ):
             yield _Agent(

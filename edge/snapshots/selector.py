@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from edge.clock import Clock
 from edge.config import KeepConfig
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.snapshots.folder import SAMPLE, SnapshotFolder
 from edge.snapshots.judged_window import JudgedWindow
+from edge.snapshots.restamping import RestampingFolder
 from edge.snapshots.segments import belongs, parted, rpm_of, split_into_segments
 from edge.window import Window
 
@@ -25,14 +27,20 @@ SAME_SPEED_SHARE = 0.05
 MOST_HELD_BYTES = 8 * 2**20  # on each side of a rise, and in a sample
 QUEUE_JOBS = 4  # rises may take twice as many
 STOP_TIMEOUT_S = 1
+RESTAMP_EVERY_S = 5
 
 
 class SnapshotSelector:
     """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
 
-    def __init__(self, config: KeepConfig, machine: Machine, folder: Path) -> None:
+    def __init__(
+        self, config: KeepConfig, machine: Machine, folder: Path, clock: Clock | None = None
+    ) -> None:
         self._config = config
-        self._snapshots = SnapshotFolder(folder, machine, round(config.max_mb * 1e6))
+        limit_bytes = round(config.max_mb * 1e6)
+        self._snapshots = SnapshotFolder(folder, machine, limit_bytes)
+        if clock:
+            self._snapshots = RestampingFolder(folder, machine, limit_bytes, clock)
         self._before: deque[Window] = deque()
         self._rise: list[Window] = []
         self._rise_kind = ""
@@ -143,8 +151,15 @@ class SnapshotSelector:
         else:
             self._report("the disk is too slow")
 
+    def _next_job(self) -> tuple[str, list[Window]] | None:
+        while True:
+            if isinstance(self._snapshots, RestampingFolder):
+                self._snapshots.restamp()
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=RESTAMP_EVERY_S)
+
     def _write_jobs(self) -> None:
-        while job := self._jobs.get():
+        while job := self._next_job():
             kind, windows = job
             try:
                 for segment in split_into_segments(windows):
