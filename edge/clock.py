@@ -22,6 +22,7 @@ BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
 UNSYNCED_ERROR_US = 16_000_000  # the kernel's greatest `maxerror`
 STEP_MS = 1000
 BOOTS_KEPT = 100
+_UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first counts a suspend too
 _adjtimex = getattr(ctypes.CDLL(None), "adjtimex", lambda _: -1)
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def is_synchronised() -> bool:
 
 
 def uptime_ms() -> int:
-    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1_000_000
+    return time.clock_gettime_ns(_UPTIME) // 1_000_000
 
 
 class Origin(NamedTuple):

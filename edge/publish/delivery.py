@@ -60,8 +60,10 @@ class Delivery:
         if self.is_replaying and now >= self._history_due_at:
             self._send_history(now)
 
-    def note(self, answer: Answer) -> None:
-        for number in [n for n, ticket in self._tickets.items() if ticket == answer.ticket]:
+    def note(self, answer: Answer) -> bool:
+        """False if it answers no message of the outbox."""
+        numbers = [n for n, ticket in self._tickets.items() if ticket == answer.ticket]
+        for number in numbers:
             del self._tickets[number]
             if not answer.denial:
                 self._outbox.remove(number)
@@ -69,6 +71,7 @@ class Delivery:
                 if answer.denial in THROTTLED and not self._history_is_sent:
                     self._pace.slow_down()
                 self._rest()
+        return bool(numbers)
 
     def note_end(self) -> None:
         if self._replay_s < PROOF_S and any(number < self._first_live for number in self._tickets):

@@ -13,14 +13,12 @@ class Limits(NamedTuple):
     packet_bytes: int = 2**28
     in_flight: int = MAX_IN_FLIGHT
 
-    @classmethod
-    def announced(cls, properties: Any) -> "Limits":
-        usual = cls()
-        return cls(
-            bool(getattr(properties, "RetainAvailable", usual.retain)),
-            min(usual.qos, getattr(properties, "MaximumQoS", usual.qos)),
-            getattr(properties, "MaximumPacketSize", usual.packet_bytes),
-            min(usual.in_flight, getattr(properties, "ReceiveMaximum", usual.in_flight)),
+    def as_announced(self, properties: Any) -> "Limits":
+        return Limits(
+            bool(getattr(properties, "RetainAvailable", self.retain)),
+            min(self.qos, getattr(properties, "MaximumQoS", self.qos)),
+            getattr(properties, "MaximumPacketSize", self.packet_bytes),
+            min(self.in_flight, getattr(properties, "ReceiveMaximum", self.in_flight)),
         )
 
     def after_refusal(self, reason: str) -> "Limits":

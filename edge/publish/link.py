@@ -222,7 +222,7 @@ class Link:
             )
 
     def _on_connect(self, client: Any, _u: Any, _flags: Any, code: ReasonCode, told: Any) -> None:
-        self._login, self.limits = code, Limits.announced(told)
+        self._login, self.limits = code, self.limits.as_announced(told)
         # paho ignores this one, and its setter refuses once the socket is open.
         client._keepalive = getattr(told, "ServerKeepAlive", 0) or client.keepalive
 

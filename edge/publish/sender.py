@@ -198,8 +198,9 @@ class Sender:
                 answer.denial,
                 LIMITS_FIX if is_a_limit else "Allow it in the broker's access list.",
             )
-        if self._delivery:
-            self._delivery.note(answer)
+        is_kept = self._delivery and self._delivery.note(answer)
+        if answer.denial in THROTTLED and not is_kept and self._link:
+            self._link.lost = answer.denial  # a new connection sends the retained topics again
 
     def _note_problem(self, problem: str | None) -> None:
         if problem not in (None, self._broker_problem):

@@ -1,5 +1,6 @@
 """Brokers that throttle, that have limits, or that alter topics. No window is lost to any."""
 
+import itertools
 import time
 from collections import deque
 from contextlib import closing
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from edge.diagnosis.states import State
 from edge.publish import pace
 from edge.publish.config import MqttConfig
 from edge.publish.link import connect
@@ -17,6 +19,7 @@ from tests.publish.samples import (
     HEALTH,
     HISTORY,
     INFO,
+    STATE,
     STATUS,
     fill_outbox,
     full_health,
@@ -99,18 +102,43 @@ def replayed(host):
     return {m["value"] for each in decode(payloads) for m in each["metrics"] if m["name"] == "rpm"}
 
 
+def refuse_for_quota(proxy, topic_part, turns):
+    """Discards those of the messages on a topic, and answers "Quota exceeded"."""
+    count, refused = itertools.count(), set()
+
+    def to_broker(packet):
+        if is_publish(packet, topic_part) and next(count) in turns:
+            at = packet.index(topic_part) + len(topic_part)
+            refused.add(packet[at : at + 2])
+            return packet.replace(b"spallwatch/", b"discarded_/", 1)
+        return packet
+
+    def to_client(packet):
+        if packet[0] == 0x40 and packet[2:4] in refused:  # a PUBACK
+            refused.remove(packet[2:4])
+            return b"\x40\x03" + packet[2:4] + b"\x97"
+        return packet
+
+    proxy.to_broker, proxy.to_client = to_broker, to_client
+
+
+def test_a_state_that_is_refused_for_quota_is_sent_again(proxy, subscriber, tmp_path):
+    refuse_for_quota(proxy, b"/state", [1])
+    with publisher(proxy, tmp_path) as agent:
+        publish(agent, range(3), lambda seq: health(State.ALARM if seq else State.HEALTHY))
+        assert [state["bearing_state_code"] for state in subscriber.wait_for_json(STATE, 2)] == [
+            0,
+            2,
+        ]
+        wait_for_every_seq(subscriber, 3)
+
+
 def test_a_broker_that_says_it_throttles_slows_the_pace_on_the_same_link(
     proxy, subscriber, tmp_path, caplog, monkeypatch
 ):
     monkeypatch.setattr("edge.publish.delivery.RETRY_DENIED_S", 0.1)
     fill_outbox(tmp_path, 50)
-    answers = iter(range(1000))
-
-    def over_quota(packet):
-        is_refused = packet[0] == 0x40 and 20 <= next(answers) < 25  # a PUBACK
-        return b"\x40\x03" + packet[2:4] + b"\x97" if is_refused else packet
-
-    proxy.to_client = over_quota
+    refuse_for_quota(proxy, b"/history", range(20, 25))
     with publisher(proxy, tmp_path) as agent:
         assert agent.wait_until_delivered(PATIENCE_S)
     wait_for_every_seq(subscriber, 50)
