@@ -4,12 +4,16 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
 import wave
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.tables import print_table, run_parts
+from edge.recordings.manifest import read_manifest
 
 RATE_HZ = 10_000
 MINUTES = (6, 60)
@@ -83,5 +87,21 @@ def _long_rows(folder):
             yield f"`{command}`", name, *cells, *ratios
 
 
+def manifests():
+    """Every row spells its file in another letter case than the disk does."""
+    rows = []
+    for count in (800, 8000, 80_000):
+        with tempfile.TemporaryDirectory() as temporary:
+            manifest = Path(temporary, "all.csv")
+            for number in range(count):
+                Path(temporary, f"run{number}.wav").touch()
+            manifest.write_text("file\n" + "".join(f"RUN{n}.WAV\n" for n in range(count)))
+            assert all(row.path.exists() for row in read_manifest(manifest))
+            read = partial(read_manifest, manifest)
+            cpu_s = min(timeit.repeat(read, "gc.enable()", time.process_time, 5, 1))
+        rows.append((count, cpu_s, f"{cpu_s / rows[-1][1]:.1f}" if rows else None))
+    print_table(("Rows", "CPU time", "Ratio"), ((n, f"{s:.3f} s", ratio) for n, s, ratio in rows))
+
+
 if __name__ == "__main__":
-    run_parts(long_recordings)
+    run_parts(long_recordings, manifests)

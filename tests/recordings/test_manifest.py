@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -107,6 +108,8 @@ def test_conditions(save, typed, name):
         ("file,sample_rate_hz\na,0\n", "must be above 0"),
         ("file,start_s,end_s\na,2,1\n", "`end_s` must come after"),
         ("file,time\na,03/04/2026 07:43\n", "day and month are never guessed"),
+        ("file,time\na,0001-01-01T00:00:00+01:00\n", "row 2: `time` .* outside the years"),
+        ("file,time\na,9999-12-31T23:59:59-01:00\n", "row 2: `time` .* outside the years"),
         ('file,rpm\n"a,1\nb,2\n', "row 2: a quotation mark"),
         ("file\nü.wav\n".encode("cp1252"), "row 2: the text is not UTF-8"),
         (CLEAN.encode("utf-16"), 'not UTF-8. Save it as "CSV UTF-8"'),
@@ -161,6 +164,14 @@ def test_appending_leaves_another_kind_of_file_alone(save):
     with pytest.raises(InputError, match="no `file` column"):
         append_rows(path, [{"file": "a"}])
     assert path.read_text() == "0.1,0.2\n"
+
+
+def test_a_folder_is_listed_once_however_many_names_differ_in_case(save, tmp_path, monkeypatch):
+    listed, iterdir = [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+    rows = read_manifest(save("file\n" + "DATA/A.WAV\nData/B.wav\n" * 20))
+    assert {row.path for row in rows} == {tmp_path / "data/a.wav", tmp_path / "data/b.wav"}
+    assert listed == [tmp_path, tmp_path / "data"]
 
 
 def test_a_placeholder_is_no_bearing(save):

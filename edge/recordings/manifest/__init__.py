@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -41,6 +41,7 @@ _OTHER_SPELLINGS = {
 }
 
 T = TypeVar("T")
+Listing = Callable[[Path], dict[str, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def read_manifest(path: Path) -> list[Row]:
     for missing in set(COLUMNS) - set(names):
         for name in get_close_matches(missing, set(names) - set(COLUMNS), cutoff=0.8):
             log.warning("%s: column `%s` is not read. Did you mean `%s`?", path, name, missing)
-    rows = [_row(path, place, cells, sheet.separator) for place, cells in _cells(path, sheet)]
+    locate = partial(_locate, path.parent, cache(_listing))
+    rows = [_row(locate, place, cells, sheet.separator) for place, cells in _cells(path, sheet)]
     if not rows:
         raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
     _check_paths_differ(rows)
@@ -133,6 +135,8 @@ def append_rows(
 
 
 def _written(value: object, separator: str) -> str:
+    if isinstance(value, Path):  # reading trims a cell's spaces, and takes ~ for a home
+        value = re.sub(r"(?<=\s)\Z", "/", re.sub(r"^(?=[\s~])", "./", value.as_posix()))
     if isinstance(value, float):  # spreadsheets that part cells with ; use decimal commas
         return cell_text(value).replace(".", "," if separator == ";" else ".")
     return cell_text(value) if isinstance(value, int) else guarded(cell_text(value).strip())
@@ -194,7 +198,9 @@ def _cells(path: Path, sheet: Sheet) -> Iterator[tuple[str, dict[str, str]]]:
         yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name}
 
 
-def _row(manifest: Path, place: str, cells: dict[str, str], separator: str | None) -> Row:
+def _row(
+    locate: Callable[[str], Path], place: str, cells: dict[str, str], separator: str | None
+) -> Row:
     def parsed(name: str, parse: Callable[[str], T]) -> T | None:
         cell = cells.get(name, "")
         try:
@@ -214,7 +220,7 @@ def _row(manifest: Path, place: str, cells: dict[str, str], separator: str | Non
         raise InputError(f"{place}: `file` holds no path. Name a recording, or delete the row.")
     row = Row(
         file=cells["file"],
-        path=_locate(manifest.parent, cells["file"]),
+        path=locate(cells["file"]),
         place=place,
         condition=parsed("condition", condition_name),
         severity=parsed("severity", number),
@@ -238,7 +244,7 @@ def _warn_of_like_names(path: Path, what: str, names: set[str | None]) -> None:
             log.warning("%s: %r and %r are two %s. Did you mean one?", path, one, other, what)
 
 
-def _locate(folder: Path, file: str) -> Path:
+def _locate(folder: Path, listing: Listing, file: str) -> Path:
     """Finds a path as Windows would: with either slash, and in any letter case."""
     typed = folder / os.path.expanduser(file)  # noqa: PTH111 (Path's raises on "~$x")
     if os.path.lexists(typed):
@@ -249,19 +255,24 @@ def _locate(folder: Path, file: str) -> Path:
     for start in starts:
         path = folder
         for part in windows.parts[start:]:
-            path = _in_any_case(path, part.replace("\\", "/"))
+            path = _in_any_case(path, part.replace("\\", "/"), listing)
         if os.path.lexists(path):
             return path
     return typed if windows.drive else folder / windows.as_posix()
 
 
-def _in_any_case(folder: Path, name: str) -> Path:
-    if not os.path.lexists(folder / name):
-        with suppress(OSError):
-            alike = [each for each in folder.iterdir() if each.name.casefold() == name.casefold()]
-            if len(alike) == 1:
-                return alike[0]
-    return folder / name
+def _in_any_case(folder: Path, name: str, listing: Listing) -> Path:
+    alike = [] if os.path.lexists(folder / name) else listing(folder).get(name.casefold(), [])
+    return folder / (alike[0] if len(alike) == 1 else name)
+
+
+def _listing(folder: Path) -> dict[str, list[str]]:
+    """A folder's names, by how a cell may spell them."""
+    names: dict[str, list[str]] = {}
+    with suppress(OSError):
+        for each in folder.iterdir():
+            names.setdefault(each.name.casefold().strip(), []).append(each.name)
+    return names
 
 
 def _check_paths_differ(rows: list[Row]) -> None:

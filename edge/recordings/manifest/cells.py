@@ -73,4 +73,6 @@ def parse_time_ms(cell: str) -> int:
             "is not an ISO 8601 time, and day and month are never guessed. "
             "Write it like 2026-03-04T07:43:00Z"
         ) from None
+    if not 1900 <= time.year < 3000:
+        raise ValueError("lies outside the years 1900 to 2999. Correct it, or leave it empty")
     return round(1000 * time.replace(tzinfo=time.tzinfo or UTC).timestamp())
