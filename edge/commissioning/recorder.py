@@ -36,7 +36,11 @@ class Recorder:
         with self._turn():
             if self.manifest.exists():
                 append_rows(self.manifest, [])
-            segments.prepare_folder(folder, machine)
+            if not segments.prepare_folder(folder, machine):
+                log.warning(
+                    "%s differs from the machine file in use. Check its bearing before training.",
+                    folder / segments.MACHINE_FILE,
+                )
 
     def record(self, judged_windows: Iterable[JudgedWindow], seconds: float) -> bool:
         """True if it got that many seconds. Whatever ends it, what it has is saved."""

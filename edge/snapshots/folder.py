@@ -16,6 +16,7 @@ from edge.machine import Machine
 from edge.recordings.manifest import Row, append_rows, is_manifest, read_manifest
 from edge.recordings.npz import write_recording
 from edge.snapshots.segments import (
+    MACHINE_FILE,
     MANIFEST,
     STAMP,
     manifest_row,
@@ -63,7 +64,11 @@ class SnapshotFolder:
 
     def add(self, kind: str, segment: Sequence[Window]) -> None:
         """Raises OSError or SpallwatchError if the segment cannot be kept."""
-        prepare_folder(self.folder, self._machine)
+        if not prepare_folder(self.folder, self._machine):
+            # The old file stays, as it describes the recordings so far.
+            stem = f"machine-until-{time_of(segment):{STAMP}}"
+            (self.folder / MACHINE_FILE).rename(unused_path(self.folder, stem, ".yaml"))
+            prepare_folder(self.folder, self._machine)
         for draft in self.folder.glob(".*.npz.*.tmp"):  # left by a power cut
             draft.unlink()
         if shutil.disk_usage(self.folder).free < SPARE_DISK_BYTES:

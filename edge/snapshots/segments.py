@@ -53,11 +53,11 @@ def time_of(segment: Sequence[Window]) -> datetime:
     return datetime.fromtimestamp(segment[0].start_ms // 1000, UTC)
 
 
-def unused_path(folder: Path, stem: str) -> Path:
-    path, number = folder / f"{stem}.npz", 1
+def unused_path(folder: Path, stem: str, ending: str = ".npz") -> Path:
+    path, number = folder / f"{stem}{ending}", 1
     while path.exists():
         number += 1
-        path = folder / f"{stem}-{number}.npz"
+        path = folder / f"{stem}-{number}{ending}"
     return path
 
 
@@ -67,15 +67,21 @@ def manifest_row(file: str, rpm: float, time: datetime) -> dict[str, object]:
     return {"file": file, **labels, "rpm": round(rpm, 1), "time": f"{time:%Y-%m-%dT%H:%M:%SZ}"}
 
 
-def prepare_folder(folder: Path, machine: Machine) -> None:
-    """Gives it the machine file that `train` needs, unless it has one that fits."""
+def prepare_folder(folder: Path, machine: Machine) -> bool:
+    """Gives it the machine file that `train` needs. False if it has another, whose signals fit."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / MACHINE_FILE
     if not path.exists():
-        settings = machine.model_dump(mode="json", by_alias=True, exclude_none=True)
-        write_atomically(path, yaml.safe_dump(settings, sort_keys=False).encode())
-    elif not load_settings(path, Machine).layout.fits(machine.layout, at_any_rate=True):
+        write_atomically(path, _machine_text(machine).encode())
+    stored = load_settings(path, Machine)
+    if not stored.layout.fits(machine.layout, at_any_rate=True):
         raise InputError(
             f"{path}: its signals or window are not those measured now, so the recordings would "
             f"not train together. Use another folder, or move {folder} away."
         )
+    return _machine_text(stored) == _machine_text(machine)
+
+
+def _machine_text(machine: Machine) -> str:
+    settings = machine.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return yaml.safe_dump(settings, sort_keys=False)

@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+import subprocess
+import sys
 import threading
 from itertools import pairwise
 
@@ -13,10 +15,12 @@ from hypothesis import strategies as st
 from edge.config import KeepConfig
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
+from edge.machine import Machine
 from edge.publish.health import Health
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.service.changes import BURST_LINES, ChangeLog
+from edge.settings import load_settings
 from edge.snapshots import folder as folder_module
 from edge.snapshots.folder import SnapshotFolder
 from edge.snapshots.judged_window import JudgedWindow
@@ -166,6 +170,38 @@ def test_labelled_recordings_and_the_users_own_stay(tmp_path, name):
     with pytest.raises(SpallwatchError, match="labelled recordings"):
         snapshots.add("alarm", [window(n / 2) for n in range(4)])
     assert {path.name for path in tmp_path.glob("*.npz")} == left
+
+
+def test_the_machine_file_follows_a_changed_bearing_and_the_old_one_stays(tmp_path):
+    changed = Machine.model_validate(MACHINE.model_dump() | {"bearing": {"model": "6309"}})
+    for hour, machine in enumerate([MACHINE, MACHINE, changed, changed]):
+        SnapshotFolder(tmp_path, machine, 10 * FILE_BYTES).add("sample", [window(hour * HOUR_S)])
+    assert {path.name: load_settings(path, Machine) for path in tmp_path.glob("*.yaml")} == {
+        "machine.yaml": changed,
+        "machine-until-20270115T100000Z.yaml": MACHINE,
+    }
+    assert len(rows(tmp_path)) == 4
+
+
+def test_a_live_agent_that_keeps_windows_loads_no_file_reader(site):
+    script = (
+        "import atexit, sys; from tests.canned_bus import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    site.go_live(keep={"sample_s": 0.5})
+    with subprocess.Popen(
+        [sys.executable, "-c", script, "run", site.config], stdout=subprocess.PIPE, text=True
+    ) as agent:
+        try:
+            wait_until((site.folder / "state/kept/manifest.csv").exists)
+        finally:
+            agent.terminate()
+        modules = agent.stdout.read().split()
+
+    assert "edge.recordings.npz" in modules
+    readers = ("edge.recordings.formats", "edge.recordings.windows", "scipy.io", "soundfile")
+    libraries = ("h5py", "lvm_read", "nptdms", "openpyxl", "pyuff")
+    assert [name for name in modules if name.startswith(readers + libraries)] == []
 
 
 def test_nothing_is_deleted_while_the_manifest_cannot_be_read(tmp_path):
