@@ -15,7 +15,7 @@ from edge.recordings.units import conversion, without_unit
 log = logging.getLogger(__name__)
 
 SLOWEST_SHARE = 0.98  # of the machine file's rate: a true rate may fall a little under its name
-MAX_RATE_HZ = 1e8
+FASTEST_FILE_HZ = 1e8
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def check_rate(row: Row, rate_hz: float, signal: SignalSpec) -> None:
             f"which the machine file sets at {signal.sample_rate_hz:g} Hz. Record faster, or lower "
             "that setting. If the rate is wrong, give the right one as `sample_rate_hz`."
         )
-    if rate_hz > MAX_RATE_HZ:
+    if rate_hz > FASTEST_FILE_HZ:
         raise InputError(
             f"{row.label}: a rate of {rate_hz:g} Hz cannot be right. "
             "Give the right one as `sample_rate_hz`."
@@ -65,7 +65,7 @@ def _choose(row: Row, channels: Sequence[Channel], machine: Machine) -> list[int
     names = [channel.name for channel in channels]
     wanted = [signal.name for signal in machine.signals]
     if row.channels:
-        chosen = [index for pick in row.channels for index in _matches(row, pick, names)]
+        chosen = [index for pick in row.channels for index in _matches(row, pick, channels)]
         if len(chosen) != len(wanted) or len(set(chosen)) != len(chosen):
             raise InputError(
                 f"{row.label}: `channels` picks {_listed(names, chosen)}, but the machine has "
@@ -99,16 +99,21 @@ def _is_called(name: str, wanted: str) -> bool:
     return wanted.casefold() in (name.casefold(), without_unit(name).casefold())
 
 
-def _matches(row: Row, pick: str, names: list[str]) -> list[int]:
+def _matches(row: Row, pick: str, channels: Sequence[Channel]) -> list[int]:
+    names = [channel.name for channel in channels]
     if pick.isdecimal() and len(pick) < 6 and 1 <= int(pick) <= len(names):
         return [int(pick) - 1]
+    # Only * is special, and a matrix's name stands for all its columns.
+    pattern = re.sub(r"[\[?]", r"[\g<0>]", pick.casefold())
     found = [n for n, name in enumerate(names) if name == pick] or [
         n
-        for n, name in enumerate(names)
-        # Only * is special, and a matrix's name stands for all its columns.
-        if _is_called(name, pick)
-        or name.rpartition("[")[0] == pick
-        or fnmatchcase(name.casefold(), re.sub(r"[\[?]", r"[\g<0>]", pick.casefold()))
+        for n, channel in enumerate(channels)
+        if any(
+            _is_called(name, pick)
+            or name.rpartition("[")[0] == pick
+            or fnmatchcase(name.casefold(), pattern)
+            for name in filter(None, (channel.name, channel.variable))
+        )
     ]
     if not found:
         raise InputError(
@@ -133,6 +138,11 @@ def _rates_hz(row: Row, channels: Sequence[Channel]) -> list[float]:
             f"{row.label}: its channels have different rates ({min(stated):g} to {max(stated):g} "
             "Hz), so one `sample_rate_hz` cannot fit them all. Leave it empty."
         )
+    if any(given > channel.top_rate_hz for channel in channels):
+        raise InputError(
+            f"{row.label}: at {given:g} Hz, its times show short bursts with samples lost between "
+            "them. Record without pauses. If none are lost, leave the rate to the file."
+        )
     if stated and abs(stated[0] - given) > SAME_RATE * given:
         log.warning("%s: %s", row.label, overruled_rate(stated[0], given))
     return [given] * len(channels)
@@ -151,7 +161,7 @@ def _check_lengths(row: Row, channels: Sequence[Channel], rates_hz: Sequence[flo
 
 
 def check_given_rate(rate_hz: float | None) -> None:
-    if rate_hz is not None and not 0 < rate_hz <= MAX_RATE_HZ:
+    if rate_hz is not None and not 0 < rate_hz <= FASTEST_FILE_HZ:
         raise InputError(f"--sample-rate {rate_hz:g} cannot be right. Give the rate in hertz.")
 
 

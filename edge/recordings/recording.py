@@ -25,6 +25,8 @@ class Channel:
     rate_hz: float | None = None
     unit: str | None = None  # as the file spells it
     length: int | None = None  # in formats where each channel has its own
+    top_rate_hz: float = np.inf  # at a higher rate, its uneven times would mean lost samples
+    variable: str = ""  # where it lies in the file, if it is called something else
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Recording:
     channels: Sequence[Channel]
     read: Callable[[Sequence[int]], Iterator[Piece]]  # takes positions in `channels`
     warnings: Sequence[str] = ()
+    rate_doubts: Sequence[str] = ()  # warnings that a rate from the user settles
     gaps_are_planned: bool = False
 
 

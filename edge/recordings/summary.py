@@ -78,6 +78,7 @@ def summarise(path: Path, given_rate_hz: float | None = None) -> Summary:
     ]
     warnings = [
         *recording.warnings,
+        *(() if given_rate_hz else recording.rate_doubts),
         *_rate_warnings([channel.rate_hz for channel in channels], given_rate_hz),
         *defects.warnings(),
         *(f"{each.name!r} never changes" for each in summaries if each.std == 0),

@@ -42,9 +42,15 @@ def is_unit(text: str) -> bool:
     return plain in _SIZES or bool(_UNCALIBRATED.fullmatch(plain)) or is_other_quantity(text)
 
 
+def is_no_unit(text: str | None) -> bool:
+    return _plain(text or "") in _NO_UNIT
+
+
 def is_other_quantity(unit: str | None) -> bool:
     """Whether it measures something that is neither acceleration nor current."""
-    return bool(_OTHER_QUANTITY.fullmatch(_plain(unit or "")))
+    return bool(
+        _OTHER_QUANTITY.fullmatch(_plain(unit or "")) or (unit or "").startswith("units of ")
+    )
 
 
 def kind_and_unit(unit: str | None) -> tuple[str | None, str]:
@@ -73,7 +79,7 @@ def without_unit(name: str) -> str:
 
 def conversion(unit: str | None, signal: SignalSpec) -> float | None:
     """What a sample in this unit is multiplied by; None if it cannot feed the signal."""
-    if unit is None or _plain(unit) in _NO_UNIT:
+    if unit is None or is_no_unit(unit):
         return 1.0
     kind, size = _SIZES.get(_plain(unit), (None, 0))
     if signal.unit == "raw":

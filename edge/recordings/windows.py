@@ -39,7 +39,7 @@ def read_windows(
         is_words = not row.path.suffix and not row.path.exists()
         hint = " If the row is a total or a remark, delete it." if is_words else ""
         raise InputError(f"{row.place}: {error}{hint}") from error
-    for warning in recording.warnings:
+    for warning in (*recording.warnings, *(() if row.sample_rate_hz else recording.rate_doubts)):
         log.warning("%s: %s", row.label, warning)
     feeds = find_feeds(row, recording.channels, machine)
     return _windows(row, machine, recording, feeds, hop_s or machine.window_s, keep_short)

@@ -74,13 +74,23 @@ def lvm(path, samples, rate_hz):
     path.write_text(lvm_text([(0, samples)], f"{1 / rate_hz:.6E}"))
 
 
-def uff(path, samples, rate_hz, function=1):
+def uff(path, samples, rate_hz, function=1, quantity=12, label="m/s^2", per_metre=None):
     lines = []
+    if per_metre:
+        factors = "".join(f"{each:25.17E}" for each in (per_metre, 1, 1)).replace("E", "D")
+        lines += [
+            "    -1",
+            "   164",
+            f"{9:10}{'own':20}{1:10}",
+            factors,
+            f"{273.15:25.17E}",
+            "    -1",
+        ]
     for n, column in enumerate(samples.T):
         lines += ["    -1", "    58", f"point {n}", *["NONE"] * 4]
         lines += [f"{function:5}{0:10}{0:5}{0:10} {'NONE':10}{0:10}{0:4} {'NONE':10}{0:10}{0:4}"]
         lines += [f"{4:10}{len(column):10}{1:10}{0:13.5E}{1 / rate_hz:13.5E}{0:13.5E}"]
-        for kind, unit in ((17, "s"), (12, "m/s^2"), (0, "NONE"), (0, "NONE")):
+        for kind, unit in ((17, "s"), (quantity, label), (0, "NONE"), (0, "NONE")):
             lines += [f"{kind:10}{0:5}{0:5}{0:5} {'NONE':20} {unit:20}"]
         for start in range(0, len(column), 4):
             lines += ["".join(f"{value:20.12E}" for value in column[start : start + 4])]

@@ -1,8 +1,9 @@
 """Recordings made of named arrays, as in MAT, NumPy, TDMS and UFF files."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.formats.clock import Clock, agreed_rate, find_clock, rate_named, split_at_gaps
+from edge.recordings.formats.clock import Clock, Timing, find_clock, read_clock, stated_rate
 from edge.recordings.recording import (
+    MAX_CHANNELS,
     PIECE_SAMPLES,
     Channel,
     Piece,
     Recording,
     check_channel_count,
+    spectrum_error,
 )
 from edge.window import FloatArray
 
 REAL_KINDS = "iuf"
 MIN_SAMPLES = 8  # a shorter array is a setting, such as a date or each sensor's gain
+_UNNAMED = re.compile(r"(?i).+\.(data|values?|samples)(\[\d+\])?")
+_NAME_KEYS = ("name", "names", "label", "labels", "channel_name", "function_record.name")
+_UNIT_KEYS = ("unit", "units", "yunit", "y_unit", "unit_string", "quantity.label")
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,10 @@ class Series:
     length: int
     parts: Callable[[int], Iterator[NDArray[Any]]]  # takes the number of samples in a part
     may_be_unnamed_clock: bool = False
+
+    @property
+    def place(self) -> str:
+        return self.channel.variable or self.channel.name
 
     def floats(self, size: int) -> Iterator[FloatArray]:
         return (np.array(part, dtype=np.float64).ravel() for part in self.parts(size))
@@ -64,45 +74,67 @@ def series_of(path: Path, name: str, array: Any) -> list[Series]:
     ]
 
 
+def listed(name: str, texts: Any) -> dict[str, str]:
+    """A text or an array of them, as settings."""
+    found = [
+        (each.decode(errors="replace") if isinstance(each, bytes) else str(each)).strip()
+        for each in np.ravel(texts)[:MAX_CHANNELS]
+    ]
+    return {f"{name}.{n}" if len(found) > 1 else name: text for n, text in enumerate(found, 1)}
+
+
 def array_recording(
-    path: Path, format: str, arrays: Sequence[Series], scalars: Mapping[str, float]
+    path: Path, format: str, arrays: Sequence[Series], settings: Mapping[str, float | str]
 ) -> Recording:
-    """Sets time vectors apart from channels, and finds the rate in them or among the scalars."""
+    """Sets time vectors apart from channels, and finds their names, units and rates.
+
+    `settings` holds the file's single numbers and texts, by paths such as "run.Fs".
+    """
     check_channel_count(path, len(arrays))
-    clocks = [(each, clock) for each in arrays if (clock := _clock_of(each))]
-    series = [each for each in arrays if all(each is not timer for timer, _ in clocks)]
-    stated = {
-        name: rate_hz
-        for name, value in scalars.items()
-        if (rate_hz := rate_named(name.rpartition(".")[2], value))
-    }
-    timers = [_nearest_clock(each, clocks) for each in series]
-    channels: list[Channel] = []
-    warnings: set[str] = set()
-    for each, timer in zip(series, timers, strict=True):
-        name = each.channel.name
-        stated_hz = [stated[key] for key in _nearest(name, list(stated))]
-        rate_hz, conflict = agreed_rate(
-            [each.channel.rate_hz]
-            if each.channel.rate_hz
-            else [*stated_hz, timer[1].rate_hz if timer else None]
-        )
-        warnings.update(conflict)
-        channels.append(replace(each.channel, rate_hz=rate_hz, length=each.length))
-
-    def read(chosen: Sequence[int]) -> Iterator[Piece]:
-        wanted = [series[index] for index in chosen]
-        timer = timers[chosen[0]]
-        if timer and all(timers[index] and timers[index] == timer for index in chosen):
-            return split_at_gaps(path, timer[1], side_by_side([*wanted, timer[0]]))
-        return side_by_side(wanted)
-
+    texts = {key.lower(): text for key, text in settings.items() if isinstance(text, str) and text}
+    numbers = {key: value for key, value in settings.items() if not isinstance(value, str)}
+    arrays = [_described(each, texts) for each in arrays]
+    clocks = {each: clock for each in arrays if (clock := _clock_of(path, each))}
+    series = [each for each in arrays if each not in clocks]
     if not series:
         raise InputError(
             f"{path}: it holds no waveform. Save each channel as a vector, or as a column of a "
             f"matrix, of at least {MIN_SAMPLES} real numbers."
         )
-    return Recording(format, channels, read, sorted(warnings))
+
+    @cache
+    def timing_of(timer: Series | None) -> Timing:
+        if timer is None:
+            return Timing()
+        return read_clock(path, clocks[timer], side_by_side([timer]))
+
+    stated = {}
+    for key, value in numbers.items():
+        holder, _, name = key.rpartition(".")
+        if name.lower() == "increment":  # of an axis, which has a unit of its own
+            unit = _text_for(holder, _UNIT_KEYS[-1:], texts)
+            _check_is_no_frequency(path, unit)
+            name = f"{name} {unit}"
+        if stated_rate([(name, value)], None)[0]:
+            stated[key] = name, value
+    timings = [timing_of(_nearest_clock(each, clocks)) for each in series]
+    names = [each.channel.name for each in series]
+    channels, doubts = [], set[str]()
+    for each, timing in zip(series, timings, strict=True):
+        near = [stated[key] for key in _nearest(each.place, list(stated))]
+        rate_hz, conflict = stated_rate(near, timing.rate_hz)
+        doubts.update(() if each.channel.rate_hz else [*conflict, *timing.doubts])
+        name = each.channel.name if names.count(each.channel.name) == 1 else each.place
+        channel = replace(each.channel, name=name, length=each.length)
+        timed = replace(channel, rate_hz=rate_hz, top_rate_hz=timing.top_rate_hz)
+        channels.append(channel if channel.rate_hz else timed)
+
+    def read(chosen: Sequence[int]) -> Iterator[Piece]:
+        pieces, timing = side_by_side([series[index] for index in chosen]), timings[chosen[0]]
+        is_shared = all(timings[index] is timing for index in chosen)
+        return timing.split(pieces) if timing.gaps_s and is_shared else pieces
+
+    return Recording(format, channels, read, rate_doubts=sorted(doubts))
 
 
 def side_by_side(series: Sequence[Series]) -> Iterator[Piece]:
@@ -114,21 +146,46 @@ def side_by_side(series: Sequence[Series]) -> Iterator[Piece]:
     return (Piece(samples) for samples in zip_longest(*parts, fillvalue=np.empty(0)))
 
 
-def _clock_of(series: Series) -> Clock | None:
-    if series.channel.rate_hz:
+def _described(series: Series, texts: Mapping[str, str]) -> Series:
+    """With the unit that stands beside it, and the name if its own is only "Data" or the like."""
+    place = series.place
+    name = _text_for(place, _NAME_KEYS, texts) if _UNNAMED.fullmatch(place) else ""
+    unit = series.channel.unit or _text_for(place, _UNIT_KEYS, texts) or None
+    return replace(
+        series, channel=replace(series.channel, name=name or place, unit=unit, variable=place)
+    )
+
+
+def _text_for(place: str, keys: Sequence[str], texts: Mapping[str, str]) -> str:
+    """From the innermost struct that holds the array. A list gives one text for each column."""
+    variable, _, column = place.lower().rstrip("]").partition("[")
+    parts = variable.split(".")
+    holders = [f"{variable}_", *(".".join([*parts[:n], ""]) for n in range(len(parts), -1, -1))]
+    paths = (h + key + end for h in holders for key in keys for end in (f".{column or 1}", ""))
+    return next((texts[each] for each in paths if each in texts), "")
+
+
+def _clock_of(path: Path, series: Series) -> Clock | None:
+    channel = series.channel
+    if channel.rate_hz:
         return None
-    name = "" if series.may_be_unnamed_clock else series.channel.name.rpartition(".")[2]
-    name = f"{name} {series.channel.unit or ''}".strip()
+    is_unnamed = series.may_be_unnamed_clock or bool(_UNNAMED.fullmatch(series.place))
+    name = "" if is_unnamed and channel.name == series.place else channel.name.rpartition(".")[2]
     first = next(series.floats(PIECE_SAMPLES))
-    return find_clock(name, first, may_be_unnamed=series.may_be_unnamed_clock)
+    if clock := find_clock(name, channel.unit or "", first, may_be_unnamed=is_unnamed):
+        _check_is_no_frequency(path, channel.unit or "")
+    return clock
 
 
-def _nearest_clock(
-    series: Series, clocks: Sequence[tuple[Series, Clock]]
-) -> tuple[Series, Clock] | None:
-    fitting = {each.channel.name: (each, c) for each, c in clocks if each.length == series.length}
-    nearest = [fitting[name] for name in _nearest(series.channel.name, list(fitting))]
-    return max(nearest, key=lambda pair: pair[1].rate_hz is not None, default=None)
+def _check_is_no_frequency(path: Path, unit: str) -> None:
+    if unit.lower() in ("hz", "khz"):
+        raise spectrum_error(path)
+
+
+def _nearest_clock(series: Series, clocks: Mapping[Series, Clock]) -> Series | None:
+    fitting = {each.place: each for each in clocks if each.length == series.length}
+    nearest = [fitting[place] for place in _nearest(series.place, list(fitting))]
+    return max(nearest, key=lambda each: clocks[each].merit, default=None)
 
 
 def _nearest(name: str, others: Sequence[str]) -> list[str]:

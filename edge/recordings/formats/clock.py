@@ -1,41 +1,47 @@
-"""Rates and gaps, from the times that a file states."""
+"""Rates and gaps, from the times and settings that a file states."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.errors import InputError
+from edge.recordings.formats.stamps import Fit, fit_stamps
 from edge.recordings.recording import Piece
 from edge.window import FloatArray
 
-_TIME_NAME = re.compile(
-    r"(?:(?:elapsed|rel|relative|abs|absolute|unix|epoch|utc|sample|date) ?)?"
-    r"(?:t|ts|time|times|time ?stamps?|elapsed|date|zeit|temps|tiempo|tempo|tijd|时间|x value)"
-    r"(?: (?:in )?(?P<unit>\S+))?|(?P<bare>seconds|secs?|millis|micros|ms|us)"
-)
+_TIME = r"t|ts|times?|time ?stamps?|(?:date|up)time|elapsed|date|zeit|temps|tiempo|tempo|tijd|时间"
+_BARE_UNIT = "seconds|secs?|millis|micros|ms|us"
 _COUNTER_NAME = re.compile(r"(?:sample|row|scan)? ?(?:index|idx|number|no|nr|n|#)?|unnamed 0")
 _RATE_NAME = re.compile(
     r"(?:fs|sr|rate|sampl(?:e|ing) ?(?:rate|freq|frequency)|abtastrate)"
-    r"(?: ?(?P<unit>k?hz|k?s/s|sps))?"
+    r"(?: ?(?P<unit>k?hz|[km]?sa?/s|sps))?"
+)
+_STEP_NAME = re.compile(
+    r"(?:(?:sampl(?:e|ing)|time|t|x|horizontal) ?(?:interval|period|step|inc|incr|increment|delta)"
+    r"|increment|interval|dt|delta ?[tx]|abtastintervall)(?: (?:in )?(?P<unit>\S+))?"
 )
 SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("us", "μs", "\ufffds", "usec", "micros", "microseconds"), 1e-6),
-    **dict.fromkeys(("ns", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "μs", "\ufffds", "usec", "micros", "microsecond", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nsec", "nanos", "nanoseconds"), 1e-9),
     "min": 60.0,
+    "minutes": 60.0,
+    "h": 3600.0,
+    "hours": 3600.0,
+    "days": 86_400.0,
 }
 # Recorders divide their rates from clocks whose factors are these.
 _ROUND_RATES = 2**17 * 3 * 5**6
 _RATE_DRIFT = 0.02
-_ROUNDS = 8  # each leaves out the gaps that the mean of the last one shows
+_FITTED_AT_ONCE = 2**17
+_DOUBTFUL_SCATTER = 16  # steps
 
 
 @dataclass(frozen=True)
@@ -43,25 +49,60 @@ class Clock:
     """A column that counts time or rows, and so is no channel."""
 
     unit_s: float | None  # None if it counts rows, or does not say what it counts
-    step: float | None  # from one sample to the next, in its own unit
-    rate_hz: float | None
+    roughness: float = math.inf  # of its first steps; infinite if it does not run
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        return self.unit_s is not None, -self.roughness
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What a whole clock says."""
+
+    rate_hz: float | None = None
+    gaps_s: dict[int, float] = field(default_factory=dict)  # by the sample that follows each
+    doubts: Sequence[str] = ()
+
+    @property
+    def top_rate_hz(self) -> float:
+        return (1 + _RATE_DRIFT) * self.rate_hz if self.rate_hz and self.doubts else math.inf
+
+    def split(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        gaps, count = np.array(sorted(self.gaps_s), int), 0
+        for piece in pieces:
+            length = len(piece.samples[0])
+            cuts = gaps[slice(*np.searchsorted(gaps, [count + 1, count + length]))] - count
+            for start, stop in pairwise([0, *cuts, length]) if length else ():
+                rows = None if piece.rows is None else piece.rows[start:stop]
+                samples = [array[start:stop] for array in piece.samples]
+                yield Piece(samples, self.gaps_s.get(count + start), rows)
+            count += length
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[\w#/\ufffd]+", name.casefold().replace("_", " ")))
+    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_|(?<=ime|eit)/", " ", name)
+    return " ".join(re.findall(r"[\w#/\ufffd]+", name.casefold()))
 
 
-def rate_named(name: str, value: float) -> float | None:
-    """The rate in Hz, if a value of this name is one."""
-    match = _RATE_NAME.fullmatch(_words(name))
-    if not match or not 0 < value < np.inf:
-        return None
-    return value * (1000 if (match["unit"] or "").startswith("k") else 1)
+def stated_rate(
+    settings: Iterable[tuple[str, float]], timed_hz: float | None
+) -> tuple[float | None, list[str]]:
+    """The rate in a file's named numbers and its clock; or none and a warning, if they differ.
 
-
-def agreed_rate(stated_hz: Iterable[float | None]) -> tuple[float | None, list[str]]:
-    """The first of a file's statements of its rate; or no rate and a warning, if they differ."""
-    rates_hz = list(filter(None, stated_hz))
+    A step, or a bare `rate`, may be that of something else, so they count only as a last resort.
+    """
+    sure: list[float] = []
+    unsure: list[float] = []
+    for name, value in ((_words(name), value) for name, value in settings if 0 < value < np.inf):
+        if rate := _RATE_NAME.fullmatch(name):
+            rate_hz = value * {"k": 1e3, "m": 1e6}.get((rate["unit"] or "")[:1], 1)
+            (unsure if name == "rate" else sure).append(rate_hz)
+        elif (step := _STEP_NAME.fullmatch(name)) and (
+            0 < (step_s := value * SECONDS_IN.get(step["unit"] or "s", 0)) < 1
+        ):
+            unsure.append(rate_of_step(step_s, 5e-6 * step_s))
+    rates_hz = [*sure, *filter(None, [timed_hz])] or unsure
     if rates_hz and max(rates_hz) > 1.01 * min(rates_hz):
         return None, [f"it states both {min(rates_hz):g} and {max(rates_hz):g} Hz"]
     return next(iter(rates_hz), None), []
@@ -69,7 +110,9 @@ def agreed_rate(stated_hz: Iterable[float | None]) -> tuple[float | None, list[s
 
 def rate_of_step(step_s: float, error_s: float) -> float:
     """The roundest rate that a rounded step allows: 0.000977 s is 1,024 Hz."""
-    rate_hz = 1 / step_s
+    rate_hz = float(1 / step_s)
+    if not rate_hz < 1e9:
+        return rate_hz
     if abs(rate_hz - round(rate_hz)) < 1e-9 * rate_hz:
         return float(round(rate_hz))
     reach_hz = min(rate_hz * min(error_s / step_s, 0.03), 1e4)
@@ -77,16 +120,6 @@ def rate_of_step(step_s: float, error_s: float) -> float:
     if not len(allowed):
         return rate_hz
     return float(allowed[np.argmax(np.gcd(allowed, _ROUND_RATES))])
-
-
-def rounding_warning(step_s: float, error_s: float) -> list[str]:
-    """A step of 0.000020 s fits both 50,000 and 51,200 Hz."""
-    if not 0 < step_s < 1 or error_s < 0.006 * step_s:
-        return []
-    return [
-        f"its time step of {step_s:g} s is so rounded that the rate may be "
-        f"{100 * error_s / step_s:.0f} % off; if you know the rate, give it"
-    ]
 
 
 def stamp_s(cell: str) -> float:
@@ -102,107 +135,65 @@ def stamp_s(cell: str) -> float:
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
-def find_clock(name: str, values: FloatArray, *, may_be_unnamed: bool) -> Clock | None:
-    """The clock that a column is, going by its name and its first values."""
-    times = values[np.isfinite(values)]
+def find_clock(name: str, unit: str, values: FloatArray, *, may_be_unnamed: bool) -> Clock | None:
+    """The clock that a column is, going by its name, its unit and its first values."""
+    times, words = values[np.isfinite(values)], _words(name)
     steps = np.diff(times)
-    named = _TIME_NAME.fullmatch(_words(name))
-    counts_rows = bool(name and _COUNTER_NAME.fullmatch(_words(name)))
-    if not len(steps) or np.sum(steps < 0) > 0.1 * np.sum(steps > 0) + (1 if named else 0):
-        is_time = named and len(named[0]) > 2 and named["unit"] in (None, *SECONDS_IN)
-        return Clock(None, None, None) if is_time else None
-    step, error = _usual_step(values)
-    if not named:
-        is_steady = (
-            step and np.mean(np.abs(steps - step) <= 1.01 * _ticks(times[1:]) + step / 10) > 0.9
-        )
-        is_long = np.sum(steps > 0) >= (2 if counts_rows else 8)
-        if not (is_steady and is_long and (may_be_unnamed or counts_rows)):
-            return None
-    unit_s = SECONDS_IN.get(named["unit"] or named["bare"]) if named else None
-    # Whole numbers may count rows, milliseconds or microseconds, but fractions are seconds.
-    if unit_s is None and np.any(times % 1) and (not named["unit"] if named else not name):
-        unit_s = 1.0
-    return Clock(
-        unit_s, step, rate_of_step(step * unit_s, error * unit_s) if step and unit_s else None
+    units_s = [SECONDS_IN[word] for word in _words(f"{name} {unit}").split() if word in SECONDS_IN]
+    is_called_time = re.fullmatch(rf"({_TIME}|x value|{_BARE_UNIT})( in)?( \S+)?", words)
+    if not np.sum(steps > 0) > 3 * np.sum(steps < 0):
+        is_time = is_called_time and len(words) > 2 and (units_s or " " not in words)
+        return Clock(None) if is_time else None
+    says_time = re.search(rf"\b({_TIME})\b", words) or (
+        units_s and (unit.casefold() in SECONDS_IN or name.endswith((")", "]")))
     )
+    counts_rows = bool(name and _COUNTER_NAME.fullmatch(words))
+    is_long = np.sum(steps > 0) >= (2 if counts_rows else 8)
+    if not is_called_time and not (
+        (says_time or counts_rows or may_be_unnamed) and is_long and _rises_steadily(times)
+    ):
+        return None
+    if not (is_called_time or says_time or not name):
+        units_s = []
+    elif np.any(times % 1) and times[0] < 1e12:  # whole numbers may count anything
+        units_s.insert(0, 1.0)
+    else:  # unless their size shows that they count from 1970
+        since_1970 = (each for each in (1e-3, 1e-6, 1e-9) if 1e9 < times[0] * each < 4e9)
+        units_s[:0] = (each for each in since_1970 if np.median(steps) * each < 0.01)
+    return Clock(units_s[-1] if units_s else None, float(steps.std() / np.abs(steps).mean()))
 
 
-def split_at_gaps(path: Path, clock: Clock, pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """Takes pieces whose last array is the clock's, and gives them without it."""
-    last = np.nan
-    count = 0
-    for piece in pieces:
-        *samples, times = piece.samples
-        if not clock.step or not len(times):
-            yield replace(piece, samples=samples)
-            continue
-        step, error = _usual_step(times)
-        if step and len(times) > 100 and abs(step - clock.step) > _RATE_DRIFT * step + error:
-            raise InputError(
-                f"{path}, near {piece.place(0, count)}: the time step changes from "
-                f"{clock.step:.4g} to {step:.4g}. Split the file where its rate changes."
-            )
-        # A row with no time is taken to lie one step after the row before it.
-        timed = np.flatnonzero(np.isfinite(times))
-        steps = np.diff(times[timed], prepend=last) - (np.diff(timed, prepend=-1) - 1) * clock.step
-        is_gap = _are_gaps(steps, _ticks(times[timed]), clock.step)
-        unit_s = clock.unit_s or 0
-        gaps_s = {
-            int(index): max(float(jump) - clock.step, 0) * unit_s
-            for index, jump in zip(timed[is_gap], steps[is_gap], strict=True)
-        }
-        for start, stop in pairwise(sorted({0, *gaps_s, len(times)})):
-            rows = None if piece.rows is None else piece.rows[start:stop]
-            yield Piece([array[start:stop] for array in samples], gaps_s.get(start), rows)
-        final, last = (timed[-1], times[timed[-1]]) if len(timed) else (-1, last)
-        last += (len(times) - 1 - final) * clock.step
-        count += len(times)
+def _rises_steadily(times: FloatArray) -> bool:
+    """From each row to the next, or else over runs of rows that even out late stamps."""
+    rises = (times[lag:] - times[:-lag] for lag in (1, len(times) // 8 + 1))
+    return any(np.mean(np.abs(each / np.median(each) - 1) < 0.5) > 0.8 for each in rises)
 
 
-def _ticks(times: FloatArray) -> FloatArray:
-    """How finely each time was rounded. With a fixed count of digits, that varies by decade."""
-    decades = np.floor(np.log10(np.maximum(np.abs(times), 1e-3))).astype(int)
-    ticks = np.empty(len(times))
-    for decade in np.flatnonzero(np.bincount(decades + 3)) - 3:
-        ticks[decades == decade] = _tick(times[decades == decade])
-    return ticks
-
-
-def _tick(times: FloatArray) -> float:
-    largest = np.abs(times).max()
-    noise = 2 * float(np.spacing(largest))
-    for tick in 10.0 ** -np.arange(10):
-        if tick > 8 * noise and all(
-            np.abs(some - np.round(some / tick) * tick).max() <= noise
-            for some in (times[:16], times)  # the first few rule most ticks out cheaply
-        ):
-            return float(tick)
-    is_single = np.array_equal(times, times.astype(np.float32))
-    return float(np.spacing(np.float32(largest))) if is_single else noise
-
-
-def _are_gaps(steps: FloatArray, ticks: FloatArray, usual: float) -> NDArray[np.bool_]:
-    """Rounding lengthens a step to a whole number of ticks at most."""
-    rounded_up = np.maximum(np.ceil(usual / ticks - 0.01), 1) * ticks
-    return (steps > np.maximum(1.5 * usual, rounded_up + ticks / 2)) | (steps < -usual / 2)
-
-
-def _usual_step(times: FloatArray) -> tuple[float | None, float]:
-    """The mean step between gaps, and how far rounding may have moved it."""
-    steps = np.diff(times)
-    is_known = np.isfinite(steps)
-    steps, ticks = steps[is_known], _ticks(times[1:][is_known])
-    moved = np.flatnonzero(steps > 0)
-    # Times that are coarser than the samples are exact only where they change.
-    exact = slice(moved[0] + (0 in steps), moved[-1] + 1) if len(moved) else slice(0)
-    steps, ticks = steps[exact], ticks[exact]
-    is_gap = steps < 0
-    for _ in range(_ROUNDS):
-        step = float(steps[~is_gap].mean()) if not is_gap.all() else 0
-        if not 0 < step < np.inf:
-            return None, 0
-        was_gap, is_gap = is_gap, _are_gaps(steps, ticks, step)
-        if np.array_equal(is_gap, was_gap):
-            break
-    return step, min(float(ticks.max()), step) * (1 + was_gap.sum()) / (~was_gap).sum()
+def read_clock(path: Path, clock: Clock, pieces: Iterable[Piece]) -> Timing:
+    """Takes the whole of a clock's column, and fits it in overlapping parts."""
+    held, count, settled = np.empty(0), 0, 0
+    fits: list[Fit] = []
+    gaps_s: dict[int, float] = {}
+    for piece in chain(pieces, [None]) if clock.roughness < math.inf else ():
+        if piece:
+            held = np.concatenate([held, piece.samples[0]])
+            count += len(piece.samples[0])
+            if len(held) < _FITTED_AT_ONCE:
+                continue
+        first, stop = count - len(held), count - _FITTED_AT_ONCE // 8 if piece else count
+        if fit := fit_stamps(held, clock.unit_s):
+            fits.append(fit)
+            if fit.bend is not None or abs(fit.step / fits[0].step - 1) > _RATE_DRIFT:
+                raise InputError(
+                    f"{path}, near sample {first + (fit.bend or 0) + 1}: the time step changes. "
+                    "Split the file where its rate changes, or export it without its times."
+                )
+            gaps = ((first + at, lost * (clock.unit_s or 0)) for at, lost in fit.gaps.items())
+            gaps_s.update((at, lost_s) for at, lost_s in gaps if settled <= at < stop)
+        held, settled = held[-_FITTED_AT_ONCE // 2 :], stop
+    if not fits or not clock.unit_s:
+        return Timing(None, gaps_s)
+    step_s, error_s = clock.unit_s * np.mean([(fit.step, fit.error) for fit in fits], axis=0)
+    scatter = max(fit.scatter for fit in fits)
+    doubt = f"its times are uneven by {scatter:.0f} steps, so lost rows may have lowered its rate"
+    return Timing(rate_of_step(step_s, error_s), gaps_s, [doubt] * (scatter > _DOUBTFUL_SCATTER))

@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 from edge.errors import InputError
 from edge.recordings.formats.arrays import MIN_SAMPLES, REAL_KINDS, Series, array_recording
 from edge.recordings.formats.clock import (
+    SECONDS_IN,
+    Timing,
     find_clock,
     rate_of_step,
-    rounding_warning,
-    split_at_gaps,
+    read_clock,
     stamp_s,
 )
 from edge.recordings.recording import (
@@ -33,6 +34,8 @@ from edge.recordings.recording import (
 
 _LEAD_IN_BYTES = 28
 _BIG_ENDIAN_FLAG = 0x40
+_KINDS = REAL_KINDS + "M"  # with dates
+_SCALE_COUNT = "NI_Number_Of_Scales"
 _LVM_BYTES_IN_MEMORY = 8  # for each byte of the file: lvm_read holds every cell as an object
 
 
@@ -50,13 +53,36 @@ def open_tdms(path: Path) -> Recording:
             raise EOFError("it holds no channel")
         check_channel_count(path, len(channels))
         names = [channel.name for channel in channels]
-        series = [
-            _tdms_series(path, each, is_name_shared=names.count(each.name) > 1)
-            for each in channels
-            if each.dtype.kind in REAL_KINDS and len(each) >= MIN_SAMPLES
+        sampled = [
+            each for each in channels if each.dtype.kind in _KINDS and len(each) >= MIN_SAMPLES
         ]
-    scalars = {key: value for key, value in tdms.properties.items() if type(value) in (int, float)}
-    return array_recording(path, "TDMS", series, scalars)
+        series = [_tdms_series(path, each, names.count(each.name) > 1) for each in sampled]
+        scales = [_unapplied_scale(each, tdms) for each in sampled]
+    settings = {key: value for key, value in tdms.properties.items() if type(value) in (int, float)}
+    notes = []
+    for n, (each, channel, scale) in enumerate(zip(series, sampled, scales, strict=True)):
+        own = {**tdms[channel.group_name].properties, **channel.properties}
+        settings |= {f"{each.place}.{k}": v for k, v in own.items() if type(v) in (int, float)}
+        if scale:
+            series[n] = replace(each, channel=replace(each.channel, unit="counts"))
+            notes.append(f"{each.place!r} holds raw counts, as its {scale} scale cannot be applied")
+    if notes and all(scales):
+        raise InputError(f"{path}: {notes[0]}. Export it with its scales applied.")
+    return replace(array_recording(path, "TDMS", series, settings), warnings=notes)
+
+
+def _unapplied_scale(channel: Any, tdms: Any) -> str | None:
+    """npTDMS gives the raw numbers, with no error, under a scale that it does not know."""
+    from nptdms.scaling import get_scaling
+
+    levels = channel.properties, tdms[channel.group_name].properties, tdms.properties
+    for level in levels:
+        kinds = [str(v) for key, v in level.items() if re.match(r"NI_Scale.\d+._Scale_Type", key)]
+        if get_scaling(level, {}, {}):
+            break
+        if kinds and level.get("NI_Scaling_Status") != "scaled" and level.get(_SCALE_COUNT, 1):
+            return " and ".join(kinds)
+    return None
 
 
 def _check_segments_are_whole(file: BinaryIO) -> None:
@@ -66,13 +92,15 @@ def _check_segments_are_whole(file: BinaryIO) -> None:
         file.seek(end)
         lead_in = file.read(_LEAD_IN_BYTES).ljust(_LEAD_IN_BYTES)
         order: Literal["big", "little"] = "big" if lead_in[4] & _BIG_ENDIAN_FLAG else "little"
+        if lead_in[12:20] == b"\xff" * 8:  # the length was never set, so it runs to the end
+            break
         end += _LEAD_IN_BYTES + int.from_bytes(lead_in[12:20], order)
     if end > size:
         raise EOFError("its last segment is incomplete")
     file.seek(0)
 
 
-def _tdms_series(path: Path, channel: Any, *, is_name_shared: bool) -> Series:
+def _tdms_series(path: Path, channel: Any, is_name_shared: bool) -> Series:
     from nptdms import TdmsFile
 
     properties = channel.properties
@@ -81,15 +109,21 @@ def _tdms_series(path: Path, channel: Any, *, is_name_shared: bool) -> Series:
     ):
         raise spectrum_error(path)
     step_s = properties.get("wf_increment", 0)
+    step_s *= SECONDS_IN.get(str(properties.get("wf_xunit_string")).casefold(), 1)
     rate_hz = _rate_hz(step_s, 1e-9 * step_s)
+
+    is_dates = channel.dtype.kind == "M"
 
     def parts(size: int) -> Iterator[NDArray[Any]]:
         with path.open("rb") as file:
             stored = TdmsFile.open(file)[channel.group_name][channel.name]
-            yield from _in_parts_of(size, (chunk[:] for chunk in stored.data_chunks()))
+            for part in _in_parts_of(size, (chunk[:] for chunk in stored.data_chunks())):
+                yield (part - stored[0]) / np.timedelta64(1, "s") if is_dates else part
 
     name = f"{channel.group_name}.{channel.name}" if is_name_shared else channel.name
     unit = properties.get("unit_string") or properties.get("NI_UnitDescription")
+    if is_dates:
+        unit, rate_hz = "s", None
     return Series(Channel(name, rate_hz, str(unit) if unit else None), len(channel), parts)
 
 
@@ -131,25 +165,32 @@ def open_lvm(path: Path) -> Recording:
     step_cells = re.findall(r"^Delta_X\W(\d*[.,](\d+)(E[-+]?\d+)?)", text, re.MULTILINE)
     _, decimals, exponent = step_cells[0] if step_cells else ("", "0" * 15, "")
     error_s = 0.501 * 10.0 ** (int(exponent[1:] or 0) - len(decimals))
-    has_one_clock = headings.count("X_Value") == 1
-    clock = has_one_clock and find_clock("time s", first["data"][:, 0], may_be_unnamed=True)
-    timed_hz = clock.rate_hz if clock else None
+    times = first["data"][:, 0]
+    clock = headings.count("X_Value") == 1 and find_clock("time", "s", times, may_be_unnamed=True)
+    timings = [
+        read_clock(path, clock, [Piece([each["data"][:, 0]])]) if clock else Timing()
+        for each in segments
+    ]
+    timed_hz = timings[0].rate_hz
     channels = [
         Channel(headings[column], timed_hz or _rate_hz(steps_s[n], error_s), units[n] or None)
         for n, column in enumerate(columns)
     ]
 
     def read(chosen: Sequence[int]) -> Iterator[Piece]:
-        wanted = [columns[index] for index in chosen] + [0] * bool(timed_hz)
         gaps_s = [None, *(_gap_s(*pair, channels[0].rate_hz) for pair in pairwise(segments))]
-        for segment, gap_s in zip(segments, gaps_s, strict=True):
-            piece = Piece([segment["data"][:, column] for column in wanted])
-            parts = split_at_gaps(path, clock, [piece]) if clock and timed_hz else iter([piece])
-            yield replace(next(parts), gap_s=gap_s)
-            yield from parts
+        for segment, timing, gap_s in zip(segments, timings, gaps_s, strict=True):
+            piece = Piece([segment["data"][:, columns[index]] for index in chosen])
+            for n, part in enumerate(timing.split([piece])):
+                yield part if n else replace(part, gap_s=gap_s)
 
-    warnings = [] if timed_hz else rounding_warning(steps_s[0], error_s)
-    return Recording("LVM", channels, read, warnings)
+    doubts = timings[0].doubts
+    if not timed_hz and 0 < steps_s[0] < min(1, error_s / 0.006):  # 0.000020 s fits 51,200 Hz too
+        doubts = [
+            f"its time step of {steps_s[0]:g} s is so rounded that the rate may be "
+            f"{100 * error_s / steps_s[0]:.0f} % off; if you know the rate, give it"
+        ]
+    return Recording("LVM", channels, read, rate_doubts=doubts)
 
 
 def _rate_hz(step_s: float, error_s: float) -> float | None:

@@ -1,15 +1,19 @@
 """MATLAB files: up to version 7 through SciPy, and 7.3, which is HDF5, through h5py."""
 
+import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, series_of
+from edge.errors import InputError
+from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, listed, series_of
 from edge.recordings.formats.mat_tags import check_tags
 from edge.recordings.recording import (
+    MAX_CHANNELS,
     MAX_VARIABLES,
     Recording,
     check_channel_count,
@@ -18,7 +22,9 @@ from edge.recordings.recording import (
     check_variable_count,
 )
 
+_MARKS = (str, bytes, np.number)
 _NOT_NUMBERS = (b"char", b"logical")
+_SAVE_A_TABLE = "Export it with writetable or writetimetable, or save its columns as plain vectors"
 
 
 def open_mat(path: Path) -> Recording:
@@ -42,16 +48,42 @@ def open_hdf5(path: Path) -> Recording:
 
 def _recording(path: Path, format: str, root: Any) -> Recording:
     series: list[Series] = []
-    scalars = {}
+    settings: dict[str, float | str] = {}
+    notes = []
     for count, (name, value) in enumerate(_walk(path, "", root, 0)):
         check_variable_count(path, count)
-        if not _is_numbers(value):
-            continue
-        if value.size == 1:
-            scalars[name] = float(np.asarray(value).item())
-        series += series_of(path, name, value)
-        check_channel_count(path, len(series))
-    return array_recording(path, format, series, scalars)
+        if table := re.search("timetable|table|timeseries", _class_of(value)):
+            notes.append(f"it holds a MATLAB {table[0]}, which is not read. {_SAVE_A_TABLE}")
+        elif _is_numbers(value):
+            if value.size == 1:
+                settings[name] = float(np.asarray(value).item())
+            series += series_of(path, name, value)
+            check_channel_count(path, len(series))
+        elif (texts := _texts(value)) is not None:
+            settings |= listed(name, texts)
+    if notes and not series:
+        raise InputError(f"{path}: {notes[0]}.")
+    for name, factor in list(settings.items()):
+        # Testlab may store values in SI under another unit's label, so the label cannot be trusted.
+        if name.endswith("quantity.unit_transformation.factor") and factor != 1:
+            label = name.replace("unit_transformation.factor", "label")
+            settings[label] = f"{settings.get(label)} with a factor of {factor}"
+    return replace(array_recording(path, format, series, settings), warnings=notes[:1])
+
+
+def _class_of(value: Any) -> str:
+    if type(value).__name__ == "MatlabOpaque":
+        return str(value.tolist()[0][1:3])
+    return str(getattr(value, "attrs", {}).get("MATLAB_class", ""))
+
+
+def _texts(value: Any) -> Any:
+    if not 0 < (getattr(value, "size", 0) or 0) <= MAX_CHANNELS:
+        return None
+    if "char" in _class_of(value) and "MATLAB_empty" not in value.attrs:
+        return [row.astype("<u2").tobytes().decode("utf-16-le", "replace") for row in value[()].T]
+    is_text = value.dtype.kind in "US" or (value.dtype.metadata or {}).get("vlen") in (str, bytes)
+    return value[()] if is_text else None
 
 
 def _walk(path: Path, name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
@@ -78,6 +110,9 @@ def _children(value: Any) -> Iterator[tuple[str, Any]]:
 def _hdf5_children(value: Any) -> Iterator[tuple[str, Any]]:
     import h5py
 
+    for key in value.attrs:
+        if not key.startswith("MATLAB_") and isinstance(mark := value.attrs[key], _MARKS):
+            yield key, np.asarray(mark)
     if isinstance(value, h5py.Group):
         for key in value:
             # Other links lead to other files, and names with # are MATLAB's bookkeeping.

@@ -14,7 +14,7 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, column_names
+from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, column_names, listed
 from edge.recordings.recording import Channel, Recording, check_variable_count
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -82,13 +82,15 @@ def _recording(path: Path, format: str, arrays: dict[str, StoredArray]) -> Recor
             f"{path}: it holds pickled Python objects, which are never loaded because they can "
             "run code. Save plain arrays of numbers."
         )
-    scalars = {
-        name: float(next(array.parts(1, length=1))[0])
-        for name, array in arrays.items()
-        if array.dtype.kind in REAL_KINDS and math.prod(array.shape) == 1
-    }
+    settings: dict[str, float | str] = {}
+    for name, array in arrays.items():
+        count = math.prod(array.shape)
+        if array.dtype.kind in REAL_KINDS and count == 1:
+            settings[name] = float(next(array.parts(1, length=1))[0])
+        elif array.dtype.kind in "US" and 0 < count * array.dtype.itemsize <= _READ_BYTES // 64:
+            settings |= listed(name, next(array.parts(count, length=count)))
     series = [each for name, array in arrays.items() for each in _series(path, name, array)]
-    return array_recording(path, format, series, scalars)
+    return array_recording(path, format, series, settings)
 
 
 def _series(path: Path, name: str, array: StoredArray) -> Iterator[Series]:

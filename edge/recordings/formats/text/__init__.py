@@ -12,61 +12,80 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.formats.clock import Clock, agreed_rate, find_clock, split_at_gaps, stamp_s
-from edge.recordings.formats.text.headings import find_headings, stated_rates_hz
-from edge.recordings.formats.text.layout import Layout, find_layout, split
+from edge.recordings.formats.clock import (
+    Clock,
+    Timing,
+    find_clock,
+    read_clock,
+    stamp_s,
+    stated_rate,
+)
+from edge.recordings.formats.text.headings import Headings, find_headings
+from edge.recordings.formats.text.layout import Layout, find_layout, split, unread
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
-from edge.recordings.units import is_unit
 from edge.window import FloatArray
 
 BLOCK_CHARACTERS = 2**20
 MAX_ROW_CHARACTERS = 2**16
-_NOTES = re.compile(r"(?i)comment|note|remark|event|mark|label|status|flag")
+_TOTAL = re.compile(r"(?i)\W*(total|sum|gesamt|mean|av|min|max|rms|std|count|# )")
 
 
 def open_text(path: Path) -> Recording:
     _check_is_text(path)
     lines, _ = next(_blocks(path), ([], True))
     layout = find_layout(path, lines)
-    names, units = find_headings(path, layout)
-    layout = _with_empty_channels(layout, names)
-    columns = sorted(layout.numbers + layout.stamps[:1])
-    first = _parse(lines[len(layout.titles) :], len(layout.titles) + 1, layout, columns)
-    clocks: dict[int, Clock] = {}
-    for position, (column, values) in enumerate(zip(columns, first.samples, strict=True)):
-        # A unit that is no time's, such as one stated for the whole file, says nothing of a clock.
-        name = names[column] if is_unit(units[column]) else f"{names[column]} {units[column]}"
-        name = "time s" if column in layout.stamps else name.strip()
-        is_leading = position == len(clocks) and column != columns[-1]
-        if clock := find_clock(name, values, may_be_unnamed=is_leading):
-            if re.search(r"(?i)^freq|\bk?hz\b", f"{name} {units[column]}"):
-                raise spectrum_error(path)
-            clocks[column] = clock
+    lines = layout.tidy(lines)
+    body = lines[len(layout.titles) :]
+    headings = find_headings(path, layout, body)
+    warnings = unread(layout, lines)
+    layout = replace(layout, numbers=sorted(layout.numbers + headings.failed))
+    clocks = _find_clocks(path, layout, headings, body)
     signals = [column for column in layout.numbers if column not in clocks]
     if not signals:
         raise InputError(f"{path}: it holds times but no samples. Export it with its channels.")
-    timer = max(clocks, key=lambda n: (bool(clocks[n].rate_hz), n in layout.numbers), default=None)
-    timed_hz = None if timer is None else clocks[timer].rate_hz
-    rate_hz, notes = agreed_rate([*stated_rates_hz(layout), timed_hz])
+    timing = Timing()
+    if clocks:
+        timer = max(clocks, key=lambda column: clocks[column].merit)
+        timing = read_clock(path, clocks[timer], _pieces(path, layout, [timer]))
+    rate_hz, conflict = stated_rate(headings.numbers, timing.rate_hz)
+    names = headings.of_signals(signals, headings.names, "source")
+    units = headings.of_signals(signals, headings.units, "unit")
     channels = [
-        Channel(names[n] or f"channel {number}", rate_hz, units[n] or None)
-        for number, n in enumerate(signals, 1)
+        Channel(name or f"channel {number}", rate_hz, unit or None, top_rate_hz=timing.top_rate_hz)
+        for number, (name, unit) in enumerate(zip(names, units, strict=True), 1)
     ]
 
     def read(chosen: Sequence[int]) -> Iterator[Piece]:
-        wanted = [signals[index] for index in chosen]
-        if timer is None:
-            return _pieces(path, layout, wanted)
-        return split_at_gaps(path, clocks[timer], _pieces(path, layout, [*wanted, timer]))
+        return timing.split(_pieces(path, layout, [signals[index] for index in chosen]))
 
-    return Recording("text", channels, read, notes)
+    return Recording("text", channels, read, warnings, [*conflict, *timing.doubts])
+
+
+def _find_clocks(
+    path: Path, layout: Layout, headings: Headings, lines: list[str]
+) -> dict[int, Clock]:
+    columns = sorted(layout.numbers + layout.stamps[:1])
+    first = dict(zip(columns, _parse(lines, 0, layout, columns).samples, strict=True))
+    clocks: dict[int, Clock] = {}
+    for position, (column, values) in enumerate(first.items()):
+        name, unit = headings.names[column], headings.units[column]
+        name, unit = ("time", "s") if column in layout.stamps else (name, unit)
+        is_leading = position == len(clocks) and column != columns[-1]
+        if is_leading and not unit:
+            unit = next(iter(headings.texts["time unit"]), "")
+        is_copy = any(np.array_equal(values, first[other]) for other in clocks)
+        if clock := find_clock(name, unit, values, may_be_unnamed=is_leading or is_copy):
+            if re.search(r"(?i)^freq|\bk?hz\b", f"{name} {unit}"):
+                raise spectrum_error(path)
+            clocks[column] = clock
+    return clocks
 
 
 def _check_is_text(path: Path) -> None:
     start = first_bytes(path, 512)
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise InputError(f'{path}: the text is UTF-16. Save it as UTF-8 ("CSV UTF-8" in Excel).')
-    if b"\0" in start:
+    if b"\0" in (start.rstrip(b"\0") or start):
         raise InputError(
             f"{path}: it is damaged, or in a format that is not known. Export it as CSV in UTF-8, "
             "or as WAV, MAT, NPY, NPZ, TDMS, LVM or UFF 58."
@@ -79,7 +98,10 @@ def _blocks(path: Path) -> Iterator[tuple[list[str], bool]]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(BLOCK_CHARACTERS)
         while text:
-            lines = (text + file.readline(MAX_ROW_CHARACTERS)).removesuffix("\n").split("\n")
+            # A power cut leaves zero bytes: nothing if they end the file, else a spoilt row.
+            text = (text + file.readline(MAX_ROW_CHARACTERS)).rstrip("\0\x1a")
+            text = re.sub("\0+", "?", text) if "\0" in text else text
+            lines = text.removesuffix("\n").split("\n")
             if max(map(len, lines)) >= MAX_ROW_CHARACTERS:
                 raise InputError(
                     f"{path}: a row is over the limit of {MAX_ROW_CHARACTERS} characters. "
@@ -89,20 +111,19 @@ def _blocks(path: Path) -> Iterator[tuple[list[str], bool]]:
             yield lines, not text
 
 
-def _with_empty_channels(layout: Layout, names: list[str]) -> Layout:
-    """A named column with nothing in it is a channel that failed, unless it is for remarks."""
-    empty = [n for n in layout.empty if n < len(names) and names[n] and not _NOTES.search(names[n])]
-    return replace(layout, numbers=sorted(layout.numbers + empty))
-
-
 def _pieces(path: Path, layout: Layout, columns: list[int]) -> Iterator[Piece]:
     skipped = len(layout.titles)
     row = skipped + 1
-    for lines, is_last in _blocks(path):
-        while is_last and len(lines) > skipped and layout.is_footer(lines[-1]):
-            lines.pop()
-        yield _parse(lines[skipped:], row, layout, columns)
-        row += len(lines) - skipped
+    for block, is_last in _blocks(path):
+        lines = layout.tidy(block[skipped:])
+        end = len(lines)
+        while is_last and end and layout.is_footer(lines[end - 1]):
+            end -= 1
+            # One that may be samples becomes a row that cannot be read, and so is reported.
+            is_doubtful = layout.resembles_samples(lines[end]) and not _TOTAL.match(lines[end])
+            lines[end] = "?" * is_doubtful
+        yield _parse(lines, row, layout, columns)
+        row += len(lines)
         skipped = 0
 
 

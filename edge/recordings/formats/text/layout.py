@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile, zip_longest
 from pathlib import Path
 
 from edge.errors import InputError
@@ -12,6 +13,11 @@ from edge.recordings.units import is_unit, unit_in_name
 
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _STAMP = re.compile(r"([\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
+# A serial monitor's clock, as in "10:00:00.033 -> " or "[2026-03-04 10:00:00.033] ".
+_PREFIX = re.compile(
+    r"^\[?((?:[\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d)(?:[.,:](\d+))?"
+    r"(?:\]:?|\s*-?>|:? |\t)\s*(?![\s,;|])"
+)
 _MISSING = re.compile(r"(?i)|-+|n/?a|null|none|#[\w/!?]+")
 # What loggers and spreadsheets write in place of a reading.
 _FAILED = re.compile(
@@ -33,6 +39,8 @@ _SEPARATORS = ("\t", ";", "|", ",", None, _ONE_COLUMN)
 @dataclass(frozen=True)
 class Layout:
     separator: str | None
+    has_prefix: bool
+    has_fractions: bool
     decimal_comma: bool
     titles: list[list[str]]  # the rows above the samples, headings included
     numbers: list[int]  # the columns that hold numbers
@@ -42,6 +50,14 @@ class Layout:
     @property
     def width(self) -> int:
         return max(self.numbers + self.stamps) + 1
+
+    def tidy(self, lines: list[str]) -> list[str]:
+        return _prefix_as_column(lines, self.separator) if self.has_prefix else lines
+
+    def resembles_samples(self, line: str) -> bool:
+        """Whether a row has a number, of the samples' kind, in one of their columns."""
+        pattern = r"\d[.,]\d|^0$" if self.has_fractions else r"^-?\d+$"
+        return any(re.search(pattern, cell) for cell in self._cells(line))
 
     def is_samples(self, line: str) -> bool:
         row = split(line, self.separator)
@@ -60,7 +76,12 @@ class Layout:
         if not cells or self.states_units(line):
             return False
         starts_as_samples = is_number(cells[0]) and not self.stamps
-        return starts_as_samples or all(is_number(c) or _FAILED.fullmatch(c) for c in cells)
+        return starts_as_samples or all(
+            is_number(cell)
+            or _FAILED.fullmatch(cell)
+            or (cell[:1].isdigit() and not cell.isascii())
+            for cell in cells
+        )
 
     def states_units(self, line: str) -> bool:
         cells = self._cells(line)
@@ -88,6 +109,10 @@ def split(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _prefix_as_column(lines: Sequence[str], separator: str | None) -> list[str]:
+    return [_PREFIX.sub(rf"\1.\g<2>0{separator or ' '}", line) for line in lines]
+
+
 def is_number(cell: str) -> bool:
     return len(cell) < 100 and bool(_NUMBER.fullmatch(cell))
 
@@ -98,6 +123,10 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
     later = filled[min(len(filled) // 2, _TITLE_ROWS) :]
     sample = later[:: len(later) // _SAMPLE_ROWS + 1]
     separator = max(_SEPARATORS, key=lambda each: _fit(sample, each))
+    fits = {each: _fit(_prefix_as_column(sample[:40], each), each) for each in (",", *_SEPARATORS)}
+    if has_prefix := max(fits.values()) > _fit(sample, separator):
+        separator = max(fits, key=fits.__getitem__)
+        lines, sample = (_prefix_as_column(each, separator) for each in (lines, sample))
     if separator == "," and _commas_are_decimal(filled, sample):
         if any(line.count(",") > 1 for line in sample):
             raise InputError(
@@ -119,6 +148,8 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
     cells = [cell for n in numbers for cell in cells_in[n] if is_number(cell)]
     layout = Layout(
         separator,
+        has_prefix,
+        has_fractions=not all(cell.lstrip("-+").isdecimal() for cell in cells),
         decimal_comma=2 * sum("," in cell for cell in cells) > sum("." in cell for cell in cells),
         titles=[],
         numbers=numbers,
@@ -130,6 +161,25 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
     if _is_column_numbers(split(lines[first], separator), cells):
         titles.append([])
     return replace(layout, titles=titles)
+
+
+def unread(layout: Layout, lines: list[str]) -> list[str]:
+    """A warning for each row above the samples, and each column beside them, that may be some."""
+    above = [(n, line) for n, line in enumerate(lines[: len(layout.titles)], 1) if line.strip()]
+    nearest = takewhile(lambda row: layout.resembles_samples(row[1]), reversed(above))
+    whole = (row for row in above if layout.resembles_samples(row[1]) and layout.is_samples(row[1]))
+    rows = sorted({n for n, _ in (*nearest, *whole) if layout.titles[n - 1]})
+    listed = ", ".join(f"row {n}" for n in rows[:5]) + " and more" * (len(rows) > 5)
+    warnings = [f"the numbers in {listed} are taken for a title, and are not read"] * bool(rows)
+    body = lines[len(layout.titles) :]
+    sample = body[:_SAMPLE_ROWS] + body[:: len(body) // _SAMPLE_ROWS + 1]
+    cells = zip_longest(*(split(line, layout.separator) for line in set(sample)), fillvalue="")
+    for n, column in enumerate(cells):
+        numbered = sorted(cell for cell in column if re.search(r"\d", cell))
+        is_varied = len(numbered) > _NUMERIC_TITLE_ROWS and len(set(numbered)) > 8
+        if is_varied and n not in layout.numbers + layout.stamps:
+            warnings.append(f"column {n + 1} is not read, though it holds {numbered[0][:40]!r}")
+    return warnings
 
 
 def _first_samples(lines: Sequence[str], layout: Layout) -> int:
