@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.machine import MIN_RATE_HZ
+from edge.machine import MAX_RATE_HZ, MIN_RATE_HZ
 from edge.recordings.manifest import is_manifest
 from edge.recordings.manifest.cells import CONDITIONS, condition_name
 from edge.recordings.summary import ChannelSummary, Summary, summarise
@@ -17,7 +17,10 @@ from edge.recordings.units import is_other_quantity, kind_and_unit, without_unit
 
 log = logging.getLogger(__name__)
 
-TOP_RATE_HZ = {"vibration": 10_000, "current": 6_000}
+USUAL_RATE_HZ = {"vibration": 10_000, "current": 6_000}  # for recordings that state none
+_OTHER_QUANTITY = re.compile(
+    r"(?i)(?<![a-z])(speed|rpm|tacho?|torque|force|temp(erature)?)(?![a-z])"
+)
 _OTHER_ENDINGS = (".yaml", ".yml", ".json", ".md", ".pdf", ".png", ".jpg", ".spall", ".tdms_index")
 
 
@@ -36,6 +39,8 @@ def survey(folder: Path, given_rate_hz: float | None) -> dict[Path, Summary]:
         if is_hidden or not path.is_file() or path.suffix.lower() in _OTHER_ENDINGS:
             continue
         try:
+            if re.search("[\\ud800-\\udfff]", str(path.relative_to(folder))):
+                raise InputError(f"{path}: its name is not UTF-8. Rename it.")
             if is_manifest(path):
                 continue
             summary = summarise(path, given_rate_hz)
@@ -130,7 +135,12 @@ def _useful(summary: Summary) -> list[ChannelSummary]:
     return [
         channel
         for channel in summary.channels
-        if not is_other_quantity(channel.unit)
+        if channel.samples
+        and not is_other_quantity(channel.unit)
+        and (
+            kind_and_unit(channel.unit)[0]
+            or not _OTHER_QUANTITY.search(channel.name.rpartition(".")[2])
+        )
         and (channel.sample_rate_hz or MIN_RATE_HZ) >= MIN_RATE_HZ
     ]
 
@@ -168,12 +178,12 @@ def _signal(name: str, channels: Sequence[ChannelSummary]) -> dict[str, object]:
     stated = [kind_and_unit(channel.unit) for channel in channels]
     kind, unit = stated[0]
     kind = kind or ("current" if re.search(r"current|stator|^i_?[abc123]$", name) else "vibration")
-    rates_hz = [int(each.sample_rate_hz) for each in channels if each.sample_rate_hz]
+    rates_hz = [round(each.sample_rate_hz) for each in channels if each.sample_rate_hz]
     return {
         "name": name,
         "kind": kind,
         "unit": unit if all(each == kind for each, _ in stated) else "raw",
-        "sample_rate_hz": min([TOP_RATE_HZ[kind], *rates_hz]),
+        "sample_rate_hz": min(*rates_hz or [USUAL_RATE_HZ[kind]], MAX_RATE_HZ),
     }
 
 

@@ -15,6 +15,7 @@ Unit = Literal["g", "m/s2", "A", "raw"]
 UNITS_OF_KIND = {"vibration": ("g", "m/s2", "raw"), "current": ("A", "raw")}
 M_S2_PER_G = 9.80665
 MIN_RATE_HZ = 1000
+MAX_RATE_HZ = 200_000
 MIN_WINDOW_SAMPLES = 128
 ISO_LIMITS_MM_S: dict[tuple[int | None, str | None], tuple[float, float, float]] = {
     (1, "rigid"): (2.3, 4.5, 7.1),
@@ -28,7 +29,7 @@ class SignalSpec(Settings):
     name: str = Field(min_length=1)
     kind: SignalKind
     unit: Unit
-    sample_rate_hz: float = Field(ge=MIN_RATE_HZ, le=200_000)
+    sample_rate_hz: float = Field(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)
 
     @model_validator(mode="after")
     def _unit_suits_kind(self) -> Self:

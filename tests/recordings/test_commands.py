@@ -82,3 +82,35 @@ def test_init_guesses_no_bearing_and_overwrites_nothing(spallwatch, folder, tmp_
     (out / "machine.yaml").write_text("mine")
     assert "already there" in spallwatch("init", folder, "--out", out).stderr
     assert (out / "machine.yaml").read_text() == "mine"
+
+
+def drafted(spallwatch, folder):
+    run = spallwatch("init", folder, "--bearing", "6205")
+    assert run.returncode == 0, run.stderr
+    return load_settings(folder / "machine.yaml", Machine), read_manifest(folder / "all.csv")
+
+
+@pytest.mark.parametrize(
+    ("rates_hz", "drafted_hz"),
+    [([48_828.125], 48_828), ([48_000, 12_000], 12_000), ([500_000], 200_000)],
+)
+def test_init_keeps_the_recordings_bandwidth(spallwatch, tmp_path, rates_hz, drafted_hz):
+    for rate_hz in rates_hz:
+        writers.npz(tmp_path / f"{rate_hz}.npz", noise(round(rate_hz)), rate_hz)
+    rig, rows = drafted(spallwatch, tmp_path)
+    assert rig.signals[0].sample_rate_hz == drafted_hz
+    assert all(list(read_windows(row, rig)) for row in rows)
+
+
+def test_init_lists_names_that_start_or_end_with_a_space(spallwatch, tmp_path):
+    names = {"a", " a", "a ", "~root"}
+    for name in names:
+        writers.npz(tmp_path / name, noise(100), 2000)
+    assert {row.path for row in drafted(spallwatch, tmp_path)[1]} == {tmp_path / n for n in names}
+
+
+def test_init_takes_no_empty_column_clock_or_speed_for_vibration(spallwatch, tmp_path):
+    rows = (f"{n / 2000},{n / 2},,{x},{1500 + x}\n" for n, x in enumerate(noise(2000)))
+    (tmp_path / "a.csv").write_text("t,device_time_ms,spare,acc,motor speed\n" + "".join(rows))
+    rig, [row] = drafted(spallwatch, tmp_path)
+    assert ([signal.name for signal in rig.signals], row.channels) == (["acc"], ("2",))
