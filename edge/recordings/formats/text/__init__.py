@@ -22,6 +22,7 @@ from edge.recordings.formats.clock import (
 )
 from edge.recordings.formats.text.headings import Headings, find_headings
 from edge.recordings.formats.text.layout import Layout, find_layout, split, unread
+from edge.recordings.formats.text.properties import Properties
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
 from edge.window import FloatArray
 
@@ -36,10 +37,11 @@ def open_text(path: Path) -> Recording:
     layout = find_layout(path, lines)
     lines = layout.tidy(lines)
     body = lines[len(layout.titles) :]
-    headings = find_headings(path, layout, body)
+    beside = layout.beside(body)
+    headings, properties = find_headings(path, layout, beside), Properties(layout, beside)
     warnings = unread(layout, lines)
     layout = replace(layout, numbers=sorted(layout.numbers + headings.failed))
-    clocks = _find_clocks(path, layout, headings, body)
+    clocks = _find_clocks(path, layout, headings, properties, body)
     signals = [column for column in layout.numbers if column not in clocks]
     if not signals:
         raise InputError(f"{path}: it holds times but no samples. Export it with its channels.")
@@ -47,12 +49,16 @@ def open_text(path: Path) -> Recording:
     if clocks:
         timer = max(clocks, key=lambda column: clocks[column].merit)
         timing = read_clock(path, clocks[timer], _pieces(path, layout, [timer]))
-    rate_hz, conflict = stated_rate(headings.numbers, timing.rate_hz)
-    names = headings.of_signals(signals, headings.names, "source")
-    units = headings.of_signals(signals, headings.units, "unit")
+    rate_hz, conflict = stated_rate(properties.numbers(), timing.rate_hz)
+    names, units = (properties.per_signal(kind, len(signals)) for kind in ("source", "unit"))
     channels = [
-        Channel(name or f"channel {number}", rate_hz, unit or None, top_rate_hz=timing.top_rate_hz)
-        for number, (name, unit) in enumerate(zip(names, units, strict=True), 1)
+        Channel(
+            headings.names[column] or names[n] or f"channel {n + 1}",
+            rate_hz,
+            headings.units[column] or units[n] or None,
+            top_rate_hz=timing.top_rate_hz,
+        )
+        for n, column in enumerate(signals)
     ]
 
     def read(chosen: Sequence[int]) -> Iterator[Piece]:
@@ -62,7 +68,7 @@ def open_text(path: Path) -> Recording:
 
 
 def _find_clocks(
-    path: Path, layout: Layout, headings: Headings, lines: list[str]
+    path: Path, layout: Layout, headings: Headings, properties: Properties, lines: list[str]
 ) -> dict[int, Clock]:
     columns = sorted(layout.numbers + layout.stamps[:1])
     first = dict(zip(columns, _parse(lines, 0, layout, columns).samples, strict=True))
@@ -72,7 +78,7 @@ def _find_clocks(
         name, unit = ("time", "s") if column in layout.stamps else (name, unit)
         is_leading = position == len(clocks) and column != columns[-1]
         if is_leading and not unit:
-            unit = next(iter(headings.texts["time unit"]), "")
+            unit = next(iter(properties.texts("time unit")), "")
         is_copy = any(np.array_equal(values, first[other]) for other in clocks)
         if clock := find_clock(name, unit, values, may_be_unnamed=is_leading or is_copy):
             if re.search(r"(?i)^freq|\bk?hz\b", f"{name} {unit}"):

@@ -15,8 +15,8 @@ _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.
 _STAMP = re.compile(r"([\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
 # A serial monitor's clock, as in "10:00:00.033 -> " or "[2026-03-04 10:00:00.033] ".
 _PREFIX = re.compile(
-    r"^\[?((?:[\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d)(?:[.,:](\d+))?"
-    r"(?:\]:?|\s*-?>|:? |\t)\s*(?![\s,;|])"
+    r"[\[(]?((?:[\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d)(?:[.,:](\d+))?"
+    r"(?:[^\w,;]|[AP]M\b|RX\b)+(?<=[\s>\]):|])"
 )
 _MISSING = re.compile(r"(?i)|-+|n/?a|null|none|#[\w/!?]+")
 # What loggers and spreadsheets write in place of a reading.
@@ -30,6 +30,7 @@ _DRESSED_NUMBER = re.compile(
 )
 _SAMPLE_ROWS = 300
 _TITLE_ROWS = 1000
+_SETTING_ROWS = 40
 _NUMERIC_TITLE_ROWS = 20
 # None stands for any run of spaces, and NUL for no separator at all.
 _ONE_COLUMN = "\0"
@@ -53,6 +54,12 @@ class Layout:
 
     def tidy(self, lines: list[str]) -> list[str]:
         return _prefix_as_column(lines, self.separator) if self.has_prefix else lines
+
+    def beside(self, lines: list[str]) -> list[list[str]]:
+        """The first rows' cells, with those of the samples and times left empty."""
+        rows = (split(line, self.separator) for line in lines[:_SETTING_ROWS] if line.strip())
+        used = self.numbers + self.stamps
+        return [["" if n in used else cell for n, cell in enumerate(row)] for row in rows]
 
     def resembles_samples(self, line: str) -> bool:
         """Whether a row has a number, of the samples' kind, in one of their columns."""
@@ -110,7 +117,12 @@ def split(line: str, separator: str | None) -> list[str]:
 
 
 def _prefix_as_column(lines: Sequence[str], separator: str | None) -> list[str]:
-    return [_PREFIX.sub(rf"\1.\g<2>0{separator or ' '}", line) for line in lines]
+    def split_off(line: str) -> str:
+        if match := _PREFIX.match(line):
+            return f"{match[1]}.{match[2] or 0}{separator or ' '}{line[match.end() :]}"
+        return line if line.startswith("#") else (separator or "") + line
+
+    return list(map(split_off, lines))
 
 
 def is_number(cell: str) -> bool:
