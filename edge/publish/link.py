@@ -27,6 +27,7 @@ LOGIN_TIMEOUT_S = 5
 MAX_PAYLOAD_BYTES = 64 * 1024  # of what we parse
 MAX_PACKET_BYTES = 16 * 1024 * 1024  # an MQTT 5 broker withholds larger ones, sparing our memory
 ANSWER_TIMEOUT_S = 10.0
+PACKETS_A_POLL = 50
 TOO_LARGE = "Packet too large"
 
 
@@ -148,7 +149,10 @@ class Link:
                 [],
                 0 if decrypted or self._events else timeout_s,
             )
-            client.loop_read()
+            for _ in range(PACKETS_A_POLL):  # paho reads one a call, and an echo is one more
+                client.loop_read()
+                if client.socket() is None or not select.select([connection], [], [], 0)[0]:
+                    break
             client.loop_write()
             client.loop_misc()
             for ticket in [each for each in self._answers if not self._echoes.are_missing(each)]:
