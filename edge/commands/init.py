@@ -61,6 +61,7 @@ def init(
         f"In {MACHINE_FILE}, describe the bearing.": not bearing,
         f"In {MACHINE_FILE}, check each signal's kind and unit.": True,
         f"In {MANIFEST_FILE}, fill in `sample_rate_hz` for files that state no rate.": lacks_rate,
+        f"In {MACHINE_FILE}, set `sample_rate_hz` to the slowest file's rate.": lacks_rate,
         f"In {MANIFEST_FILE}, fill in `rpm`.": rpm is None,
         f"In {MANIFEST_FILE}, check the conditions that folders' names gave.": labelled,
         f"In {MANIFEST_FILE}, fill in `condition` for training.": labelled < len(drafted.rows),
