@@ -19,7 +19,7 @@ from edge.features.emd import SIFTS, first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
 from edge.model.model_file import load_model
-from edge.publish.health import health_of
+from edge.publish.flatten import health_of
 from edge.publish.message import health_message, to_json
 from edge.recordings.manifest import append_rows, read_manifest
 from edge.recordings.npz import write_recording

@@ -1,9 +1,10 @@
 """Recordings through the agent's Monitor: to learn from, or to judge apart or as a history."""
 
-import itertools
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, cycle, repeat
 
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline
@@ -16,6 +17,8 @@ from edge.model.model_file import Model
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import Window
+
+log = logging.getLogger(__name__)
 
 # Longer than any delay of a rising state.
 SETTLING_S = 30
@@ -32,11 +35,18 @@ def is_history(rows: Sequence[Row]) -> bool:
     return bool(rows) and all(row.time_ms is not None for row in rows)
 
 
-def learn_baseline(machine: Machine, recordings: Iterable[Iterable[Window]]) -> Baseline:
+def learn_baseline(
+    machine: Machine, recordings: Iterable[Iterable[Window]], names: Sequence[str] = ()
+) -> Baseline:
     """From recordings of the healthy machine. What the agent would not learn is passed over."""
-    monitor = Monitor(machine)
-    for windows in recordings:
-        monitor.learn_as_healthy(windows)
+    monitor, damaged = Monitor(machine), []
+    for windows, name in zip(recordings, chain(names, repeat("a recording")), strict=False):
+        if lines := monitor.learn_as_healthy(windows):
+            damaged.append(f"{name}: it is labelled healthy, but shows {lines}")
+    if damaged and not monitor.baseline.bands:
+        raise InputError(f"{damaged[0]}. That is damage: learn from a sound bearing.")
+    for each in damaged:
+        log.warning("%s. That is damage, so the baseline leaves it out. Check the label.", each)
     if not monitor.baseline.bands:
         raise InputError(
             "no baseline can be learned: no healthy recording has a whole window of the running "
@@ -122,7 +132,7 @@ def _repeated(
             held.append((window, measured))
         seconds, count = seconds + window.duration_s, count + 1
         yield window, measured, False
-    for window, measured in itertools.cycle(held):
+    for window, measured in cycle(held):
         if has_settled() or not any(each.point for _, each in held):
             return
         seconds, count = seconds + window.duration_s, count + 1

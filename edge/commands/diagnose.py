@@ -17,7 +17,8 @@ from edge.batch import judge_rows, judge_windows
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.model.model_file import Model, load_model
-from edge.publish.health import Health, health_of
+from edge.publish.flatten import health_of
+from edge.publish.health import Health
 from edge.publish.message import health_message
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 VERDICT_KEYS = (
     *("fault", "severity", "reason", "severity_level", "health_index", "health_index_per_day"),
-    *("bearing_state_code", "bearing_fault_code", "rpm"),
+    *("bearing_state_code", "bearing_fault_code", "rpm", "line_order"),
 )
 
 

@@ -1,19 +1,15 @@
 """`spallwatch reset`: start afresh after a bearing change."""
 
-import os
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from edge.commands.stored_state import changing, wait_until
 from edge.config import AgentConfig
-from edge.errors import InputError
 from edge.settings import load_settings
+from edge.state.requests import Reset
 from edge.state.store import Store
-
-WAIT_S = 15
-POLL_S = 0.05
 
 
 def reset(
@@ -28,15 +24,9 @@ def reset(
         # Making the folder here, perhaps as root, could lock the service out of it.
         print(f"Nothing to reset: no agent has kept state in {store.folder}.")
         return
-    os.umask(0o022)  # the agent is another user, and must be able to read what this writes
-    try:
-        store.check_versions()
-        store.request_reset(bearing)
-        is_done = _carry_out(store)
-    except OSError as error:
-        raise InputError(
-            f"{store.folder}: {error.strerror}. Run this as the agent's user, or with sudo."
-        ) from error
+    with changing(store):
+        store.resets.write(Reset(bearing=bearing))
+        is_done = wait_until(lambda: _carry_out(store))
     if is_done:
         print(f"Reset. The alarm and the trend are cleared; the old state is in {store.folder}.")
     else:
@@ -45,14 +35,10 @@ def reset(
 
 def _carry_out(store: Store) -> bool:
     """A running agent holds the lock, and does the work itself."""
-    for _ in range(round(WAIT_S / POLL_S)):
-        if store.lock():
-            try:
-                if store.is_reset_requested():
-                    store.reset()
-            finally:
-                store.unlock()
-        if not store.is_reset_requested():
-            return True
-        time.sleep(POLL_S)
-    return False
+    if store.lock():
+        try:
+            if store.resets.is_waiting():
+                store.reset()
+        finally:
+            store.unlock()
+    return not store.resets.is_waiting()

@@ -4,8 +4,6 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-import numpy as np
-
 from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
 from edge.diagnosis.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
@@ -17,11 +15,11 @@ QUIET_DB = 14
 SHAFT_GONE_DB = 20
 CURRENT_OFF_DB = 20
 
-SPEED_CHANGE = 0.025
-SPEED_HORIZON_S = 1.0
-LEVEL_CHANGE_DB = 1.0
-LEVEL_HORIZON_S = 3.0
-COAST_S = 30
+# Changes within HORIZON_S.
+HORIZON_S = 1.0
+SPEED_CHANGE = 0.04  # more than a drive's hunting
+LEVEL_CHANGE_DB = 0.5
+RAMP_S = 30  # no start or stop takes longer; a machine that goes on changing is judged as it is
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,7 @@ class Activity:
         self._moments: deque[_Moment] = deque()
         self._last: State | None = State.NO_SPEED  # None while running; nothing is known yet
         self._off_s = math.inf
+        self._changing_s = 0.0
         self.may_be_starting = False  # set while no baseline could tell a run-up from running
 
     def forget(self) -> None:
@@ -80,8 +79,13 @@ class Activity:
             pause = self._without_current(now, vibrations, dead[0])
         else:
             pause = self._with_power(now, vibrations, dead, is_driven=bool(currents))
+            is_changing = pause is not None and pause.state is State.TRANSIENT
+            self._changing_s += measured.duration_s * (1 if is_changing else -1)
+            self._changing_s = min(max(self._changing_s, 0), 2 * RAMP_S)
+            if is_changing and self._changing_s > RAMP_S and measured.point:
+                pause = None
         self._moments.append(now)
-        while len(self._moments) > 1 and now.end_s - self._moments[0].end_s >= LEVEL_HORIZON_S:
+        while len(self._moments) > 1 and now.end_s - self._moments[0].end_s >= HORIZON_S - 0.01:
             self._moments.popleft()
         self._last = pause.state if pause else None
         return pause
@@ -89,7 +93,7 @@ class Activity:
     def _without_current(self, now: _Moment, vibrations: list[_Vibration], name: str) -> Pause:
         if not all(each.is_quiet for each in vibrations):
             is_falling = self._level_change_db(now) < -LEVEL_CHANGE_DB
-            if self._last is not State.STOPPED and (self._off_s <= COAST_S or is_falling):
+            if self._last is not State.STOPPED and (self._off_s <= RAMP_S or is_falling):
                 return Pause(State.TRANSIENT, "the motor is coasting down")
             if any(each.fall_db is not None and each.fall_db < NORMAL_DB for each in vibrations):
                 return _silent(name, "the machine vibrates as it does when running")
@@ -125,10 +129,9 @@ class Activity:
         return None
 
     def _is_speed_changing(self, now: _Moment) -> bool:
-        recent = [m for m in self._moments if now.end_s - m.end_s <= SPEED_HORIZON_S + 0.01]
         return any(
             old is not None and new is not None and abs(new - old) > SPEED_CHANGE * max(new, old)
-            for then in (recent or list(self._moments)[-1:])[:1]
+            for then in list(self._moments)[:1]
             for old, new in ((then.rpm, now.rpm), (then.supply_hz, now.supply_hz))
         )
 
@@ -149,7 +152,9 @@ def _is_off(current: SignalLevels, baseline: Baseline) -> bool:
 
 def _vibrations(measured: Measurement, baseline: Baseline) -> list[_Vibration]:
     signals = measured.signals_of("vibration")
-    if not baseline.bands or not signals:
+    # A window or two could be a blow, beside which the running machine would seem stopped.
+    is_known = baseline.is_ready or sum(band.windows for band in baseline.bands) > 2
+    if not is_known or not signals:
         return [_Vibration(each.spec.name, each.is_idle, None) for each in signals]
 
     point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
@@ -158,11 +163,14 @@ def _vibrations(measured: Measurement, baseline: Baseline) -> list[_Vibration]:
     levels_db = baseline.reference(point).levels_db
     least_db = {name: each[:, 0] - RISE_DB_PER_DECADE * decades for name, each in levels_db.items()}
     falls_db = least_db["total"] - [each.level_db for each in signals]
-    is_quiet = (falls_db > QUIET_DB) | np.array([each.is_idle for each in signals])
+    is_quiet = falls_db > QUIET_DB
     if measured.point:  # neighbours may shake a stopped machine, but not at its own shaft's speed
+        if "low_power" in least_db:  # a loose sensor still passes that, and a stop does not
+            low_falls_db = least_db["low_power"] - measured.indicators["low_power"][:, 0]
+            is_quiet &= low_falls_db > NORMAL_DB
         shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
         is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
     return [
-        _Vibration(each.spec.name, bool(quiet), float(fall_db))
+        _Vibration(each.spec.name, bool(quiet) or each.is_idle, float(fall_db))
         for each, quiet, fall_db in zip(signals, is_quiet, falls_db, strict=True)
     ]

@@ -1,7 +1,9 @@
 """What the monitor makes of one window. Every output is built from this."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
+from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
@@ -15,9 +17,17 @@ class ComponentState:
 
     level: int | None  # None until its first verdict
     fault: str
+    line_order: float | None
+    since_ms: int | None
     index_per_day: float | None
     index: float | None = None  # only from a window that is judged, as is `severity`
     severity: float | None = None
+
+    @classmethod
+    def of(cls, alarm: AlarmState) -> Self:
+        return cls(
+            alarm.level, alarm.fault, alarm.line_order, alarm.since_ms, alarm.trend.per_day()
+        )
 
     @property
     def urgency(self) -> tuple[int, bool, float]:
@@ -33,6 +43,7 @@ class Assessment:
     components: dict[str, ComponentState]  # by name, the worst first
     learned_share: float
     is_provisional: bool
+    judged_ms: int | None
     # What the verdict rests on, if there is one:
     evidence: list[Evidence] = field(default_factory=list)
     recent: list[Measurement] = field(default_factory=list)

@@ -4,12 +4,13 @@ import base64
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
@@ -20,22 +21,25 @@ from pydantic import (
 from edge.diagnosis.indicators import RATIOS, Indicators, Spectra
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
+from edge.features.families import widened
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS
 from edge.machine import Layout, Machine, SignalSpec
 from edge.window import FloatArray
 
-SPEED_BAND = 0.1
-FULL_SPAN_S = 24 * 3600
-FULL_WINDOWS = 100
+DAY_S = 24 * 3600
 MOST_BANDS = 64
-ANCHOR_WINDOWS = 5
-REFINING_DB = 3
+SETTLED_WINDOWS = 5
+REFINING_DB = 3.0  # the most that learning may add, whether by creep or by scatter
+NEAR_STEPS = 2  # of speed or load; from further off, no band can vouch for health
+SLACK_PER_STEP = 0.1
 # Bearing noise grows by 20 to 40 dB for ten times the speed. Going down, the sensor's own noise
 # soon takes over, so less is counted on.
 RISE_DB_PER_DECADE = 25
 FALL_DB_PER_DECADE = 15
-LOAD_DB_PER_DECADE = 20  # so that twice the current counts as far off as twice the speed
+
+# Who vouches for it: nobody, a manifest's labels, or a person who has inspected the machine.
+Origin = Literal["learned", "labelled", "accepted"]
 
 
 def _read_levels(value: object) -> FloatArray:
@@ -47,9 +51,9 @@ def _read_levels(value: object) -> FloatArray:
 
 def _read_orders(value: object) -> FloatArray:
     if isinstance(value, np.ndarray):
-        return value.copy()
+        return value.astype(np.float32)
     codes = np.frombuffer(base64.b64decode(str(value), validate=True), dtype=np.uint8)
-    return np.asarray(10 ** (codes.reshape(-1, len(ORDERS)) / 40 - 0.8))
+    return np.asarray(10 ** (codes.reshape(-1, len(ORDERS)) / 40 - 0.8), dtype=np.float32)
 
 
 def _write_orders(ratios: FloatArray) -> str:
@@ -89,10 +93,13 @@ class Level(Stored):
 class MeanSpectrum(Stored):
     windows: PositiveInt = 1
     mean: OrderSpectra
+    ceiling: OrderSpectra | None = None
 
     def add(self, spectrum: FloatArray) -> None:
         self.windows += 1
         self.mean += (spectrum - self.mean) / self.windows
+        if self.ceiling is not None:
+            self.mean = np.minimum(self.mean, self.ceiling)
 
 
 class Band(Stored):
@@ -100,11 +107,13 @@ class Band(Stored):
 
     rpm: PositiveFloat
     load_db: float | None
+    is_confirmed: bool = True  # evidence or a person has shown that the bearing was sound
     age_s: float = 0  # the machine's running time since this was begun, until it is frozen
     span_s: float = 0  # the running time that was learned
     windows: int = 0
-    levels: dict[str, Level] = {}
-    spectra: dict[str, MeanSpectrum] = {}
+    measured_windows: int = 0  # those in which the shaft's speed was measured
+    levels: dict[str, Level] = Field(default_factory=dict)
+    spectra: dict[str, MeanSpectrum] = Field(default_factory=dict)
 
     @property
     def point(self) -> OperatingPoint:
@@ -112,34 +121,59 @@ class Band(Stored):
 
     @property
     def is_frozen(self) -> bool:
-        return self.age_s >= FULL_SPAN_S
+        return self.age_s >= DAY_S and self.is_confirmed and self.windows >= SETTLED_WINDOWS
 
     def levels_at(self, rpm: float) -> Indicators:
         return {name: each.mean_db + self._gain_db(name, rpm) for name, each in self.levels.items()}
 
     def anchor(self) -> None:
-        """From now on, its levels and their scatter may together rise only a little."""
+        """From now on, its levels and lines may rise only a little."""
         for level in self.levels.values():
-            if level.ceiling_db is None and level.windows >= ANCHOR_WINDOWS:
+            if level.ceiling_db is None and level.windows >= SETTLED_WINDOWS:
                 level.ceiling_db = level.mean_db + REFINING_DB
+        for spectrum in self.spectra.values():
+            if spectrum.ceiling is None and spectrum.windows >= SETTLED_WINDOWS:
+                spectrum.ceiling = _ceiling_over(spectrum.mean)
 
-    def add(self, rpm: float, indicators: Indicators, spectra: Spectra) -> None:
-        self.windows += 1
-        for name, value_db in indicators.items():
-            value_db = value_db - self._gain_db(name, rpm)
-            if name in self.levels:
-                self.levels[name].add(value_db)
-            else:
+    def cap_at(self, reference: "Reference") -> None:
+        """The same, over what its neighbours foretell."""
+        for name in self.levels.keys() & reference.levels_db.keys():
+            if self.levels[name].ceiling_db is None:
+                self.levels[name].ceiling_db = reference.levels_db[name] + REFINING_DB
+        for name in self.spectra.keys() & reference.spectra.keys():
+            if self.spectra[name].ceiling is None:
+                self.spectra[name].ceiling = _ceiling_over(reference.spectra[name])
+
+    def add(self, measured: Measurement, elapsed_s: float, *, with_lines: bool = True) -> None:
+        assert measured.point
+        if not self.is_frozen:
+            self.span_s += elapsed_s if self.windows else measured.duration_s
+            self.windows += 1
+            self.measured_windows += measured.is_shaft_measured
+        for name, value_db in measured.indicators.items():
+            value_db = value_db - self._gain_db(name, measured.point.rpm)
+            if name not in self.levels:
                 self.levels[name] = Level(mean_db=value_db, variance=np.zeros_like(value_db))
-        for name, spectrum in spectra.items():
-            if name in self.spectra:
-                self.spectra[name].add(spectrum)
-            else:
+            elif self._takes_more(self.levels[name].windows):
+                self.levels[name].add(value_db)
+        for name, spectrum in measured.spectra.items():
+            spectrum = spectrum if with_lines else np.ones_like(spectrum)
+            if name not in self.spectra:
                 self.spectra[name] = MeanSpectrum(mean=spectrum)
+            elif self._takes_more(self.spectra[name].windows):
+                self.spectra[name].add(spectrum)
+
+    def _takes_more(self, windows: int) -> bool:
+        """Once frozen, it learns only a new indicator, until that has caught up."""
+        return not self.is_frozen or windows < min(self.windows, 10 * SETTLED_WINDOWS)
 
     def _gain_db(self, name: str, rpm: float) -> float:
         decades = math.log10(rpm / self.rpm) * (name not in RATIOS)
         return decades * (RISE_DB_PER_DECADE if decades > 0 else FALL_DB_PER_DECADE)
+
+
+def _ceiling_over(spectrum: FloatArray) -> FloatArray:
+    return np.asarray(widened(np.maximum(spectrum, 1), 1) * 10 ** (REFINING_DB / 10))
 
 
 @dataclass(frozen=True)
@@ -150,16 +184,22 @@ class Reference:
     spreads_db: Indicators
     spectra: Spectra
     windows: int
-    window_s: float
-    youth: float  # 1 for a few seconds of data, 0 for a full day's
-    away: float = 0  # 0 if a band serves this point, else 0.2 and the decades to the nearest
+    is_shaft_measured: bool
+    origin: Origin
+    is_own: bool = True  # it was learned at this point, and is not scaled from others
+    is_far: bool = False  # it cannot vouch for health
+    slack: float = 1  # by which margins widen, as scaling errs
 
 
 class Baseline(Stored):
     signals: tuple[SignalSpec, ...] = ()
     window_s: float = 0
-    bands: list[Band] = []
-    is_suspect: bool = False  # it was learned under a warning, so it cannot show health
+    bands: list[Band] = Field(default_factory=list)
+    origin: Origin = "learned"
+    is_ready: bool = False  # its first learning is over
+    is_suspect: bool = False  # it was learned under a warning, so it cannot clear one
+    doubt: str = ""  # why it cannot vouch for health, until `accept` or `reset`
+    accepted_at: OperatingPoint | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -181,22 +221,16 @@ class Baseline(Stored):
 
     def age(self, elapsed_s: float) -> None:
         for band in self.bands:
-            band.age_s = min(band.age_s + elapsed_s, FULL_SPAN_S)
+            band.age_s = min(band.age_s + elapsed_s, DAY_S)
 
     def band_for(self, point: OperatingPoint) -> Band | None:
-        serving = (band for band in self.bands if point.is_near(band.point, SPEED_BAND))
-        return min(serving, key=lambda band: _decades_apart(band, point), default=None)
+        return _nearest((band for band in self.bands if point.is_near(band.point)), point)
 
-    def learn(self, measured: Measurement, elapsed_s: float, *, with_lines: bool = True) -> None:
-        assert measured.point
-        spectra = {n: s if with_lines else np.ones_like(s) for n, s in measured.spectra.items()}
-        band = self.band_for(measured.point)
-        if band is None and len(self.bands) < MOST_BANDS:
-            band, elapsed_s = Band(**vars(measured.point)), measured.duration_s
-            self.bands.append(band)
-        if band:
-            band.add(measured.point.rpm, measured.indicators, spectra)
-            band.span_s += elapsed_s
+    def band_or_new(self, point: OperatingPoint, *, is_confirmed: bool = True) -> Band | None:
+        """None if there is no room for another."""
+        if self.band_for(point) is None and len(self.bands) < MOST_BANDS:
+            self.bands.append(Band(rpm=point.rpm, load_db=point.load_db, is_confirmed=is_confirmed))
+        return self.band_for(point)
 
     def louder_than_db(self, other: "Baseline") -> float | None:
         """The most by which its vibration exceeds the other's, at a point that both have."""
@@ -211,45 +245,57 @@ class Baseline(Stored):
 
     def reference(self, point: OperatingPoint) -> Reference:
         """From the band that serves this point, or else from its neighbours. There must be one."""
-        if band := self.band_for(point):
-            return self._reference(band, point.rpm)
+        confirmed = [band for band in self.bands if band.is_confirmed]
+        closest = _nearest(confirmed, point)
+        assert closest
+        if point.is_near(closest.point):
+            return self._reference(closest, point)
+        steps = point.steps_from(closest.point)
+        own = self.band_for(point)
+        if own and own.windows >= SETTLED_WINDOWS:  # it shows growth, though not yet health
+            return replace(self._reference(own, point), is_far=steps > NEAR_STEPS)
 
-        def nearest(bands: Iterable[Band]) -> Band | None:
-            return min(bands, key=lambda band: _decades_apart(band, point), default=None)
-
-        slower = nearest(band for band in self.bands if band.rpm <= point.rpm)
-        faster = nearest(band for band in self.bands if band.rpm > point.rpm)
-        neighbours = [band for band in (slower, faster) if band]
-        closest = min(neighbours, key=lambda band: _decades_apart(band, point))
+        slower = _nearest((band for band in confirmed if band.rpm <= point.rpm), point)
+        faster = _nearest((band for band in confirmed if band.rpm > point.rpm), point)
+        reference = self._reference(closest, point)
+        others = [self._reference(band, point).spectra for band in (slower, faster) if band]
         spectra = {
-            name: np.max([b.spectra[name].mean for b in neighbours if name in b.spectra], axis=0)
-            for name in closest.spectra
+            name: np.max([each[name] for each in others if name in each], axis=0)
+            for name in reference.spectra
         }
-        away = 0.2 + _decades_apart(closest, point)
-        reference = replace(
-            self._reference(closest, point.rpm), spectra=spectra, youth=1, away=away
-        )
+        levels_db = dict(reference.levels_db)
         if slower and faster:
             share = math.log(point.rpm / slower.rpm) / math.log(faster.rpm / slower.rpm)
-            between = {
-                name: (1 - share) * slower.levels[name].mean_db
-                + share * faster.levels[name].mean_db
-                for name in slower.levels.keys() & faster.levels.keys()
-            }
-            return replace(reference, levels_db=reference.levels_db | between)
-        return reference
+            for name in slower.levels.keys() & faster.levels.keys() & levels_db.keys():
+                low_db, high_db = slower.levels[name].mean_db, faster.levels[name].mean_db
+                levels_db[name] = low_db + share * (high_db - low_db)
+        return replace(
+            reference,
+            levels_db=levels_db,
+            spectra=spectra,
+            is_own=False,
+            is_far=steps > NEAR_STEPS,
+            slack=1 + SLACK_PER_STEP * steps,
+        )
 
-    def _reference(self, band: Band, rpm: float) -> Reference:
+    def _reference(self, band: Band, point: OperatingPoint) -> Reference:
+        least = min(band.windows, SETTLED_WINDOWS)  # a new indicator counts once it has settled
         return Reference(
-            levels_db=band.levels_at(rpm),
-            spreads_db={name: each.variance**0.5 for name, each in band.levels.items()},
-            spectra={name: each.mean for name, each in band.spectra.items()},
+            levels_db={
+                name: levels_db
+                for name, levels_db in band.levels_at(point.rpm).items()
+                if band.levels[name].windows >= least
+            },
+            spreads_db={
+                name: np.minimum(each.variance**0.5, REFINING_DB)
+                for name, each in band.levels.items()
+            },
+            spectra={name: s.mean for name, s in band.spectra.items() if s.windows >= least},
             windows=band.windows,
-            window_s=self.window_s,
-            youth=1 - min(band.span_s / FULL_SPAN_S, band.windows / FULL_WINDOWS, 1),
+            is_shaft_measured=2 * band.measured_windows > band.windows,
+            origin=self.origin,
         )
 
 
-def _decades_apart(band: Band, point: OperatingPoint) -> float:
-    load_db = abs((point.load_db or 0) - (band.load_db or 0))
-    return abs(math.log10(point.rpm / band.rpm)) + load_db / LOAD_DB_PER_DECADE
+def _nearest(bands: Iterable[Band], point: OperatingPoint) -> Band | None:
+    return min(bands, key=lambda band: point.steps_from(band.point), default=None)

@@ -1,7 +1,7 @@
 """What a detector is, and what it finds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.measurement import Measurement
@@ -10,25 +10,30 @@ from edge.machine.component import Component
 
 @dataclass(frozen=True)
 class Evidence:
-    """One sign, however weak. It counts from a score of 1 up."""
+    """One sign, however weak."""
 
     component: Component
     kind: str  # what was looked for, by which the rules know it
-    level_db: float  # over the baseline
-    score: float  # the share of its margin that it reaches
+    level_db: float
+    score: float  # the share of its margin that it reaches; it counts from 1 up
     text: str  # a clause for `reason`
     fault: str | None = None  # the part that it names
     key: str | None = None  # the key of the message that takes `level_db`
     signal: str | None = None
-    margin_db: float = 1
-    support: float = 1  # by which other evidence has multiplied its score
-
-    def is_of_bearing(self, name: str) -> bool:
-        return (self.component.kind, self.component.name) == ("bearing", name)
+    order: float | None = None  # of its harmonic family
+    size_db: float = 0  # how much damage it stands for, which sets the severity level
+    is_doubt: bool = False  # it shows no damage, but health cannot be vouched for beside it
 
     @property
-    def has_own_weight(self) -> bool:
-        return self.score >= self.support
+    def counts(self) -> bool:
+        return self.score >= 1
+
+    @property
+    def shows_damage(self) -> bool:
+        return self.counts and not self.is_doubt
+
+    def as_doubt(self, what_settles_it: str) -> "Evidence":
+        return replace(self, is_doubt=True, text=f"{self.text}; {what_settles_it}")
 
 
 Detector = Callable[[Sequence[Measurement], Reference | None, Component], list[Evidence]]

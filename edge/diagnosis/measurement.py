@@ -1,5 +1,6 @@
 """All that one window shows, before any comparison. The speed is settled here, once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from edge.features.levels import kurtosis, rms, velocity_rms
 from edge.features.quality import find_flaws
 from edge.features.signal import Signal, condition_window
 from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
-from edge.window import DeviceStatus, Flaw, Window
+from edge.window import DeviceStatus, Flaw, FloatArray, Window
 
 WORST_FIRST = (
     DeviceStatus.FAILURE,
@@ -47,7 +48,6 @@ class SignalLevels:
     kurtosis: float
     velocity_mm_s: float | None
     is_idle: bool  # it shows only its sensor's own noise
-    fastest_modulation_hz: float
 
     @property
     def level_db(self) -> float:
@@ -61,6 +61,7 @@ class Measurement:
     start_ms: int
     duration_s: float
     flaw: Flaw  # the worst, or one whose status is NORMAL
+    is_scrap: bool = False  # far shorter than the windows that the baseline is made of
     signals: tuple[SignalLevels, ...] = ()
     stated_rpm: float | None = None
     supply_hz: float | None = None
@@ -97,7 +98,8 @@ def measure(
     rpm = speed.rpm(window, flowing_hz) if speed else window.rpm
 
     flaw = _worst_flaw(replace(window, rpm=rpm), machine)
-    measurement = Measurement(window.start_ms, window.duration_s, flaw, stated_rpm=rpm)
+    is_scrap = window.duration_s < machine.window_s / 2
+    measurement = Measurement(window.start_ms, window.duration_s, flaw, is_scrap, stated_rpm=rpm)
     if flaw.status is DeviceStatus.FAILURE:
         return measurement
     levels = tuple(_levels(spec, window, signals[spec.name], rpm) for spec in machine.signals)
@@ -110,14 +112,14 @@ def measure(
         measured_hz = measure_shaft_hz(currents, rpm / 60, supply_hz)
     shaft_hz = measured_hz or rpm / 60
     load_db = max((each.level_db for each in measurement.signals_of("current")), default=None)
-    point = OperatingPoint(rpm, load_db)
+    point, spectra = OperatingPoint(rpm, load_db), spectra_of(signals, machine, shaft_hz, supply_hz)
     return replace(
         measurement,
         point=point,
         shaft_hz=shaft_hz,
         is_shaft_measured=measured_hz is not None,
-        indicators=indicators_of(vibrations, shaft_hz),
-        spectra=spectra_of(signals, machine, shaft_hz, supply_hz),
+        indicators=indicators_of(signals, spectra, machine, shaft_hz),
+        spectra=spectra,
         prediction=classifier.predict(signals, point, machine) if classifier else None,
     )
 
@@ -152,5 +154,9 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
         kurtosis=kurtosis(signal),
         velocity_mm_s=mm_s2_per_unit * velocity_rms(signal, rpm) if spec.shows_velocity else None,
         is_idle=is_idle(spec, window.traces[spec.name], signal),
-        fastest_modulation_hz=signal.envelope_band_hz,
     )
+
+
+def mean_spectra(recent: Sequence[Measurement], names: Sequence[str]) -> FloatArray:
+    """By signal, name and order."""
+    return np.stack([np.mean([e.spectra[name] for e in recent], axis=0) for name in names], axis=1)

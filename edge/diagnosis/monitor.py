@@ -1,44 +1,35 @@
 """From each Window to an Assessment. No I/O and no clock."""
 
-import math
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from statistics import median_low
 
-import numpy as np
-
-from edge.diagnosis.activity import Activity
-from edge.diagnosis.alarm import RECENT_S, Alarm, AlarmState, alarms_for
+from edge.diagnosis.activity import Activity, Pause
+from edge.diagnosis.alarm import Alarm, alarms_for
 from edge.diagnosis.assessment import Assessment, ComponentState
-from edge.diagnosis.baseline import FULL_SPAN_S, Baseline, Reference
-from edge.diagnosis.detectors import DETECTORS
-from edge.diagnosis.detectors.rise import broadband_rise_db
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.detectors import find_evidence
+from edge.diagnosis.learning import Learner
 from edge.diagnosis.measurement import Classifier, Measurement, SpeedSource, measure
-from edge.diagnosis.rules import weigh
+from edge.diagnosis.memory import Memory
+from edge.diagnosis.reasons import doubts_beside, reason_for, reason_to_hold
+from edge.diagnosis.recent import Recent
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict import Verdict, health_index, judge, state_of
 from edge.machine import Machine
 from edge.window import DeviceStatus, Window
 
-FIRST_LEARNING_S = 10
-FIRST_LEARNING_WINDOWS = 3
-UNSETTLED_SHARE = 0.4  # of the first learning; a transient before this begins it again
-LEARNING_SCORE = 0.6  # nearer to a warning than this, nothing is learned
-AVERAGED_S = 4
-AVERAGED_WINDOWS = (5, 40)
-FRESH_S = 60
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
-SAME_SPEED = 0.05  # measurements further apart are not averaged
-STEADY_DB = 6.0
-MUFFLED_DB = 6.0
+BLIND_S = 300
+LABELLED_WINDOWS = 10  # whose lines are looked at together
 
 
 class Monitor:
     """A given baseline is left as it is, unless `learns`. With none, one is learned.
 
     In a history, the time between two windows of the running machine counts as running time.
+    `before_reset` is the baseline of the bearing before this one.
     """
 
     def __init__(
@@ -48,33 +39,28 @@ class Monitor:
         baseline: Baseline | None = None,
         *,
         learns: bool = False,
-        alarms: dict[str, AlarmState] | None = None,
+        memory: Memory | None = None,
+        before_reset: Baseline | None = None,
         speed: SpeedSource | None = None,
         is_history: bool = False,
     ) -> None:
         self.machine, self.classifier = machine, classifier
-        self.baseline = baseline if baseline and baseline.bands else Baseline.empty(machine)
+        self.learner = Learner(baseline or Baseline.empty(machine))
         self.learns = learns or not self.baseline.bands
-        self.alarms = alarms_for(machine, alarms or {})
-        self._speed, self._is_history = speed, is_history
+        self.memory = memory or Memory()
+        self._alarms = alarms_for(machine, self.memory.alarms)
+        self.memory.alarms = {name: alarm.state for name, alarm in self._alarms.items()}
+        self._before_reset, self._speed, self._is_history = before_reset, speed, is_history
         self._activity = Activity(has_live_speed=speed is not None and speed.is_live)
-        fewest, most = AVERAGED_WINDOWS
-        averaged = min(max(math.ceil(AVERAGED_S / machine.window_s), fewest), most)
-        self._recent: deque[tuple[float, Measurement]] = deque(maxlen=averaged)
-        self._running_s = 0.0
+        self._recent = Recent(machine.window_s)
         self._last_end_ms: float | None = None
+        self._last_state = State.STOPPED
         self._was_running = False
+        self._blind_s = 0.0
 
     @property
-    def learned_share(self) -> float:
-        """Progress of the first learning, from 0 to 1."""
-        needed = max(round(FIRST_LEARNING_S / self.machine.window_s), FIRST_LEARNING_WINDOWS)
-        learned = sum(band.windows for band in self.baseline.bands)
-        return min(learned / needed, 1) if self.learns else 1
-
-    @property
-    def is_raised(self) -> bool:
-        return any(alarm.state.level for alarm in self.alarms.values())
+    def baseline(self) -> Baseline:
+        return self.learner.baseline
 
     def assess(self, window: Window) -> Assessment:
         return self.judge(self.measure(window))
@@ -84,62 +70,31 @@ class Monitor:
 
     def judge(self, measured: Measurement) -> Assessment:
         gap_s = self._gap_before(measured)
-        unjudged = self.screen(measured, gap_s)
-        was_running, self._was_running = self._was_running, unjudged is None
-        return unjudged or self._judge(measured, measured.duration_s + gap_s * was_running)
+        self._recent.pass_time(gap_s)
+        pause = self._pause(measured, gap_s)
+        if pause:
+            assessment = self._unjudged(measured, pause.state, pause.reason)
+        else:
+            assessment = self._judge(measured, measured.duration_s + gap_s * self._was_running)
+        self._was_running = pause is None
+        return self._with_blindness(assessment, gap_s)
 
-    def learn_as_healthy(self, windows: Iterable[Window]) -> None:
-        """One recording that the user vouches for. Its sound windows of steady running count."""
+    def learn_as_healthy(self, windows: Iterable[Window]) -> str:
+        """One recording that the user vouches for. Its sound windows of steady running count,
+        unless their lines are plainly damage: then it gives those in words."""
         activity, nothing = Activity(), Baseline.empty(self.machine)
-        for measured in map(self.measure, windows):
-            # Rows with a `time` span the hours between them. The others count from 0.
-            self._is_history = (self._last_end_ms or 0) > 1000 * FULL_SPAN_S
-            gap_s = self._gap_before(measured)
-            if measured.is_sound and not activity.check(measured, nothing):
-                self.baseline.learn(measured, measured.duration_s + gap_s)
-
-    def screen(self, measured: Measurement, gap_s: float = 0) -> Assessment | None:
-        """Why the window cannot be judged, if it cannot."""
-        if gap_s > BREAK_S:
-            self._activity.forget()
-        if measured.flaw.status is DeviceStatus.FAILURE:
-            return self.unjudged(measured)
-        # An agent that is switched on with the motor must not learn its run-up.
-        is_new = self.learned_share < UNSETTLED_SHARE and not self.is_raised
-        self._activity.may_be_starting = is_new
-        if not (pause := self._activity.check(measured, self.baseline)):
-            return None
-        if is_new and pause.state is State.TRANSIENT:
-            self.baseline.bands.clear()
-        status = DeviceStatus.FAILURE if pause.state is State.SENSOR_FAULT else measured.flaw.status
-        unjudged = self.unjudged(measured, is_running=False)
-        return replace(unjudged, state=pause.state, reason=pause.reason, device_status=status)
-
-    def unjudged(self, measured: Measurement, *, is_running: bool = True) -> Assessment:
-        band = next(iter(self.baseline.bands), None)
-        if is_running and measured.point:
-            band = self.baseline.band_for(measured.point)
-        held = {
-            name: ComponentState(alarm.state.level, alarm.state.fault, alarm.state.index_per_day())
-            for name, alarm in self.alarms.items()
-        }
-        return Assessment(
-            measurement=measured,
-            state=State.SENSOR_FAULT,
-            reason=measured.flaw.reason,
-            device_status=measured.flaw.status,
-            components=dict(sorted(held.items(), key=lambda each: each[1].urgency, reverse=True)),
-            learned_share=self.learned_share,
-            is_provisional=self.learns and not (band and band.is_frozen),
+        measurements = map(self.measure, windows)
+        steady = (
+            each for each in measurements if each.is_sound and not activity.check(each, nothing)
         )
-
-    def evidence(self, recent: Sequence[Measurement], usual: Reference | None) -> list[Evidence]:
-        return [
-            each
-            for component in self.machine.components
-            for detect in DETECTORS[component.kind]
-            for each in detect(recent, usual, component)
-        ]
+        damage = ""
+        while stretch := list(islice(steady, LABELLED_WINDOWS)):
+            if signs := [e for e in find_evidence(stretch, None, self.machine) if e.shows_damage]:
+                damage = damage or signs[0].text
+                continue
+            for measured in stretch:
+                self.learner.learn_labelled(measured)
+        return damage
 
     def _gap_before(self, measured: Measurement) -> float:
         last_end_ms = self._last_end_ms
@@ -148,87 +103,91 @@ class Monitor:
             return 0
         return max((measured.start_ms - last_end_ms) / 1000, 0)
 
+    def _pause(self, measured: Measurement, gap_s: float) -> Pause | None:
+        if gap_s > BREAK_S:
+            self._activity.forget()
+        if measured.flaw.status is DeviceStatus.FAILURE:
+            return Pause(State.SENSOR_FAULT, measured.flaw.reason)
+        # An agent that is switched on with the motor must not learn its run-up.
+        self._activity.may_be_starting = not self.baseline.is_ready and not self.memory.level
+        return self._activity.check(measured, self.baseline)
+
     def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
         assert measured.point
-        self._running_s += elapsed_s
-        self._recent.append((self._running_s, measured))
-        recent, is_learning = self._comparable_with(measured), self.learned_share < 1
-        reference = None if is_learning else self.baseline.reference(measured.point)
-        evidence = weigh(self.evidence(recent, reference))
+        recent = self._recent.with_latest(measured)
+        reference = self.baseline.reference(measured.point) if self.baseline.is_ready else None
+        # Lines that a person has accepted are no news while they are being learned.
+        is_accepting = reference is None and self.baseline.origin == "accepted"
+        evidence = [] if is_accepting else find_evidence(recent, reference, self.machine)
         verdicts, holds = {}, {}
-        for name, alarm in self.alarms.items():
-            alarm.state.running_s += elapsed_s
-            verdicts[name] = verdict = judge(
-                [each for each in evidence if each.is_of_bearing(name)],
-                has_baseline=not is_learning,
-                has_lasted=alarm.state.has_risen_for_a_day,
-            )
-            holds[name] = hold = self._reason_to_hold(alarm, recent, reference)
-            if verdict.score >= 1 or alarm.state.level or (measured.is_sound and not is_learning):
-                floor = max((alarm.state.level or 0) if hold else 0, self.baseline.is_suspect)
-                alarm.update(verdict, measured.point, elapsed_s, floor=floor)
+        for name, alarm in self._alarms.items():
+            own = [each for each in evidence if each.component.is_bearing(name)]
+            verdicts[name] = verdict = judge(own, alarm.state.accepted_level)
+            holds[name] = reason_to_hold(alarm.state, verdict, measured, reference, self.baseline)
+            at_once = self._recent.is_new_visit and reference is not None
+            alarm.update(verdict, measured, elapsed_s, may_clear=not holds[name], at_once=at_once)
         if self.learns:
             self._learn(recent, reference, list(verdicts.values()), elapsed_s)
 
-        if not self.is_raised and not measured.is_sound:
-            return replace(self.unjudged(measured), evidence=evidence)
-        if not self.is_raised and is_learning:
-            reason = f"learning the healthy baseline: {self.learned_share:.0%}"
-            return replace(self.unjudged(measured), state=State.LEARNING, reason=reason)
-        states = {}
-        for name, alarm in self.alarms.items():
-            level, verdict = alarm.state.level or 0, verdicts[name]
-            # The index follows the evidence, but stays on the same side of a warning as the state.
-            score = max(verdict.patient_score, 1) if level else min(verdict.score, 0.99)
-            index = health_index(max(score, level) if holds[name] else score)
-            alarm.state.note_index(round(index, 1))
-            states[name] = component_state(alarm.state, index, recent)
-        name = max(states, key=lambda name: states[name].urgency)
-        level, verdict = states[name].level or 0, verdicts[name]
-        reason = "; ".join([verdict.reason, *notes(evidence, recent, reference)])
-        if level and verdict.patient_score < 1:
-            why = holds[name] or "the signs are fading, but have not stayed away"
-            reason = f"earlier damage is held, as {why}"
-        if not level and verdict.patient_score >= 1:
-            reason = f"not yet confirmed: {reason}"
+        if not self.memory.level and not measured.is_sound:
+            unjudged = self._unjudged(measured, State.SENSOR_FAULT, measured.flaw.reason)
+            return replace(unjudged, device_status=measured.flaw.status, evidence=evidence)
+        if not self.memory.level and reference is None:
+            reason = f"learning the healthy baseline: {self.learner.share:.0%}"
+            return self._unjudged(measured, State.LEARNING, reason)
+
+        states = {n: _judged(a, verdicts[n], recent, elapsed_s) for n, a in self._alarms.items()}
+        name = max(states, key=lambda name: (states[name].urgency, verdicts[name].nearest))
+        doubts = doubts_beside(verdicts.values(), measured, reference, self.baseline, self.learns)
+        level = states[name].level or 0
+        is_unsure = not level and (bool(doubts) or any(v.score >= 1 for v in verdicts.values()))
+        self.memory.note_verdict(measured, verdicts.values())
+        alike = [
+            verdicts[n]
+            for n in {name: 0} | states
+            if states[n].urgency[:2] == states[name].urgency[:2]
+        ]
+        reason = reason_for(level, alike, holds[name], doubts, evidence, measured)
         return replace(
-            self.unjudged(measured),
-            state=state_of(level),
-            reason=reason,
+            self._unjudged(measured, State.UNSURE if is_unsure else state_of(level), reason),
+            reason="; ".join(filter(None, [reason, self.memory.note])),
             components={name: states[name]} | states,
             evidence=evidence,
             recent=recent,
             reference=reference,
         )
 
-    def _comparable_with(self, latest: Measurement) -> list[Measurement]:
-        """Where windows are sparse, only the last few are averaged, so that the lag stays short."""
-        return [
-            each
-            for back, (at_s, each) in zip(
-                range(len(self._recent), 0, -1), self._recent, strict=True
-            )
-            if self._running_s - at_s <= (RECENT_S if back <= AVERAGED_WINDOWS[0] else FRESH_S)
-            and is_comparable(each, latest)
-        ]
+    def _unjudged(self, measured: Measurement, state: State, reason: str) -> Assessment:
+        band = next(iter(self.baseline.bands), None)
+        if measured.point and state is not State.STOPPED:
+            band = self.baseline.band_for(measured.point)
+        held = {name: ComponentState.of(alarm.state) for name, alarm in self._alarms.items()}
+        is_failure = state is State.SENSOR_FAULT
+        return Assessment(
+            measurement=measured,
+            state=state,
+            reason=reason,
+            device_status=DeviceStatus.FAILURE if is_failure else measured.flaw.status,
+            components=dict(sorted(held.items(), key=lambda each: each[1].urgency, reverse=True)),
+            learned_share=self.learner.share,
+            is_provisional=self.learns and not (band and band.is_frozen),
+            judged_ms=self.memory.judged_ms,
+        )
 
-    def _reason_to_hold(
-        self, alarm: Alarm, recent: list[Measurement], reference: Reference | None
-    ) -> str:
-        """Why this window could not show that damage has gone."""
-        measured = recent[-1]
-        assert measured.point
-        if not measured.is_sound:
-            return measured.flaw.reason
-        if not reference:
-            return "there is no baseline yet"
-        if not alarm.may_fall_at(measured.point, is_learned=not reference.away):
-            return "this speed or load has no baseline"
-        if _is_muffled(recent, reference):
-            return "vibration is well under the baseline; check the sensor, or reset after a repair"
-        if self.baseline.is_suspect and (alarm.state.level or 0) <= 1:
-            return "the baseline was learned with it; run `spallwatch reset` after the repair"
-        return ""
+    def _with_blindness(self, assessment: Assessment, gap_s: float) -> Assessment:
+        """A machine that may be running and gets no verdict must not look watched."""
+        was_blind = self._blind_s > 0 and self._last_state is not State.STOPPED
+        self._last_state = assessment.state
+        if assessment.is_judged:
+            self._blind_s = 0
+        elif assessment.state is not State.STOPPED:
+            gap_s *= was_blind and assessment.state is not State.LEARNING
+            self._blind_s += assessment.measurement.duration_s + gap_s
+            if self._blind_s >= BLIND_S and assessment.device_status is DeviceStatus.NORMAL:
+                reason = f"{assessment.reason}; no verdict for {self._blind_s / 60:.0f} minutes"
+                status = DeviceStatus.OUT_OF_SPECIFICATION
+                return replace(assessment, reason=reason, device_status=status)
+        return assessment
 
     def _learn(
         self,
@@ -237,55 +196,34 @@ class Monitor:
         verdicts: list[Verdict],
         elapsed_s: float,
     ) -> None:
-        baseline, measured = self.baseline, recent[-1]
-        baseline.age(elapsed_s)
-        if not measured.is_sound or not measured.point:
+        measured, is_raised = recent[-1], bool(self.memory.level)
+        self.baseline.age(elapsed_s)
+        if not measured.is_sound or measured.is_scrap:
             return
-        if not reference:
+        nearest = max(each.nearest for each in verdicts)
+        if reference and not is_raised and not self.baseline.doubt:
+            self.learner.refine(measured, elapsed_s, reference, nearest)
+        elif not reference:
             # Levels are learned even under a warning, so that worsening can still raise an alarm.
-            baseline.is_suspect |= self.is_raised
-            with_lines = not self.is_raised and all(each.score < 1 for each in verdicts)
-            baseline.learn(measured, elapsed_s, with_lines=with_lines)
-            return
-        band = baseline.band_for(measured.point)
-        is_clear = all(each.patient_score < LEARNING_SCORE for each in verdicts)
-        if reference.levels_db:
-            apart_db = broadband_rise_db([measured], reference)[0]
-            is_clear &= np.abs(apart_db - broadband_rise_db(recent, reference)[0]).max() < STEADY_DB
-        if is_clear and not self.is_raised and not (band and band.is_frozen):
-            if band:
-                band.anchor()
-            baseline.learn(measured, elapsed_s)
+            self.baseline.is_suspect |= is_raised
+            is_damaged = is_raised or any(each.score >= 1 for each in verdicts)
+            self.learner.learn_first(measured, elapsed_s, with_lines=not is_damaged)
+            if self.baseline.is_ready:
+                self.learner.baseline = self.memory.after_first_learning(
+                    self.baseline, self._before_reset, recent, self.machine
+                )
 
 
-def is_comparable(earlier: Measurement, later: Measurement) -> bool:
-    assert earlier.point and later.point
-    return later.point.is_near(earlier.point, SAME_SPEED)
-
-
-def component_state(
-    alarm: AlarmState, index: float, recent: Sequence[Measurement]
+def _judged(
+    alarm: Alarm, verdict: Verdict, recent: list[Measurement], elapsed_s: float
 ) -> ComponentState:
+    state = alarm.state
+    # The index follows the evidence, but stays on the same side of a warning as the state.
+    index = health_index(
+        max(verdict.score, state.level) if state.level else min(verdict.score, 0.99)
+    )
+    state.trend.note(index, elapsed_s)
     predictions = [each.prediction for each in recent if each.prediction]
-    grades = [each.grades[alarm.fault] for each in predictions if alarm.fault in each.grades]
-    severity = 0.0 if not alarm.level else median_low(grades) if grades else None
-    return ComponentState(alarm.level, alarm.fault, alarm.index_per_day(), index, severity)
-
-
-def notes(
-    evidence: list[Evidence], recent: Sequence[Measurement], reference: Reference | None
-) -> list[str]:
-    rise_db = max((each.level_db for each in evidence if each.kind == "broadband"), default=0)
-    shafts = [each for each in evidence if each.component.kind == "shaft"]
-    clauses = [each.text for each in shafts if each.score >= 1 and each.level_db > rise_db]
-    if reference and _is_muffled(recent, reference):
-        clauses.append("vibration is well under the baseline, so check the sensor's mounting")
-    if reference and reference.away:
-        clauses.append("this speed or load is new, so margins are wider")
-    return clauses + [recent[-1].flaw.reason] * bool(recent[-1].flaw.reason)
-
-
-def _is_muffled(recent: Sequence[Measurement], reference: Reference) -> bool:
-    if reference.away or not reference.levels_db:
-        return False
-    return bool(broadband_rise_db(recent, reference)[0].mean(axis=1).min() < -MUFFLED_DB)
+    grades = [each.grades[state.fault] for each in predictions if state.fault in each.grades]
+    severity = 0.0 if not state.level else median_low(grades) if grades else None
+    return replace(ComponentState.of(state), index=index, severity=severity)

@@ -1,6 +1,11 @@
 """How the machine is being run."""
 
+import math
 from dataclasses import dataclass
+
+# One step: what a baseline's band serves, to each side.
+SPEED_STEP = 1.1
+LOAD_STEP_DB = 2.0
 
 
 @dataclass(frozen=True)
@@ -8,8 +13,9 @@ class OperatingPoint:
     rpm: float  # as stated: it is steadier than a measured speed
     load_db: float | None  # the stator current's level, if that is measured
 
-    def is_near(self, other: "OperatingPoint", speed_fraction: float, load_db: float = 2) -> bool:
-        return (
-            abs(self.rpm / other.rpm - 1) <= speed_fraction + 1e-9
-            and abs((self.load_db or 0) - (other.load_db or 0)) <= load_db
-        )
+    def steps_from(self, other: "OperatingPoint") -> float:
+        speed = abs(math.log(self.rpm / other.rpm, SPEED_STEP))
+        return max(speed, abs((self.load_db or 0) - (other.load_db or 0)) / LOAD_STEP_DB)
+
+    def is_near(self, other: "OperatingPoint") -> bool:
+        return self.steps_from(other) <= 1 + 1e-9

@@ -1,56 +1,49 @@
 """The few rules that weigh one detector's evidence against another's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from edge.diagnosis.evidence import Evidence
-
-MOST_EXCUSE_DB = 6.0
-SUPPORT = 1.25  # a second kind of evidence lowers the margins by a fifth
-KNOCK_SCORE = 0.79  # too little to warn, even with support, and enough to hold a warning
-
-Rule = Callable[[Evidence, Sequence[Evidence]], Evidence]
+from edge.diagnosis.verdict import LARGE_RISE_DB
 
 
-def _imbalance_excuses(sign: Evidence, others: Sequence[Evidence]) -> Evidence:
-    """An unbalanced rotor loads a good bearing and rattles its frame."""
-    rises_db = [each.level_db for each in others if each.kind == "imbalance" and each.score >= 1]
-    excuse_db = min(max(rises_db, default=0) / 3, MOST_EXCUSE_DB)
-    return replace(sign, score=sign.score * sign.margin_db / (sign.margin_db + excuse_db))
+@dataclass(frozen=True)
+class Rule:
+    """Where a `cause` counts, these `effects` are only a doubt."""
+
+    causes: tuple[str, ...]
+    effects: tuple[str, ...]
+    what_settles_it: str
+    up_to_db: float = float("inf")
+
+    def explains(self, sign: Evidence) -> bool:
+        """Never a sign that names a part."""
+        is_effect = sign.kind in self.effects and sign.shows_damage and not sign.fault
+        return is_effect and sign.size_db < self.up_to_db
 
 
-def _one_window_is_a_knock(sign: Evidence, _: Sequence[Evidence]) -> Evidence:
-    return replace(sign, score=min(sign.score, KNOCK_SCORE))
-
-
-def _a_name_supports(sign: Evidence, others: Sequence[Evidence]) -> Evidence:
-    is_named = any(each.fault and each.kind in ("lines", "classifier") for each in others)
-    return replace(sign, score=sign.score * SUPPORT, support=SUPPORT) if is_named else sign
-
-
-def _the_networks_support(sign: Evidence, others: Sequence[Evidence]) -> Evidence:
-    """Any change of load is novel, so novelty backs only the lines, which load does not make."""
-    agrees = any(each.kind in ("classifier", "novelty") for each in others)
-    return replace(sign, score=sign.score * SUPPORT, support=SUPPORT) if agrees else sign
-
-
-RULES: list[tuple[tuple[str, ...], Rule]] = [
-    (("broadband", "impacts", "knock"), _imbalance_excuses),
-    (("knock",), _one_window_is_a_knock),
-    (("broadband", "impacts", "knock"), _a_name_supports),
-    (("lines",), _the_networks_support),
+RULES = [
+    # A faulty shaft loads a good bearing and rattles its frame, and its harmonics have sidebands.
+    Rule(
+        ("imbalance", "misalignment"),
+        ("impacts", "broadband", "lines"),
+        "the shaft may be the cause, so correct that first",
+        up_to_db=LARGE_RISE_DB,
+    ),
+    # A sensor that has come loose rattles.
+    Rule(("dullness",), ("impacts", "lines"), "the sensor may be the cause", LARGE_RISE_DB),
+    # One blow lifts a whole window's noise.
+    Rule(("knock",), ("broadband",), "one window cannot tell this from a knock"),
 ]
 
 
 def weigh(evidence: Sequence[Evidence]) -> list[Evidence]:
-    weighed = []
-    for sign in evidence:
-        for kinds, rule in RULES:
-            if sign.kind in kinds:
-                sign = rule(sign, [each for each in evidence if _bears_on(each, sign)])
-        weighed.append(sign)
+    counting = {each.kind for each in evidence if each.counts}
+    weighed = list(evidence)
+    for rule in RULES:
+        if counting.intersection(rule.causes):
+            weighed = [
+                each.as_doubt(rule.what_settles_it) if rule.explains(each) else each
+                for each in weighed
+            ]
     return weighed
-
-
-def _bears_on(other: Evidence, sign: Evidence) -> bool:
-    return other.component == sign.component or other.component.kind == "shaft"

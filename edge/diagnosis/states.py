@@ -13,6 +13,7 @@ class State(IntEnum):
     SENSOR_FAULT = 12
     TRANSIENT = 13
     NO_SPEED = 14
+    UNSURE = 15
 
     @property
     def label(self) -> str:

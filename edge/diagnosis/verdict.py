@@ -1,4 +1,4 @@
-"""One component's evidence, summed up as a score, the parts that it names and a reason."""
+"""One component's evidence, summed up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +10,10 @@ from edge.diagnosis.states import State
 
 ALARM_LEVEL = 3
 TOP_LEVEL = 5
-# The damage, in dB, at which the score reaches 1, 2 and so on to 6.
+# The damage at which the score reaches 1, 2 and so on to 6: the rise and the lines together.
 DAMAGE_DB = (6, 12, 18, 26, 34, 42)
-TOP_WARNING = 2.7  # low enough to let an alarm fall through its deadband
-LASTING_DB = 6  # added to a smooth rise that has outlasted its harmless causes
-SMOOTH = (
+LARGE_RISE_DB = 13.0  # an alarm by itself, whatever its cause
+OTHER_CAUSES = (
     " with no fault lines or impacts (lubrication, cavitation, alignment and load can also cause "
     "this)"
 )
@@ -22,11 +21,13 @@ SMOOTH = (
 
 @dataclass(frozen=True)
 class Verdict:
-    score: float  # under 1 is healthy; from there up, its whole part is the severity level
-    patient_score: float  # the same, with lines that are too weak to count until they persist
+    score: float  # under 1 there is no damage; from there up, its whole part is the severity level
     faults: tuple[str, ...]  # the parts that the evidence names, the clearest first
-    reason: str
-    has_broadband_rise: bool
+    line_order: float | None
+    rise_db: float | None  # a broadband rise that counts
+    clauses: tuple[str, ...]  # the damage in words
+    doubts: tuple[Evidence, ...]
+    nearest: float  # the highest share of its margin that any sign reaches, doubts too
 
 
 def state_of(level: int) -> State:
@@ -37,34 +38,29 @@ def health_index(score: float) -> float:
     return float(np.interp(score, [0.4, 1, ALARM_LEVEL, TOP_LEVEL + 1], [100, 80, 50, 0]))
 
 
-def judge(evidence: Sequence[Evidence], *, has_baseline: bool, has_lasted: bool) -> Verdict:
-    """`has_lasted`: a broadband rise has stood for a running day."""
+def judge(evidence: Sequence[Evidence], accepted_level: int = 0) -> Verdict:
+    """Damage that was accepted is in the baseline now, so it is added to what has come since."""
+    signs = [each for each in evidence if not each.is_doubt]
+    shown = [each for each in signs if each.counts]
+    named = [each for each in signs if each.fault]  # even a sign too weak to count may name
+    families = [each for each in (*named, *shown) if each.order]
+    rise = next((each for each in signs if each.kind == "broadband"), None)
 
-    def counts(*kinds: str) -> bool:
-        return any(each.kind in kinds and each.has_own_weight for each in evidence)
+    score = max([0, *(each.score for each in signs)])
+    if shown:
+        unseen_db = DAMAGE_DB[ALARM_LEVEL - 1] - LARGE_RISE_DB
+        lines_db = max([unseen_db, *(each.size_db for each in families)])
+        accepted_db = DAMAGE_DB[accepted_level - 1] if accepted_level else 0
+        damage_db = (rise.size_db if rise else 0) + lines_db + accepted_db
+        score = float(np.interp(damage_db, DAMAGE_DB, range(1, TOP_LEVEL + 2)))
 
-    def level_db(kind: str) -> float:
-        return max((each.level_db for each in evidence if each.kind == kind), default=0)
-
-    share = max([0, *(each.score for each in evidence if each.kind != "weak lines")])
-    patient = max([0, *(each.score for each in evidence)])
-    is_sharp = counts("lines", "impacts")
-    sharp_db = max(level_db(kind) * counts(kind) for kind in ("weak lines", "impacts"))
-    damage_db = (
-        max(level_db("broadband"), 0) + sharp_db + LASTING_DB * (has_lasted and not is_sharp)
-    )
-    grade = float(np.interp(damage_db, DAMAGE_DB, range(1, TOP_LEVEL + 2)))
-    if not (is_sharp or has_lasted) or not has_baseline:
-        grade = min(grade, TOP_WARNING)
-
-    shown = [each for each in evidence if each.text and (each.fault or each.score >= 1)]
-    clauses = list(dict.fromkeys(each.text for each in shown))
-    if [each.kind for each in shown] == ["broadband"]:
-        clauses[0] += SMOOTH
+    told = [e for e in (*named, *shown) if e.kind != "standing lines" or e is families[0]]
     return Verdict(
-        score=grade if share >= 1 else share,
-        patient_score=grade if patient >= 1 else patient,
-        faults=tuple(dict.fromkeys(each.fault for each in evidence if each.fault)),
-        reason="; ".join(clauses) if patient >= 1 else "no sign of bearing damage",
-        has_broadband_rise=counts("broadband"),
+        score=score,
+        faults=tuple(dict.fromkeys(str(each.fault) for each in named if shown)),
+        line_order=families[0].order if families and shown else None,
+        rise_db=rise.size_db if rise and rise.counts else None,
+        clauses=tuple(each.text + OTHER_CAUSES * (told == [rise]) for each in told if shown),
+        doubts=tuple(each for each in evidence if each.is_doubt and each.counts),
+        nearest=max([0, *(each.score for each in evidence)]),
     )

@@ -9,7 +9,8 @@ from edge.features.floor import TINY
 from edge.features.signal import Signal, Spectrum
 
 SEARCH_FRACTION = 0.09  # a stated speed may be this far off
-UNCONFIRMED_FRACTION = 0.025  # a larger correction needs a second shaft harmonic
+SPEED_ERROR = 0.035  # a stated speed is often this far off
+WANDER = 0.01  # of a machine's speed and its lines, with load and warmth
 CLEAR_RATIO = 5.6  # a line's amplitude over the floor: 15 dB
 PEAK_RATIO = 3.2  # enough for a harmonic that confirms it
 LARGEST_ERROR = 0.005
@@ -28,7 +29,8 @@ def measure_shaft_hz(
 ) -> float | None:
     """The clearest shaft line near the stated speed, if there is a clear one.
 
-    Higher harmonics only confirm it: bearing lines lie too close to them to be told apart.
+    A neighbour's or a belt's line may lie near too, so the larger the correction, the more
+    harmonics must bear it out. They only confirm: bearing lines lie too close to them.
     In stator current the line is a sideband of `carrier_hz`, the supply.
     """
 
@@ -47,7 +49,10 @@ def measure_shaft_hz(
         is_hum = any(abs(peak.hz - hz) < 0.1 + error_hz for hz in (*MAINS_HZ, carrier_hz))
         if is_hum and correction > LARGEST_ERROR:
             continue
-        if correction < UNCONFIRMED_FRACTION or any(peaks(k * peak.hz, 0.01) for k in (2, 3)):
+        reach = 2 * error_hz / peak.hz + LARGEST_ERROR / 5
+        support = sum(bool(peaks(k * peak.hz, reach)) for k in (2, 3))
+        # No neighbour reaches the motor's own current.
+        if support >= (correction > WANDER and not carrier_hz) + (correction > SPEED_ERROR):
             return peak.hz
     return None
 

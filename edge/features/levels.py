@@ -4,19 +4,18 @@ import numpy as np
 
 from edge.features.floor import TINY, block_floors, decibels, local_floor
 from edge.features.frequencies import MAINS_HZ
-from edge.features.signal import Signal
+from edge.features.signal import TONE_FLOOR_LINES, TONE_RATIO, Signal
 from edge.window import FloatArray
 
 NOISE_BANDS = 8
 HANN_BANDWIDTH = 1.5  # in lines
 VELOCITY_TOP_HZ = 1000
-TONE_RATIO = 30  # in power; noise alone reaches it in one line of 10**13
 FLAT_DB = 5
 HUM_TOP_HZ = 450
 
 
 def noise_levels_db(signal: Signal) -> FloatArray:
-    """Noise density under the tones in each band; the power above the lowest; then by band."""
+    """Noise density under the tones in each band."""
     spectrum = signal.spectrum
     power = spectrum.amplitudes[1:] ** 2 / (2 * HANN_BANDWIDTH)
     width = len(power) // NOISE_BANDS
@@ -24,9 +23,15 @@ def noise_levels_db(signal: Signal) -> FloatArray:
     # A floor is taken in four parts, so that one steep resonance does not slip past the median.
     parts = 4 if width >= 64 else 1
     floors = block_floors(bands[:, : width // parts * parts].ravel(), width // parts)
-    densities_db = decibels(floors / spectrum.step_hz).reshape(NOISE_BANDS, parts).mean(axis=1)
-    powers = bands.sum(axis=1)
-    return np.concatenate([densities_db, decibels(np.append(powers[1:].sum(), powers[1:]))])
+    densities_db = decibels(floors / spectrum.step_hz)
+    return np.asarray(densities_db.reshape(NOISE_BANDS, parts).mean(axis=1))
+
+
+def band_powers_db(signal: Signal) -> FloatArray:
+    """Tones and all: the power above the lowest band, then that in it."""
+    power = signal.spectrum.amplitudes[1:] ** 2 / (2 * HANN_BANDWIDTH)
+    width = len(power) // NOISE_BANDS
+    return decibels(np.array([power[width : width * NOISE_BANDS].sum(), power[:width].sum()]))
 
 
 def shaft_level_db(signal: Signal, shaft_hz: float, harmonics: tuple[int, ...]) -> float:
@@ -63,7 +68,9 @@ def is_plain_noise(signal: Signal) -> bool:
     if np.ptp(noise_levels_db(signal)[: NOISE_BANDS - 1]) > FLAT_DB + chance_db:
         return False
     is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
-    tones_hz = spectrum.frequencies_hz[is_peak & (power > TONE_RATIO * local_floor(power, 128))]
+    tones_hz = spectrum.frequencies_hz[
+        is_peak & (power > TONE_RATIO * local_floor(power, TONE_FLOOR_LINES))
+    ]
     reach_hz = spectrum.step_hz / 2 + 1
     return bool((tones_hz < HUM_TOP_HZ).all()) and any(
         ((tones_hz + reach_hz) % hz <= 2 * reach_hz).all() for hz in MAINS_HZ

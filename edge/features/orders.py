@@ -31,14 +31,14 @@ def impulsiveness(signal: Signal) -> float:
 
 
 def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) -> FloatArray:
-    """The mean of the bands' envelope spectra."""
+    """The mean of the bands' envelope spectra, then each band's without its tones."""
     step_hz = signal.spectrum.step_hz / 2
-    pooled = over_floor(signal.envelope_power, 2 * _floor_lines(signal, shaft_hz)).mean(
-        axis=0, dtype=np.float64
-    )
+    width = 2 * _floor_lines(signal, shaft_hz)
+    pooled = over_floor(signal.envelope_power, width).mean(axis=0)
+    ratios = np.vstack([pooled, over_floor(signal.toneless_envelope_power, width)])
     if supply_hz:  # magnetic forces beat at twice the supply frequency
-        _blank_harmonics(pooled, 2 * supply_hz / step_hz, within=2)
-    return _on_grid(pooled, step_hz / shaft_hz)
+        _blank_harmonics(ratios, 2 * supply_hz / step_hz, within=2)
+    return _on_grid(ratios, step_hz / shaft_hz)
 
 
 def sideband_orders(current: Signal, shaft_hz: float, supply_hz: float) -> FloatArray:
@@ -59,18 +59,20 @@ def _floor_lines(signal: Signal, shaft_hz: float) -> int:
 
 
 def _blank_harmonics(ratios: FloatArray, spacing: float, within: float) -> None:
-    beyond = (np.arange(len(ratios)) + within) / spacing
-    ratios[beyond - np.floor(beyond) <= 2 * within / spacing] = 1
+    beyond = (np.arange(ratios.shape[-1]) + within) / spacing
+    ratios[..., beyond - np.floor(beyond) <= 2 * within / spacing] = 1
 
 
 def _on_grid(ratios: FloatArray, step_orders: float) -> FloatArray:
     """Where the grid is coarser than the spectrum, each cell takes its highest line."""
-    places = ORDERS[: np.searchsorted(ORDERS, (len(ratios) - 1) * step_orders)] / step_orders
-    below = places.astype(np.intp).clip(max=len(ratios) - 2)
-    cells = np.ones(len(ORDERS))
-    cells[: len(places)] = ratios[below] + (places - below) * (ratios[below + 1] - ratios[below])
+    count = ratios.shape[-1]
+    places = ORDERS[: np.searchsorted(ORDERS, (count - 1) * step_orders)] / step_orders
     coarse = int(np.searchsorted(places, 1 / (STEP - 1)))
+    below = places[:coarse].astype(np.intp).clip(max=count - 2)
+    lower, upper = ratios[..., below], ratios[..., below + 1]
+    cells = np.ones((*ratios.shape[:-1], len(ORDERS)), dtype=ratios.dtype)
+    cells[..., :coarse] = lower + (places[:coarse] - below) * (upper - lower)
     if coarse < len(places):
         edges = np.ceil(places[coarse:] / STEP**0.5).astype(np.intp)
-        cells[coarse : len(places) - 1] = np.maximum.reduceat(ratios, edges)[:-1]
+        cells[..., coarse : len(places) - 1] = np.maximum.reduceat(ratios, edges, axis=-1)[..., :-1]
     return cells

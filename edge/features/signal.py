@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from edge.features.floor import TINY, local_floor
 from edge.machine import Machine
 from edge.window import FloatArray, Trace, Window
 
@@ -14,6 +15,8 @@ BAND_FRACTION = 0.4  # of the machine file's rate; above it, recorders' filters 
 FLAT_FRACTION = 0.38
 RINGING_SAMPLES = 32
 RINGING_POWER_RATIO = 10  # of the whole signal to its band
+TONE_RATIO = 30  # in power; noise alone reaches it in one line of 10**13
+TONE_FLOOR_LINES = 128
 ENVELOPE_BANDS = 4
 ENVELOPE_BAND_HZ = 1200
 ENVELOPE_LOWEST = 0.1  # of the signal's top; shaft harmonics rule below it
@@ -69,15 +72,32 @@ class Signal:
 
         Single precision halves the time of the transforms.
         """
+        return self._demodulated(fft.rfft(self._scaled))
+
+    @cached_property
+    def _scaled(self) -> NDArray[np.float32]:
+        return np.asarray(self.samples / (np.ptp(self.samples) or 1), dtype=np.float32)
+
+    def _demodulated(self, lines: NDArray[np.complex64]) -> NDArray[np.float32]:
         step_hz = self.rate_hz / len(self.samples)
         width = round(self.envelope_band_hz / step_hz)
-        lines = fft.rfft((self.samples / (np.ptp(self.samples) or 1)).astype(np.float32))
         lows_hz = np.linspace(
             ENVELOPE_LOWEST * self.top_hz, self.top_hz - self.envelope_band_hz, ENVELOPE_BANDS
         )
         bands = [lines[first : first + width] for first in np.rint(lows_hz / step_hz).astype(int)]
         analytic = fft.ifft(np.array(bands), fft.next_fast_len(2 * width, real=True))
         return np.asarray(np.abs(analytic))
+
+    @cached_property
+    def toneless_envelope_power(self) -> NDArray[np.float32]:
+        """As `envelope_power`, with tones cut down first: they beat with each other as lines."""
+        lines = fft.rfft(self._scaled * _hann(len(self.samples)).astype(np.float32))
+        power = np.abs(lines) ** 2
+        gains = np.minimum(TONE_RATIO * local_floor(power, TONE_FLOOR_LINES) / (power + TINY), 1)
+        tapered = self._demodulated(lines * np.sqrt(gains))
+        taper = _hann(tapered.shape[1]).astype(np.float32)
+        swings = tapered - taper * (tapered.sum(axis=1, keepdims=True) / taper.sum())
+        return np.asarray(np.abs(fft.rfft(swings, 2 * len(taper))) ** 2)
 
     @cached_property
     def envelope_power(self) -> NDArray[np.float32]:

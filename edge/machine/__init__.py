@@ -93,6 +93,7 @@ class Machine(Settings):
     window_s: float = Field(default=1.0, gt=0, le=60)
     signals: tuple[SignalSpec, ...] = Field(min_length=1)
     iso: IsoSettings | None = None
+    sensitivity: Literal["low", "normal", "high"] = "normal"
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -12,3 +12,6 @@ class Component:
     kind: Literal["bearing", "shaft"]
     signals: tuple[str, ...]  # those that can show its faults
     fault_orders: dict[str, float]  # in turns of the motor's shaft; empty if not known
+
+    def is_bearing(self, name: str) -> bool:
+        return (self.kind, self.name) == ("bearing", name)

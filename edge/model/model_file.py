@@ -153,7 +153,7 @@ def _unpack(path: Path, content: bytes) -> Model:
         stored = json.loads(archive.read(DESCRIPTION))
         check_format(path, "model", stored["format_version"], FORMAT_VERSION)
         if stored["format_version"] == 1:
-            stored["baseline"] = baseline_from_1(stored["baseline"])
+            stored["baseline"] = baseline_from_1(stored["baseline"], "labelled")
         description = _Description.model_validate(stored)
         graphs = {}
         for name, checksum in description.checksums.items():

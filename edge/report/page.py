@@ -9,8 +9,8 @@ import numpy as np
 from edge.atomic import write_atomically
 from edge.batch import Outcome
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.detectors.harmonic_families import HARMONICS
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
+from edge.features.families import HARMONICS
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS
 from edge.features.signal import condition

@@ -6,15 +6,16 @@ from dataclasses import replace
 from typing import Self
 
 from edge.config import AgentConfig
-from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.memory import Memory
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import fault_codes
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model
-from edge.publish.health import Health, health_of
+from edge.publish.flatten import health_of
+from edge.publish.health import Health
 from edge.settings import load_settings
 from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.source import Source
@@ -60,7 +61,11 @@ class AgentMonitor:
         if isinstance(self._speed, TopicSpeed):
             self.subscriptions[self._speed.topic] = self._speed.receive
         self._stored = StoredMonitor(
-            config.own_dir, self.machine, self._start, keeps_baseline=config.baseline == "local"
+            config.own_dir,
+            config.id,
+            self.machine,
+            self._start,
+            keeps_baseline=config.baseline == "local",
         )
 
     def __enter__(self) -> Self:
@@ -87,8 +92,8 @@ class AgentMonitor:
             )
         self.machine = self._stored.monitor.machine = machine
         self.model = self._stored.monitor.classifier = model
-        if model and self._config.baseline == "model":
-            self._stored.monitor.baseline = model.baseline
+        if model and not self._stored.monitor.learns:
+            self._stored.monitor.learner.baseline = model.baseline
 
     def info(self) -> dict[str, object]:
         model, monitor, record = self.model, self._stored.monitor, self._stored.record
@@ -103,32 +108,33 @@ class AgentMonitor:
             },
             "signals": [signal.model_dump() for signal in self.machine.signals],
             "baseline": {
-                "source": self._config.baseline,
+                "source": "local" if monitor.learns else "model",
                 "speeds_rpm": sorted({round(band.rpm) for band in bands}),
                 "provisional": monitor.learns and not (bands and all(b.is_frozen for b in bands)),
                 "bearing": record.bearing,
                 "louder_than_old_db": record.louder_db,
-                "set_aside": record.set_aside
-                and f"{record.set_aside}.json: the signals, rates or window changed",
+                "set_aside": record.set_aside,
                 "problem": self._stored.problem or None,
             },
             "fault_codes": fault_codes(self._classes),
         }
 
-    def _start(self, stored: Baseline | None, alarms: dict[str, AlarmState]) -> Monitor:
-        model = self.model if self._config.baseline == "model" else None
+    def _start(self, stored: Baseline | None, memory: Memory, old: Baseline | None) -> Monitor:
+        model = self.model if self._config.baseline == "model" and stored is None else None
         return Monitor(
             self.machine,
             self.model,
             model.baseline if model else stored,
             learns=model is None,
-            alarms=alarms,
+            memory=memory,
+            before_reset=old,
             speed=self._speed,
             is_history=self._is_history,
         )
 
     def _with_notices(self, assessment: Assessment) -> Assessment:
-        notices = [assessment.reason, self._stored.problem]
+        problem = self._stored.problem
+        notices = [assessment.reason, problem * (problem not in assessment.reason)]
         louder_db = self._stored.record.louder_db or 0
         if louder_db >= LOUDER_DB and assessment.is_provisional:
             notices.append(
@@ -136,7 +142,7 @@ class AgentMonitor:
                 "check its fit and grease"
             )
         status = assessment.device_status
-        if self._stored.problem and status is DeviceStatus.NORMAL:
+        if problem and status is DeviceStatus.NORMAL:
             status = DeviceStatus.MAINTENANCE_REQUIRED
         return replace(assessment, reason="; ".join(filter(None, notices)), device_status=status)
 

@@ -6,7 +6,7 @@ from typing import Any
 from edge.diagnosis.states import State
 from edge.window import Window
 
-STEADY_STATES = (State.HEALTHY, State.WARNING, State.ALARM, State.LEARNING)
+STEADY_STATES = (State.HEALTHY, State.WARNING, State.ALARM, State.LEARNING, State.UNSURE)
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import zlib
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import Field
-
 from edge.atomic import write_atomically
-from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline, Stored
+from edge.diagnosis.memory import Memory
 from edge.state.migrations import baseline_from_1, record_from_1
+from edge.state.record import Record
+from edge.state.requests import Accept, RequestFile, Reset
 from edge.versions import check_format
 
 log = logging.getLogger(__name__)
@@ -22,21 +22,8 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 BASELINE = "baseline"
 RECORD = "alarm"
-RESET_REQUEST = "reset-request"
 
 StoredT = TypeVar("StoredT", bound=Stored)
-
-
-class Record(Stored):
-    """All that is kept beside the baseline."""
-
-    alarms: dict[str, AlarmState] = Field(default_factory=dict)  # by bearing
-    has_baseline: bool = False  # so that the loss of its files is noticed
-    was_lost: bool = False  # a baseline could not be read; only a reset clears this
-    set_aside: str | None = None  # the archive of a baseline that no longer fits the signals
-    replaced: str | None = None  # the archive of the bearing before this one
-    louder_db: float | None = None  # this bearing against that one
-    bearing: str | None = None
 
 
 class Unreadable(Exception):
@@ -46,6 +33,7 @@ class Unreadable(Exception):
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.resets, self.accepts = RequestFile(folder, Reset), RequestFile(folder, Accept)
         self._lock: int | None = None
 
     def lock(self) -> bool:
@@ -97,33 +85,33 @@ class Store:
             path.rename(target)
         return free
 
-    def request_reset(self, bearing: str | None) -> None:
-        request = {"format_version": FORMAT_VERSION, "bearing": bearing}
-        write_atomically(self.folder / RESET_REQUEST, json.dumps(request).encode())
-
-    def is_reset_requested(self) -> bool:
-        return os.path.lexists(self.folder / RESET_REQUEST)
-
-    def reset(self) -> Record:
-        """Carries out the request, which goes last, so that a crash only repeats the work."""
-        request = self.folder / RESET_REQUEST
+    def read_if_whole(self, name: str, kind: type[StoredT]) -> StoredT | None:
         try:
-            record = Record(bearing=json.loads(request.read_bytes())["bearing"])
-        except (ValueError, LookupError, TypeError):
-            record = Record()
+            return self.read(name, kind)
+        except Unreadable:
+            return None
+
+    def reset(self) -> None:
+        """Carries out the request, which goes last, so that a crash only repeats the work."""
         self.check_versions()
-        record.replaced = self.archive(BASELINE)
+        old = self.read_if_whole(RECORD, Record) or Record()
+        archived = self.archive(BASELINE)
+        # After `accept`, or a reset not yet looked into, the last baseline may hold the damage.
+        sound = old.first_day or (old.replaced if old.memory.before_reset else archived)
+        record = Record(
+            agent_id=old.agent_id,
+            memory=Memory(before_reset=old.memory.damage),
+            replaced=sound,
+            bearing=self.resets.read().bearing,
+        )
         self.archive(RECORD)
         self.write(RECORD, record)
-        request.unlink()
-        return record
+        self.accepts.remove()
+        self.resets.remove()
 
     def check_versions(self) -> None:
-        for name, kind in ((BASELINE, Baseline), (RECORD, Record)):
-            try:
-                self.read(name, kind)
-            except Unreadable:
-                continue
+        self.read_if_whole(BASELINE, Baseline)
+        self.read_if_whole(RECORD, Record)
 
     def _copies(self, name: str) -> tuple[Path, Path]:
         return self.folder / f"{name}.json", self.folder / f"{name}.spare.json"

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.memory import Memory
 from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
-from edge.state.store import BASELINE, RECORD, Record, Store, Unreadable
+from edge.state.record import Record
+from edge.state.store import BASELINE, RECORD, Store, Unreadable
 from edge.window import Window
 
 log = logging.getLogger(__name__)
@@ -21,25 +22,26 @@ SAVE_EVERY_S = 600
 RETRY_S = 60
 LOCK_TRIES = 20
 LOST = (
-    "the stored baseline was lost, so earlier wear may now pass as healthy: "
-    "check the bearing, then run `spallwatch reset`"
+    "the stored baseline was lost, so earlier wear may have been learned: "
+    "inspect the bearing, then run `spallwatch accept`"
 )
 
 
 class StoredMonitor:
-    """`start` makes the Monitor, from the stored baseline if there is one."""
+    """`start` makes the Monitor, from the stored baseline, the memory and the old baseline."""
 
     def __init__(
         self,
         folder: Path,
+        agent_id: str,
         machine: Machine,
-        start: Callable[[Baseline | None, dict[str, AlarmState]], Monitor],
+        start: Callable[[Baseline | None, Memory, Baseline | None], Monitor],
         *,
         keeps_baseline: bool,
     ) -> None:
         self._store = Store(folder)
         self._machine, self._make_monitor = machine, start
-        self._keeps_baseline = keeps_baseline
+        self._agent_id, self._is_local = agent_id, keeps_baseline
         self._trouble = ""  # why the state cannot be saved
         self._unsaved_s = 0.0
         self._is_claimed = False
@@ -47,7 +49,7 @@ class StoredMonitor:
             self._claim()
         try:
             self._load()
-            self._obey_reset()
+            self._obey_requests()
             self._save()
         except InputError:
             self._store.unlock()
@@ -59,7 +61,7 @@ class StoredMonitor:
 
     def assess(self, window: Window) -> Assessment:
         if not self._trouble:
-            self._obey_reset()
+            self._obey_requests()
         before = self._milestones()
         assessment = self.monitor.assess(window)
         self._unsaved_s += window.duration_s
@@ -94,7 +96,20 @@ class StoredMonitor:
             record = Record(has_baseline=True)
             log.warning("%s: the alarm state was damaged, so it is judged anew.", store.folder)
             self._archive(RECORD)
-        self._start(record, self._load_baseline(record) if self._keeps_baseline else None)
+        if record.agent_id not in (None, self._agent_id):
+            record = self._in_place_of(record)
+        record.agent_id = self._agent_id
+        keeps_baseline = self._is_local or record.is_accepted
+        self._start(record, self._load_baseline(record) if keeps_baseline else None)
+
+    def _in_place_of(self, other: Record) -> Record:
+        """A cloned card brings another motor's state, and perhaps an answer to its alarm."""
+        names = [name for name in map(self._archive, (BASELINE, RECORD)) if name]
+        with suppress(OSError):
+            self._store.accepts.remove()
+        text = f"{', '.join(f'{name}.json' for name in names)}: they belong to {other.agent_id}"
+        log.warning("%s: set aside %s. A new baseline is learned.", self._store.folder, text)
+        return Record(set_aside=text)
 
     def _load_baseline(self, record: Record) -> Baseline | None:
         try:
@@ -106,7 +121,8 @@ class StoredMonitor:
         if record.was_lost:
             log.warning("%s: %s", self._store.folder, LOST)
         if baseline and not baseline.layout.fits(self._machine.layout):
-            baseline, record.set_aside = None, self._archive(BASELINE)
+            baseline, name = None, self._archive(BASELINE)
+            record.set_aside = f"{name}.json: the signals, rates or window changed"
             log.warning("The signals, rates or window changed, so a new baseline is learned.")
         if baseline is None:
             record.has_baseline = False
@@ -119,24 +135,50 @@ class StoredMonitor:
 
     def _start(self, record: Record, baseline: Baseline | None) -> None:
         self.record = record
-        self.monitor = self._make_monitor(baseline, record.alarms)
-        record.alarms = {name: alarm.state for name, alarm in self.monitor.alarms.items()}
-        self._saved: dict[str, str] = {}
+        self.monitor = self._make_monitor(baseline, record.memory, self._old_baseline())
+        if record.was_lost:
+            self.monitor.baseline.doubt = LOST
+        self._saved: dict[str, int] = {}
 
-    def _obey_reset(self) -> None:
-        if self._store.is_reset_requested():
-            self._save()
-            try:
-                self._start(self._store.reset(), None)
+    def _old_baseline(self) -> Baseline | None:
+        """That of the bearing before this one, while it is still needed."""
+        record = self.record
+        if not record.replaced or (record.louder_db is not None and not record.memory.before_reset):
+            return None
+        old = self._store.read_if_whole(record.replaced, Baseline)
+        return old if old and old.is_ready and old.layout.fits(self._machine.layout) else None
+
+    def _obey_requests(self) -> None:
+        try:
+            if self._store.resets.is_waiting():
+                self._save()
+                self._store.reset()
+                self._load()
                 log.info("Reset: the alarm is cleared, and the old baseline is archived.")
-            except OSError as error:
-                self._note_trouble(error)
+            if self._store.accepts.is_waiting():
+                self._accept(self._store.accepts.read().note)
+        except OSError as error:
+            self._note_trouble(error)
+
+    def _accept(self, note: str) -> None:
+        record = self.record
+        self._save()
+        baseline = record.memory.accept(self.monitor.baseline, note)
+        if not baseline.bands:
+            archived = self._store.archive(BASELINE)
+            record.first_day = record.first_day or archived
+        record.is_accepted, record.was_lost = True, False
+        self._start(record, baseline)
+        self._save()
+        self._store.accepts.remove()
+        log.info("Accept: %s.", record.memory.note)
 
     def _milestones(self) -> tuple[object, ...]:
         """What a crash must not lose. The rest is saved now and then, to spare the SD card."""
-        monitor = self.monitor
-        alarms = [(each.level, each.fault) for each in self.record.alarms.values()]
-        return alarms, monitor.learned_share == 1, len(monitor.baseline.bands)
+        memory, baseline = self.record.memory, self.monitor.baseline
+        alarms = [(each.level, each.fault, each.is_lasting) for each in memory.alarms.values()]
+        confirmed = sum(band.is_confirmed for band in baseline.bands)
+        return alarms, memory.has_verdict, baseline.is_ready, confirmed
 
     def _save(self) -> None:
         self._unsaved_s = 0
@@ -148,7 +190,7 @@ class StoredMonitor:
                     self._load()
             # The alarm goes first: a crash between the two must not keep a baseline without it.
             self._write_if_changed(RECORD, self.record)
-            if self._keeps_baseline and self.monitor.baseline.bands:
+            if self.monitor.learns and (self.monitor.baseline.bands or self.record.is_accepted):
                 self._write_if_changed(BASELINE, self.monitor.baseline)
                 self.record.has_baseline = True
                 self._compare_with_old_bearing()
@@ -158,10 +200,10 @@ class StoredMonitor:
             self._note_trouble(error)
 
     def _write_if_changed(self, name: str, stored: Record | Baseline) -> None:
-        text = stored.model_dump_json()
-        if text != self._saved.get(name):
+        digest = hash(stored.model_dump_json())
+        if digest != self._saved.get(name):
             self._store.write(name, stored)
-            self._saved[name] = text
+            self._saved[name] = digest
 
     def _note_trouble(self, error: OSError) -> None:
         if not self._trouble:
@@ -169,9 +211,6 @@ class StoredMonitor:
         self._trouble = f"the state cannot be saved ({error.strerror}), so a restart would lose it"
 
     def _compare_with_old_bearing(self) -> None:
-        record = self.record
-        if record.replaced and record.louder_db is None and self.monitor.learned_share == 1:
-            with suppress(Unreadable):
-                old = self._store.read(record.replaced, Baseline)
-                if old and old.layout.fits(self._machine.layout):
-                    record.louder_db = self.monitor.baseline.louder_than_db(old)
+        baseline = self.monitor.baseline
+        if self.record.louder_db is None and baseline.is_ready and (old := self._old_baseline()):
+            self.record.louder_db = baseline.louder_than_db(old)

@@ -9,14 +9,15 @@ import numpy as np
 from edge.batch import learn_baseline
 from edge.machine import Machine
 from edge.model.model_file import Model
-from edge.publish.health import Health, health_of
+from edge.publish.flatten import health_of
+from edge.publish.health import Health
 from edge.window import Trace
 from trainer.simulator import Defect, Operation, Rig, simulate
 
 VIBRATION = {"name": "x", "kind": "vibration", "unit": "g", "sample_rate_hz": 8000}
 CURRENT = {"name": "i", "kind": "current", "unit": "A", "sample_rate_hz": 3000}
 HEALTHY = Rig()
-ROUGH = Rig(roughness=1.5)
+ROUGH = Rig(roughness=1)
 OUTER = Rig(defects=(Defect("outer_race", 3),))
 TAKES = 7  # different windows of each condition; more are repeats
 DAY_S = 86_400

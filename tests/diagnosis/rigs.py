@@ -8,12 +8,12 @@ from edge.batch import judge_rows, learn_baseline
 from edge.diagnosis.states import State
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model, save_model
-from edge.publish.health import health_of
+from edge.publish.flatten import health_of
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
 
-RIGS = ("cwru", "uestc", "hit", "adi")
+RIGS = ("cwru", "uestc", "hit", "adi", "vbl")
 RAISED = (State.WARNING, State.ALARM)
 HELD_OUT = (
     ("cwru", "load_hp"),
@@ -60,9 +60,11 @@ def tally(judged):
         if row.columns.get("other_fault"):
             scores = {"shaft": warns, "shaft named": is_named}
         elif row.condition == "healthy":
-            scores = {"false": health.state is not State.HEALTHY}
+            scores = {"false": warns, "healthy": health.state is State.HEALTHY}
         else:
-            scores = {"found": warns, "wrong": is_named and health.fault != row.condition}
+            scores = {"found": warns, "missed": health.state is State.HEALTHY}
+            if row.condition != "damaged":  # whose part is not stated
+                scores["wrong"] = is_named and health.fault != row.condition
             if row.condition in ("outer_race", "inner_race"):
                 scores["named"] = health.fault == row.condition
         hits.update(name for name, is_hit in scores.items() if is_hit)

@@ -7,25 +7,27 @@ from tests.diagnosis import days, rigs
 from trainer.simulator import Rig
 
 
-def test_four_real_rigs(data):
+def test_five_real_rigs(data):
     hits, totals = rigs.tally(p for rig in rigs.RIGS for p in rigs.day_one(data / rig))
     share = {name: hits[name] / totals[name] for name in totals}
-    assert share["found"] >= 0.94 and share["named"] >= 0.85 and share["wrong"] <= 0.03
-    assert share["false"] == 0 and share["shaft"] <= 0.25 and share["shaft named"] <= 0.1
+    assert share["found"] >= 0.96 and share["named"] >= 0.87 and hits["wrong"] <= 1
+    assert share["false"] == 0 and share["healthy"] >= 0.9 and share["missed"] == 0
+    assert share["shaft"] <= 0.25 and share["shaft named"] <= 0.1
 
 
 @pytest.mark.parametrize(("rig", "column"), rigs.HELD_OUT)
-def test_a_held_out_speed_or_load_is_healthy(data, rig, column):
-    assert {health.state for health in rigs.held_out(data / rig, column)} == {State.HEALTHY}
+def test_a_held_out_speed_or_load_is_not_raised(data, rig, column):
+    states = {health.state for health in rigs.held_out(data / rig, column)}
+    assert states <= {State.HEALTHY, State.UNSURE}
 
 
 def test_a_real_run_to_failure(data):
     first, returns, named, hours, stopped = rigs.run_to_failure(rigs.day_one(data / "ims")).values()
-    assert 525 <= first <= 545 and returns == 0 and named >= 90 and hours >= 12 and stopped == 982
+    assert 525 <= first <= 540 and returns == 0 and named >= 90 and hours >= 12 and stopped == 982
 
 
 def motor():
-    return days.Motor(days.SETUPS[0], Rig(), every_s=1800)
+    return days.Motor(days.SETUPS[0], Rig(), every_s=1500)
 
 
 def states(healths):
@@ -33,12 +35,16 @@ def states(healths):
 
 
 def test_a_simulated_healthy_day():
-    assert states(days.healthy_day(motor())) == {State.HEALTHY}
+    healths = days.healthy_day(motor())
+    assert states(healths) == {State.HEALTHY, State.UNSURE}
+    assert all("nothing was learned" in h.reason for h in healths if h.state is State.UNSURE)
 
 
-@pytest.mark.parametrize("upset", [days.cavitation, days.regreasing])
-def test_a_simulated_upset_warns_but_raises_no_alarm(upset):
-    assert max(states(upset(motor(), 2.5))) is State.WARNING
+@pytest.mark.parametrize(("upset", "amount"), [(days.cavitation, 2), (days.regreasing, 2.7)])
+def test_a_simulated_upset_of_up_to_12_db_warns_but_raises_no_alarm(upset, amount):
+    healths = upset(motor(), amount)
+    assert 11 < max(health.rise_db or 0 for health in healths) < 13
+    assert states(healths) & set(rigs.RAISED) == {State.WARNING}
 
 
 def test_simulated_damage_with_no_lines_stays_through_new_speeds():

@@ -57,7 +57,7 @@ def test_rows_with_a_time_are_one_history_in_any_order(diagnose, folder):
     heading, *rows = (folder / "history.csv").read_text().splitlines()
     (folder / "backwards.csv").write_text("\n".join([heading, *rows[::-1]]))
     states = [verdict["state"] for verdict in lines(diagnose("backwards.csv", "--json"))]
-    assert states == ["stopped", "warning", "warning", "healthy"]
+    assert states == ["stopped", "alarm", "alarm", "healthy"]
 
 
 @pytest.mark.parametrize("manifest", ["apart.csv", "history.csv"])
@@ -72,7 +72,10 @@ def test_windows_match_a_replay(diagnose, folder, manifest, tmp_path):
         for seq, (window, line) in enumerate(zip(source.windows(), printed, strict=True)):
             stamp = {key: line[key] for key in ("boot_id", "ts", "clock_synced")}
             message = health_message(monitor.assess(window), agent_id="motor", seq=seq, **stamp)
-            assert line == message | {"file": line["file"]}
+            times = (
+                ("since_ts", "judged_ts") if manifest == "apart.csv" else ()
+            )  # a replay's are now
+            assert line == message | {key: line[key] for key in ("file", *times)}
 
 
 def test_the_table_and_the_report_keep_names_as_text(diagnose, folder):

@@ -51,7 +51,7 @@ def test_velocity_is_taken_over_the_iso_band(hz, rpm, share):
 
 @given(st.floats(20, 45), st.floats(-0.08, 0.08))
 def test_a_stated_speed_is_corrected(shaft_hz, error):
-    vibration = signal(NOISE + tone(shaft_hz, 2) + tone(2 * shaft_hz) + tone(3.05 * shaft_hz, 3))
+    vibration = signal(NOISE + tone(shaft_hz, 2) + tone(2 * shaft_hz) + tone(3 * shaft_hz))
     measured_hz = measure_shaft_hz([vibration], shaft_hz / (1 + error))
     assert measured_hz == pytest.approx(shaft_hz, rel=0.003)
 
@@ -65,6 +65,16 @@ def test_hum_and_lone_tones_are_not_taken_for_the_shaft():
     assert measure_shaft_hz([signal(NOISE)], 30) is None
 
 
+@pytest.mark.parametrize(
+    ("hz", "harmonics", "is_taken"),
+    [(30.2, 1, True), (30.8, 1, False), (30.8, 2, True), (32.4, 2, False), (32.4, 3, True)],
+)
+def test_the_larger_a_correction_the_more_harmonics_must_bear_it_out(hz, harmonics, is_taken):
+    tones = sum(tone(k * hz, 2 / k) for k in range(1, harmonics + 1)) + tone(3.05 * 30, 3)
+    found_hz = measure_shaft_hz([signal(NOISE + tones)], 30)
+    assert found_hz == (pytest.approx(hz, abs=0.05) if is_taken else None)
+
+
 def test_the_supply_and_its_shaft_sideband():
     current = signal(0.001 * NOISE + tone(49.7) * (1 + tone(24.3, 0.01)))
     assert is_flowing(current) and not is_flowing(signal(NOISE))
@@ -75,16 +85,21 @@ def test_the_supply_and_its_shaft_sideband():
 @given(st.floats(2.5, 12), st.floats(1e-9, 1e9))
 def test_modulation_shows_at_its_order_whatever_the_gain(order, gain):
     vibration = signal(gain * NOISE * (1 + tone(30 * order, 0.5)))
-    ratios = orders.envelope_orders(vibration, 30, None)
-    assert orders.ORDERS[ratios.argmax()] == pytest.approx(order, rel=0.007)
-    assert ratios.max() > 50
+    for ratios in orders.envelope_orders(vibration, 30, None):
+        assert orders.ORDERS[ratios.argmax()] == pytest.approx(order, rel=0.007)
+        assert ratios.max() > 50
+
+
+def test_tones_that_beat_make_no_lines_in_a_band():
+    pooled, *bands = orders.envelope_orders(signal(NOISE + tone(1500, 3) + tone(1610, 3)), 30, None)
+    assert pooled.max() > 1000 and np.max(bands) < 20
 
 
 def test_a_measured_supply_s_harmonics_are_blanked():
     vibration = signal(NOISE * (1 + tone(100, 0.5)))
     place = orders.place_of(np.array(4.0))
-    assert orders.envelope_orders(vibration, 25, None)[place] > 50
-    assert orders.envelope_orders(vibration, 25, 50)[place] == 1
+    assert orders.envelope_orders(vibration, 25, None)[:, place].min() > 50
+    assert orders.envelope_orders(vibration, 25, 50)[:, place].max() == 1
 
 
 def test_current_sidebands_show_at_their_order():
@@ -103,7 +118,7 @@ def test_silence_gives_numbers():
     silence = signal(np.zeros(RATE_HZ))
     values = [
         *noise_levels_db(silence),
-        *orders.envelope_orders(silence, 30, None),
+        *orders.envelope_orders(silence, 30, None).ravel(),
         orders.impulsiveness(silence),
         kurtosis(silence),
     ]

@@ -1,5 +1,6 @@
 """State on disk, reset, model reloading and the speed topic."""
 
+import errno
 import json
 import os
 import signal
@@ -11,13 +12,14 @@ from dataclasses import replace
 import pytest
 import yaml
 
+from edge.commands.reset import reset
 from edge.config import AgentConfig
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
 from edge.model.model_file import save_model
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
-from edge.state import store
+from edge.state import requests, store
 from edge.window import DeviceStatus
 from tests.diagnosis.motor import (
     MACHINE,
@@ -29,8 +31,10 @@ from tests.diagnosis.motor import (
     machine,
     model,
     phases,
+    spaced,
     windows,
 )
+from trainer.simulator import Defect, Rig
 
 ADC = {"type": "ads7841", "inputs": {"x": {"channel": 0, "volts_per_unit": 1, "zero_volts": 1}}}
 REPLAY = {"type": "replay", "manifest": "rows.csv"}
@@ -103,7 +107,9 @@ def test_steady_running_writes_nothing(site, monkeypatch):
 def test_a_damaged_file_loses_nothing(worn, name):
     for path in worn.state.glob(name):
         path.write_text(path.read_text().replace('"level": 2', '"level": 0').replace("A", "B"))
-    health = worn.run(windows(1, ROUGH))[0]
+    health = worn.run(windows(4 if "*" in name else 1, ROUGH))[
+        -1
+    ]  # with no alarm, it is judged anew
     assert (health.state, health.device_status) == (State.WARNING, DeviceStatus.NORMAL)
 
 
@@ -116,13 +122,15 @@ def test_a_lost_baseline_does_not_make_damage_healthy(worn, lose):
     assert healths[-1].device_status is DeviceStatus.MAINTENANCE_REQUIRED
 
 
-def test_the_loss_of_all_state_is_published_until_a_reset(worn, spallwatch):
+@pytest.mark.parametrize("answer", ["accept", "reset"])
+def test_the_loss_of_all_state_is_published_until_it_is_answered(worn, spallwatch, answer):
     for path in worn.state.glob("*.json"):
         path.write_text("[]")
     worn.run(windows(12))
     health = worn.run(windows(1))[0]
-    assert health.device_status is DeviceStatus.MAINTENANCE_REQUIRED and "reset" in health.reason
-    assert spallwatch("reset", worn.config).returncode == 0
+    assert health.device_status is DeviceStatus.MAINTENANCE_REQUIRED and "accept" in health.reason
+    assert health.state is State.UNSURE
+    assert spallwatch(answer, worn.config).returncode == 0
     assert worn.run(windows(1))[0].device_status is DeviceStatus.NORMAL
 
 
@@ -139,7 +147,7 @@ def test_judging_goes_on_when_nothing_can_be_saved(site):
     site.state.write_text("a file is in the way")
     with site.start() as monitor:
         healths = feed(monitor, windows(12) + windows(9, ROUGH))
-        assert phases(healths) == ["learning", "healthy", "warning"]
+        assert phases(healths) == ["learning", "healthy", "unsure", "warning"]
         assert "cannot be saved" in healths[-1].reason
         site.state.unlink()
         assert feed(monitor, windows(61, ROUGH))[-1].device_status is DeviceStatus.NORMAL
@@ -243,3 +251,85 @@ def test_speed_from_a_topic(site):
         assert phases(feed(monitor, windows(3))) == ["learning", "no_speed"]
         receive(b"0", False)
         assert phases(feed(monitor, windows(1))) == ["stopped"]
+
+
+def test_a_cloned_card_does_not_judge_by_the_other_motor_s_state(worn):
+    with worn.start(id="b") as monitor:
+        healths = feed(monitor, windows(12))
+        assert "belong to a" in monitor.info()["baseline"]["set_aside"]
+    assert phases(healths) == ["learning", "healthy"] and healths[0].bearing_state_code is None
+    assert '"agent_id": "a"' in (worn.state / "old-alarm-1.json").read_text()
+    assert phases(worn.run(windows(2), id="b")) == ["healthy"]
+
+
+def test_the_times_of_the_state_outlive_a_restart(site):
+    healths = site.run(spaced(windows(12) + windows(9, ROUGH), 1, from_s=1000))
+    rise = next(n for n, health in enumerate(healths) if health.state is State.WARNING)
+    stopped = site.run(spaced(windows(1, supply_hz=0), 1, from_s=9000))[0]
+    assert (healths[9].since_ts, healths[12].since_ts) == (None, 1_010_000)
+    assert (stopped.since_ts, stopped.judged_ts) == (1000 * (1000 + rise), 1_020_000)
+
+
+SMALL, LARGER = (Rig(defects=(Defect("outer_race", size_mm),)) for size_mm in (0.7, 4))
+
+
+@pytest.mark.parametrize("fields", [{}, {"model": "model.spall", "baseline": "model"}])
+def test_accepted_damage_is_told_and_its_growth_raises_again(site, spallwatch, fields):
+    assert site.run(windows(12) + windows(20, SMALL), **fields)[-1].fault == "outer_race"
+    assert "when it starts" in spallwatch("accept", site.config, "--note", "a <small> pit").stdout
+    healths = site.run(windows(30, SMALL), **fields)
+    assert phases(healths) == ["learning", "healthy"] and healths[0].bearing_state_code == 0
+    later = site.run(windows(3, SMALL) + windows(16, LARGER), **fields)
+    assert "outer-race damage at level" in later[0].reason and "(a <small> pit)" in later[0].reason
+    assert (later[0].state, later[-1].state) == (State.HEALTHY, State.ALARM)
+
+
+def test_accept_while_running_settles_a_new_speed_and_keeps_the_old(site, spallwatch):
+    with site.start(source=REPLAY, speed=None) as monitor, ThreadPoolExecutor() as pool:
+        assert feed(monitor, windows(12) + windows(9, supply_hz=30))[-1].state is State.UNSURE
+        command = pool.submit(spallwatch, "accept", site.config)
+        while not command.done():
+            feed(monitor, windows(1, supply_hz=30))
+        assert "raises the state again" in command.result().stdout
+        assert phases(feed(monitor, windows(3, supply_hz=30))) == ["healthy"]
+        assert feed(monitor, windows(9, ROUGH))[-1].state is State.WARNING
+
+
+def test_there_is_nothing_to_accept_before_a_verdict(site, spallwatch):
+    site.run(windows(3))
+    process = spallwatch("accept", site.config)
+    assert process.returncode == 78 and "no verdict" in process.stderr
+
+
+@pytest.mark.parametrize("answers", [["reset"], ["reset", "reset"], ["accept", "reset"]])
+def test_a_reset_does_not_hide_damage_that_is_still_there(site, spallwatch, answers):
+    site.run(windows(12) + windows(20, SMALL))
+    for answer in answers:
+        assert spallwatch(answer, site.config).returncode == 0
+        site.run(windows(12 if answer == "accept" else 2, SMALL))
+    healths = site.run(windows(20, SMALL))
+    assert "healthy" not in phases(healths) and healths[-1].fault == "outer_race"
+    assert "from before the reset are still there" in healths[-1].reason
+    assert spallwatch("reset", site.config).returncode == 0
+    assert phases(site.run(windows(20))) == ["learning", "healthy"]
+
+
+def test_noise_that_outlasts_a_reset_is_a_doubt(worn, spallwatch):
+    spallwatch("reset", worn.config)
+    healths = worn.run(windows(20, ROUGH))
+    assert phases(healths) == ["learning", "unsure"] and "before the reset" in healths[-1].reason
+
+
+def test_a_full_disk_is_not_blamed_on_the_user(worn, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(requests, "write_atomically", full)
+    with pytest.raises(SpallwatchError, match=r"No space left on device\. See to that disk"):
+        reset(worn.config)
+
+
+def test_a_renamed_bearing_keeps_its_alarm(worn):
+    renamed = machine(bearing={"name": "drive", "model": "6205"})
+    with worn.start(renamed) as monitor:
+        assert feed(monitor, windows(1, supply_hz=0))[0].bearing_state_code == 1

@@ -32,7 +32,7 @@ from tests.diagnosis.motor import (
     spaced,
     windows,
 )
-from trainer.simulator import Rig
+from trainer.simulator import Defect, Rig
 
 CLIPPED = (Flaw(DeviceStatus.OUT_OF_SPECIFICATION, "x clips"),)
 
@@ -52,7 +52,7 @@ def test_it_learns_then_judges():
 
 def test_strong_lines_warn_in_the_first_learning_and_learning_never_clears_that():
     monitor = Monitor(MACHINE)
-    assert phases(feed(monitor, windows(9, OUTER))) == ["warning"]
+    assert phases(feed(monitor, windows(9, OUTER))) == ["learning", "warning"]
     healths = feed(monitor, windows(20, OUTER) + windows(80))
     assert State.HEALTHY not in {health.state for health in healths}
     assert healths[-1].fault == "outer_race" and "reset" in healths[-1].reason
@@ -76,48 +76,79 @@ def test_the_baseline_freezes_after_a_running_day():
 
 def test_a_provisional_baseline_does_not_follow_slow_damage():
     monitor = learned()
-    creep = [louder(window, n / 20) for n, window in enumerate(windows(320))]
-    assert phases(feed(monitor, creep)) == ["healthy", "warning"]
+    creep = [louder(window, n / 20) for n, window in enumerate(windows(300))]
+    states = phases(feed(monitor, creep))
+    assert states[0] == "healthy" and states[-1] == "warning"
 
 
 def test_a_short_knock_raises_nothing():
     knock = [louder(window, 25) for window in windows(3)]
     monitor = learned()
     assert phases(feed(monitor, knock + windows(10))[6:]) == ["healthy"]
-    assert not monitor.is_raised
+    assert monitor.memory.level == 0
     assert feed(monitor, windows(5))[-1].rise_db < 2
 
 
-def test_damage_warns_then_alarms_and_clears_only_after_the_off_delay():
+def test_a_named_alarm_stands_though_its_lines_go():
     monitor = learned()
     rising = feed(monitor, windows(16, OUTER))
-    assert phases(rising) == ["healthy", "warning", "alarm"]
+    assert phases(rising) == ["unsure", "warning", "alarm"]
     assert "not yet confirmed" in rising[0].reason and rising[-1].health_index < 50
-    falling = feed(monitor, windows(45))
-    assert {health.fault for health in falling[:30]} == {"outer_race"}
-    assert (falling[-1].state, falling[-1].fault) == (State.HEALTHY, "none")
+    assert rising[-1].line_order == pytest.approx(3.585, rel=0.01) and rising[0].line_order is None
+    later = feed(monitor, windows(90))
+    assert {(health.state, health.fault) for health in later} == {(State.ALARM, "outer_race")}
+    assert "does not heal" in later[-1].reason
+
+
+@pytest.mark.parametrize(("seconds", "state"), [(15, State.HEALTHY), (70, State.WARNING)])
+def test_a_warning_on_lines_clears_only_if_they_were_brief(seconds, state):
+    monitor, pit = learned(), Rig(defects=(Defect("outer_race", 0.5),))
+    assert feed(monitor, windows(seconds, pit))[-1].state is State.WARNING
+    later = feed(monitor, windows(45))
+    assert {health.state for health in later[:30]} == {State.WARNING} and later[-1].state is state
+
+
+def test_a_cold_start_neither_raises_nor_names_on_one_window():
+    healths = feed(Monitor(MACHINE, baseline=model().baseline), windows(5, OUTER))
+    assert (healths[0].state, healths[0].fault) == (State.UNSURE, "none")
+    assert healths[0].bearing_state_code is None
+    assert (healths[-1].state, healths[-1].fault) == (State.WARNING, "outer_race")
 
 
 def test_the_deadband_holds_a_warning_just_under_its_margin():
     monitor = Monitor(MACHINE, baseline=model().baseline)
-    assert phases(feed(monitor, [louder(window, 6) for window in windows(9)])) == ["healthy"]
-    feed(monitor, [louder(window, 11) for window in windows(9)])
-    assert phases(feed(monitor, [louder(window, 6.7) for window in windows(60)])) == ["warning"]
+    assert phases(feed(monitor, [louder(window, 9) for window in windows(9)])) == ["healthy"]
+    feed(monitor, [louder(window, 12) for window in windows(9)])
+    assert phases(feed(monitor, [louder(window, 9) for window in windows(60)])) == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("sensitivity", "gain_db", "state"),
+    [
+        ("high", 9, "warning"),
+        ("normal", 9, "healthy"),
+        ("normal", 12, "warning"),
+        ("low", 12, "healthy"),
+    ],
+)
+def test_sensitivity_moves_the_margins(sensitivity, gain_db, state):
+    monitor = Monitor(machine(sensitivity=sensitivity), baseline=model().baseline)
+    assert feed(monitor, [louder(w, gain_db) for w in windows(9)])[-1].state.label == state
 
 
 def test_a_loose_sensor_cannot_clear_a_warning():
     monitor = learned()
     feed(monitor, windows(8, ROUGH))
-    healths = feed(monitor, [louder(window, -10) for window in windows(60)])
+    healths = feed(monitor, [louder(window, -12) for window in windows(60)])
     assert phases(healths) == ["transient", "warning"]
-    assert "check the sensor" in healths[-1].reason
+    assert "gone dull" in healths[-1].reason
     assert feed(monitor, windows(60))[-1].state is State.HEALTHY
 
 
-def test_a_monthly_route_warns_at_its_first_damaged_row():
+def test_a_monthly_route_is_raised_at_its_first_damaged_row():
     monitor = Monitor(MACHINE, model(), model().baseline, is_history=True)
     healths = feed(monitor, spaced(windows(3) + windows(1, OUTER), 30 * DAY_S))
-    assert [health.state for health in healths] == [State.HEALTHY] * 3 + [State.WARNING]
+    assert [health.state for health in healths] == [State.HEALTHY] * 3 + [State.ALARM]
 
 
 def test_flawed_windows_cannot_clear_a_warning():
@@ -128,37 +159,87 @@ def test_flawed_windows_cannot_clear_a_warning():
     assert healths[-1].device_status is DeviceStatus.OUT_OF_SPECIFICATION
 
 
-def test_a_smooth_rise_alarms_only_after_a_running_day():
-    monitor = Monitor(MACHINE, baseline=model().baseline, is_history=True)
-    loud = [louder(window, 20) for window in windows(30)]
-    assert phases(feed(monitor, spaced(loud[:20], 3600))) == ["warning"]
-    feed(monitor, spaced(windows(3, supply_hz=0), DAY_S, DAY_S))  # stopped days do not count
-    later = feed(monitor, spaced(loud[:10], 3600, 4 * DAY_S))
-    assert phases(later[:5]) == ["warning"] and later[-1].state is State.ALARM
-
-
-def test_a_new_speed_is_learned_only_while_healthy():
+def test_a_large_smooth_rise_alarms_and_clears_when_it_has_gone():
     monitor = learned()
+    assert feed(monitor, [louder(window, 16) for window in windows(20)])[-1].state is State.ALARM
+    assert phases(feed(monitor, [louder(window, 12) for window in windows(60)])) == ["alarm"]
+    assert phases(feed(monitor, windows(60))) == ["alarm", "healthy"]
+
+
+@pytest.mark.parametrize(("later_rig", "state"), [(1, State.ALARM), (0.5, State.WARNING)])
+def test_a_modest_rise_alarms_if_it_still_grows_after_a_day(later_rig, state):
+    monitor = Monitor(MACHINE, baseline=model().baseline, is_history=True)
+    first_day = feed(monitor, spaced(windows(100, Rig(roughness=0.5)), 1000))
+    later = feed(monitor, spaced(windows(10, Rig(roughness=later_rig)), 1000, 100_000))
+    assert first_day[-1].state is State.WARNING
+    assert later[-1].state is state and later[-1].rise_db < 13
+
+
+def test_a_far_speed_is_unsure_until_a_known_one_is_healthy():
+    monitor = learned()
+    healths = feed(monitor, windows(30, supply_hz=40))
+    assert phases(healths) == ["transient", "unsure"] and healths[-1].bearing_state_code == 0
+    assert "a healthy verdict at a known speed" in healths[-1].reason
+    assert phases(feed(monitor, windows(4))) == ["transient", "healthy"]
     assert phases(feed(monitor, windows(9, supply_hz=40))) == ["transient", "healthy"]
-    assert len(monitor.baseline.bands) == 2
-    feed(monitor, windows(12, Rig(roughness=0.7)))
-    healths = feed(monitor, windows(60, Rig(roughness=0.7), supply_hz=15))
+
+
+@pytest.mark.parametrize(("rig", "state"), [(Rig(), State.HEALTHY), (OUTER, State.ALARM)])
+def test_a_far_speed_is_confirmed_by_a_day_with_no_growth(rig, state):
+    monitor = learned(is_history=True)
+    slow = windows(50, supply_hz=40) + windows(50, rig, supply_hz=40)
+    healths = feed(monitor, spaced(slow, 1000, 1000))
+    assert healths[49].state is State.UNSURE and "healthy" not in phases(healths[:85])
+    assert healths[-1].state is state
+
+
+def test_a_near_speed_is_healthy_at_once():
+    assert phases(feed(learned(), windows(9, supply_hz=52))) == ["transient", "healthy"]
+
+
+def test_nothing_is_learned_or_cleared_at_a_new_speed_under_a_warning():
+    monitor = learned()
+    feed(monitor, windows(12, ROUGH))
+    healths = feed(monitor, windows(60, ROUGH, supply_hz=15))
     assert phases(healths) == ["transient", "warning"] and "no baseline" in healths[-1].reason
-    assert len(monitor.baseline.bands) == 2
+    assert len(monitor.baseline.bands) == 1
 
 
 def test_each_load_has_a_baseline_where_current_is_measured():
     monitor = learned(WITH_CURRENT)
-    assert feed(monitor, windows(9, machine=WITH_CURRENT, load=1))[-1].state is State.HEALTHY
+    assert "at this load" in feed(monitor, windows(9, machine=WITH_CURRENT, load=1))[-1].reason
     assert len(monitor.baseline.bands) == 2
+
+
+def test_an_indicator_that_a_frozen_baseline_lacks_is_learned():
+    monitor = learned()
+    (band,) = monitor.baseline.bands
+    band.age_s, floor_db = DAY_S, band.levels["floor"].mean_db.copy()
+    del band.levels["impacts"]
+    assert phases(feed(monitor, [louder(window, 2) for window in windows(9)])) == ["healthy"]
+    assert (band.levels["floor"].mean_db == floor_db).all()
+    assert "impacts" in feed(monitor, windows(9, Rig(pitting=1)))[-1].reason
+
+
+@pytest.mark.parametrize(("rpm", "status"), [(None, 3), (0, 0)])
+def test_five_minutes_with_no_verdict_show_unless_the_machine_stands(rpm, status):
+    monitor = learned()
+    healths = feed(monitor, [replace(window, rpm=rpm) for window in windows(301)])
+    assert (healths[290].device_status, healths[-1].device_status) == (0, status)
+    assert feed(monitor, windows(5))[-1].device_status is DeviceStatus.NORMAL
+
+
+def test_a_speed_that_never_settles_is_still_judged():
+    hunting = [w for pair in zip(windows(40), windows(40, supply_hz=56), strict=True) for w in pair]
+    assert phases(feed(learned(), hunting))[-2:] == ["transient", "healthy"]
 
 
 def test_the_index_s_slope_is_for_each_running_day():
     monitor = Monitor(MACHINE, baseline=model().baseline, is_history=True)
-    wear = [louder(window, 7 + n / 8) for n, window in enumerate(windows(24))]
+    wear = [louder(window, 14 + n / 2) for n, window in enumerate(windows(24))]
     healths = feed(monitor, spaced(wear, 3600))
     assert healths[1].health_index_per_day is None
-    fall = healths[-1].health_index - healths[0].health_index
+    fall = healths[-1].health_index - healths[1].health_index
     assert fall < -5 and healths[-1].health_index_per_day == pytest.approx(fall, rel=0.5)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from edge.batch import judge_recording
 from edge.diagnosis.states import State
-from edge.publish.health import health_of
+from edge.publish.flatten import health_of
 from edge.window import DeviceStatus, Flaw
 from tests.diagnosis.motor import (
     CURRENT,
@@ -39,7 +39,7 @@ def test_a_healthy_motor():
 def test_each_part_is_named(part):
     health = verdict(windows(5, Rig(defects=(Defect(part, 5),))))
     assert health.fault == part and health.severity is None
-    assert part.replace("_", "-") + " line at" in health.reason
+    assert part.replace("_", "-") + " lines at" in health.reason
 
 
 def test_two_faults_show_in_the_reason_and_the_indicators():
@@ -48,7 +48,7 @@ def test_two_faults_show_in_the_reason_and_the_indicators():
     assert min(health.outer_race_db, health.inner_race_db) > 6 > health.ball_db
 
 
-@pytest.mark.parametrize(("other", "names"), [("6203", "of drive at"), ("6206", " or ")])
+@pytest.mark.parametrize(("other", "names"), [("6203", "of drive at"), ("6206", "of fan at")])
 def test_the_bearing_is_named_if_its_lines_are_its_own(other, names):
     pair = machine(bearing=[{"name": "drive", "model": "6205"}, {"name": "fan", "model": other}])
     assert names in verdict(windows(5, OUTER, pair), pair).reason
@@ -69,8 +69,8 @@ def test_a_wrong_stated_speed_is_corrected(error):
     assert health.rpm == pytest.approx(recording[-1].rpm, rel=0.003)
 
 
-def test_a_smooth_rise_is_only_a_warning_and_names_other_causes():
-    health = verdict([louder(window, 30) for window in windows(5)])
+def test_a_modest_smooth_rise_is_only_a_warning_and_names_other_causes():
+    health = verdict([louder(window, 12) for window in windows(5)])
     assert (health.state, health.fault) == (State.WARNING, "unknown")
     assert all(
         cause in health.reason for cause in ("lubrication", "cavitation", "alignment", "load")
@@ -99,23 +99,24 @@ def test_five_vanes_are_not_an_inner_race(order, fault):
 
 
 @pytest.mark.parametrize(
-    ("samples", "state"), [(2400, State.HEALTHY), (200, State.HEALTHY), (9, State.SENSOR_FAULT)]
+    ("samples", "state"),
+    [(4800, State.HEALTHY), (2400, State.UNSURE), (200, State.UNSURE), (9, State.SENSOR_FAULT)],
 )
 def test_a_recording_shorter_than_a_window(samples, state):
     window = changed(windows(1)[0], lambda all_samples, _: all_samples[:samples])
     assert verdict([replace(window, duration_s=samples / 8000)]).state is state
 
 
-@pytest.mark.parametrize("quiet_windows", [0, 1])
-def test_one_knock_is_not_damage(quiet_windows):
+@pytest.mark.parametrize(("quiet_windows", "state"), [(0, State.UNSURE), (1, State.HEALTHY)])
+def test_one_knock_is_not_damage(quiet_windows, state):
     def knocked(samples, times_s):
         ring = np.exp(-abs(times_s - 0.1) / 0.001) * np.cos(2 * np.pi * 1500 * times_s)
         return samples + 3 * ring
 
     knock = changed(windows(1)[0], knocked)
     recording = [knock, *windows(quiet_windows)]
-    assert verdict(recording).state is State.HEALTHY
-    assert "impacts" in verdict([knock] * 3).reason
+    assert verdict(recording).state is state
+    assert verdict([changed(window, knocked) for window in windows(3)]).state is State.WARNING
 
 
 def test_late_damage_in_a_long_recording_is_found_in_flat_memory():

@@ -14,6 +14,8 @@ from tests import rig
 from tests.broker import Broker, Subscriber
 
 STORED = Path(__file__).with_name("format-1")
+AGENT_ID = "bar"
+CWRU = {98: 48_000, 186: 12_000, 170: 12_000, 198: 12_000}  # one of each class, with its rate
 
 
 def test_a_stored_model_reads_a_stored_recording_as_it_did(spallwatch):
@@ -41,3 +43,39 @@ def test_an_agent_takes_up_a_stored_baseline_alarm_and_outbox(spallwatch, tmp_pa
     assert (first["state"], first["fault"], first["device_status"]) == ("warning", "outer_race", 0)
     assert first["learning_percent"] == 100
     assert first["rise_db"] == pytest.approx(15.5, abs=1.5)
+
+
+@pytest.fixture
+def released(data):
+    return data.parent / "released/046af74"
+
+
+def test_a_released_state_folder_opens_whole(spallwatch, data, released, tmp_path):
+    facts = json.loads((released / "facts.json").read_text())
+    shutil.copytree(released / "state", tmp_path / "state", copy_function=shutil.copyfile)
+    for folder in (tmp_path / "state", *(tmp_path / "state").rglob("*/")):
+        folder.chmod(0o755)
+    state, model = tmp_path / "state/playback", released / "model.spall"
+    kept = spallwatch("diagnose", model, state / "kept/manifest.csv", "--json", check=True)
+    assert len(kept.stdout.splitlines()) == facts["kept"]
+
+    header = "file,rpm,sample_rate_hz,channels,end_s"
+    rows = [f"{data}/cwru/recordings/{n}.mat,1772,{hz},*_DE_time,10" for n, hz in CWRU.items()]
+    (tmp_path / "rows.csv").write_text("\n".join([header, *rows]))
+    source = {"type": "replay", "manifest": "rows.csv", "pace": 100}
+    config = {"id": AGENT_ID, "model": str(model), "state_dir": "state", "source": source}
+    with Broker(tmp_path) as broker, Subscriber(broker) as subscriber:
+        path = rig.write_yaml(tmp_path / "a.yaml", config | {"mqtt": broker.settings})
+        assert spallwatch("run", path).returncode == 0
+        history = subscriber.wait_for_json(f"spallwatch/{AGENT_ID}/history", facts["waiting"])
+        healths = subscriber.wait_for_json(f"spallwatch/{AGENT_ID}/health", len(facts["classes"]))
+    assert [(m["boot_id"], m["seq"]) for m in history] == [(facts["boot_id"], n) for n in range(40)]
+    assert [health["model_fault"] for health in healths] == facts["classes"]
+    first = healths[0]
+    assert (first["state"], first["fault"], first["learning_percent"]) == (
+        "alarm",
+        "inner_race",
+        100,
+    )
+    assert abs(first["rise_db"]) < 3
+    assert f'"agent_id": "{AGENT_ID}"' in (state / "alarm.json").read_text()

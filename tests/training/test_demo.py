@@ -8,7 +8,7 @@ def test_the_demo_shows_a_simulated_bearing_failing(spallwatch, tmp_path):
     rows = [line.split() for line in done.stdout.splitlines() if line.endswith(" mm)")]
     assert [int(row[0]) for row in rows] == list(range(len(rows)))
     states = [state for state, _ in groupby(row[1] for row in rows)]
-    assert states == ["learning", "healthy", "warning", "alarm"]
+    assert states == ["learning", "healthy", "unsure", "warning", "alarm"]
     assert rows[-1][2] == "outer_race"
     assert "status: offline" in done.stdout
     assert not list(tmp_path.iterdir())

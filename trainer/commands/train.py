@@ -50,7 +50,7 @@ def train(
     healthy = [row for row in rows if row.condition == HEALTHY]
     log.info("Learning the baseline from %d healthy recordings", len(healthy))
     recordings = (with_speed(row, read_windows(row, machine, keep_short=True)) for row in healthy)
-    model = Model(machine, learn_baseline(machine, recordings))
+    model = Model(machine, learn_baseline(machine, recordings, [row.label for row in healthy]))
     if examples is None:
         save_model(out, model)
         print(f"Wrote {out}: a baseline from {len(healthy)} healthy recordings.")

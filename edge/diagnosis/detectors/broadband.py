@@ -1,25 +1,35 @@
-"""Worn and spalled raceways are noisier, with or without lines."""
+"""Worn and spalled raceways lift the noise under the tones, with or without lines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from edge.diagnosis.baseline import Reference
-from edge.diagnosis.detectors.rise import broadband_rise_db, on_all_sensors_db
+from edge.diagnosis.detectors.levels import MARGIN_DB, gain_db, on_all_sensors, rise_db
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
-
-MARGIN_DB = 6.0  # twice the amplitude
 
 
 def detect(
     recent: Sequence[Measurement], reference: Reference | None, bearing: Component
 ) -> list[Evidence]:
-    if not reference or not reference.levels_db:
+    # In a scrap of a window, tones spread into the floor.
+    if not reference or "floor" not in reference.levels_db or recent[-1].is_scrap:
         return []
-    over_db, beyond_db = broadband_rise_db(recent, reference)
-    margin_db = MARGIN_DB + 2 * reference.youth + 10 * reference.away
-    level_db, score = float(over_db.max()), on_all_sensors_db(beyond_db) / margin_db
-    text = f"broadband vibration {level_db:.0f} dB over baseline"
-    return [
-        Evidence(bearing, "broadband", level_db, score, text, key="rise_db", margin_db=margin_db)
-    ]
+    rises_db = rise_db(recent, reference, "floor")
+    beyond_db = (rises_db - reference.spreads_db["floor"]) / reference.slack
+    scores = beyond_db / (MARGIN_DB + gain_db(recent, reference))
+    # Tones count in the figure, but not in the score: a neighbour's are no damage.
+    level_db = float(max(rises_db.max(), rise_db(recent, reference, "upper_power").max()))
+    loudest = recent[-1].signals_of("vibration")[scores.max(axis=1).argmax()].spec.name
+    rise = Evidence(
+        bearing,
+        "broadband",
+        level_db,
+        on_all_sensors(scores),
+        f"broadband vibration {level_db:.0f} dB over baseline",
+        key="rise_db",
+        size_db=max(on_all_sensors(beyond_db), 0),
+    )
+    local = replace(rise, kind="local", score=float(scores.max()), key=None, size_db=0)
+    return [rise, local.as_doubt(f"only in {loudest}: check what is near that sensor")]

@@ -1,9 +1,10 @@
 """Pits and spalls are struck, which makes a band's envelope spiky."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from edge.diagnosis.baseline import Reference
-from edge.diagnosis.detectors.rise import rise_db
+from edge.diagnosis.detectors.levels import rise_db
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
@@ -16,9 +17,12 @@ def detect(
 ) -> list[Evidence]:
     if not reference or "impacts" not in reference.levels_db:
         return []
-    over_db, beyond_db = rise_db(recent, reference, "impacts", lower=True)
-    margin_db = MARGIN_DB + 3 * reference.away
-    level_db, score = float(over_db.max()), float(beyond_db.max()) / margin_db
-    text = f"impacts {level_db:.0f} dB over baseline"
-    kind = "impacts" if len(recent) > 1 else "knock"
-    return [Evidence(bearing, kind, level_db, score, text, margin_db=margin_db)]
+    rises_db = rise_db(recent, reference, "impacts")
+    score = float((rises_db - reference.spreads_db["impacts"]).max()) / MARGIN_DB / reference.slack
+    level_db = float(rises_db.max())
+    found = Evidence(
+        bearing, "impacts", level_db, score, f"impacts {level_db:.0f} dB over baseline"
+    )
+    if len(recent) == 1:
+        return [replace(found, kind="knock").as_doubt("one window cannot tell them from a knock")]
+    return [found]

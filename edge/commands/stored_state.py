@@ -1,0 +1,37 @@
+"""What `accept` and `reset` share: reaching an agent's state, whether it runs or not."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from edge.errors import InputError, SpallwatchError
+from edge.state.store import Store
+
+WAIT_S = 15
+POLL_S = 0.05
+
+
+@contextmanager
+def changing(store: Store) -> Iterator[None]:
+    os.umask(0o022)  # the agent is another user, and must be able to read what this writes
+    try:
+        store.check_versions()
+        yield
+    except PermissionError as error:
+        raise InputError(
+            f"{store.folder}: {error.strerror}. Run this as the agent's user, or with sudo."
+        ) from error
+    except OSError as error:
+        raise SpallwatchError(
+            f"{store.folder}: {error.strerror}. See to that disk, then run this again."
+        ) from error
+
+
+def wait_until(is_done: Callable[[], bool]) -> bool:
+    """False if a running agent has not come to its next window in time."""
+    for _ in range(round(WAIT_S / POLL_S)):
+        if is_done():
+            return True
+        time.sleep(POLL_S)
+    return False

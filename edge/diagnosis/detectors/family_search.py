@@ -1,0 +1,105 @@
+"""Picking harmonic families out of a set of spectra."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.diagnosis.detectors.line_sources import LineSources, Mask
+from edge.diagnosis.measurement import Measurement
+from edge.features.families import (
+    FAMILY_ORDERS,
+    HARMONICS,
+    WEIGHTS,
+    family_db,
+    family_peaks,
+    widened,
+)
+from edge.features.orders import ORDERS, place_of
+from edge.machine.component import Component
+from edge.window import FloatArray
+
+RIVAL_SHARE = 0.5  # a family that is weaker than this beside another names nothing
+CAGE_SHARE = 0.5  # any damaged part shakes the cage
+
+
+@dataclass(frozen=True)
+class HarmonicFamily:
+    row: tuple[int, ...]  # of the spectra; the signal's comes first
+    place: int
+    level_db: float  # over the baseline
+
+    @property
+    def order(self) -> float:
+        return float(FAMILY_ORDERS[self.place])
+
+    @property
+    def signal(self) -> int:
+        return self.row[0]
+
+
+class FamilySearch:
+    """Both sets of spectra are in dB over the floor."""
+
+    def __init__(
+        self, levels_db: FloatArray, usual_db: FloatArray | float, sources: LineSources
+    ) -> None:
+        self._levels_db, self._sources = levels_db, sources
+        new_db = np.maximum(levels_db - usual_db, 0)
+        bearings, unclear = sources.sort(new_db)
+        peaks_db = family_db(new_db) * family_peaks(levels_db)
+        peaks_db[..., : np.searchsorted(FAMILY_ORDERS, 1)] *= CAGE_SHARE
+        self._bearings_db, self._unclear_db = peaks_db * bearings, peaks_db * unclear
+
+    def strongest(self, within: Mask | None = None, *, unclear: bool = False) -> HarmonicFamily:
+        """Of those that only a bearing explains, or else of those that may be a bearing's."""
+        peaks_db = self._unclear_db if unclear else self._bearings_db
+        if within is None:
+            *row, place = map(int, np.unravel_index(peaks_db.argmax(), peaks_db.shape))
+        else:
+            places = np.append(np.flatnonzero(within), 0)  # nothing is ever sought at the first
+            chosen_db = peaks_db[..., places]
+            *row, column = map(int, np.unravel_index(chosen_db.argmax(), chosen_db.shape))
+            place = int(places[column])
+        return HarmonicFamily(tuple(row), place, float(peaks_db[*row, place]))
+
+    def parts(self, least_db: float) -> dict[str, HarmonicFamily]:
+        """Each part's family, if it is one in its own right; the strongest first."""
+        strongest_db = float(max(self._bearings_db.max(), self._unclear_db.max()))
+        least_db = max(least_db, RIVAL_SHARE * strongest_db)
+        found = [(fault, self.strongest(mask)) for fault, mask in self._sources.parts.items()]
+        return {
+            fault: family
+            for fault, family in sorted(found, key=lambda each: -each[1].level_db)
+            if family.level_db > least_db and self.parent_of(family) is family
+        }
+
+    def parent_of(self, family: HarmonicFamily) -> HarmonicFamily:
+        """The family whose sideband or harmonic this is, or else itself."""
+        order, heights_db = family.order, family_db(self._levels_db[family.row])
+        relatives = np.array([order - 2, order - 1, order + 1, order + 2, order / 2])
+        is_relative = (np.abs(FAMILY_ORDERS / relatives[:, None].clip(1e-9) - 1) < 0.01).any(axis=0)
+        new_db = self._bearings_db[family.row] + self._unclear_db[family.row]
+        rivals_db = heights_db * (is_relative & (new_db >= RIVAL_SHARE * family.level_db))
+        place = int(rivals_db.argmax())
+        if order < 1 or rivals_db[place] <= heights_db[family.place]:
+            return family
+        return HarmonicFamily(family.row, place, float(new_db[place]))
+
+    def contrast_db(self, family: HarmonicFamily) -> float:
+        """Over the lines one shaft order to each side."""
+        orders = family.order * HARMONICS + np.array([[0], [-1], [1]])
+        places = place_of(np.abs(orders)).clip(0, len(ORDERS) - 1)
+        own_db, below_db, above_db = widened(self._levels_db[family.row], 2)[places] @ WEIGHTS
+        share = CAGE_SHARE if family.order < 1 else 1
+        return float(share * (own_db - (below_db + above_db) / 2))
+
+
+def describe(
+    family: HarmonicFamily, fault: str | None, latest: Measurement, bearing: Component
+) -> str:
+    whose = f" of {bearing.name}" if fault and bearing.name else ""
+    what = f"{fault.replace('_', '-')} lines{whose}" if fault else "lines"
+    return (
+        f"{what} at {family.order * latest.shaft_hz:.1f} Hz (order {family.order:.2f}) "
+        f"in {latest.signals[family.signal].spec.name}"
+    )

@@ -1,0 +1,56 @@
+"""Lines far over the floor, whatever was learned: a baseline can excuse only so much."""
+
+from collections.abc import Sequence
+
+from edge.diagnosis.baseline import Reference
+from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
+from edge.diagnosis.detectors.line_sources import RACES, LineSources
+from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.indicators import ALL_BANDS
+from edge.diagnosis.measurement import Measurement, mean_spectra
+from edge.features.families import lines_db
+from edge.machine.component import Component
+
+# Over the floor, in the mean of the bands.
+PLAIN_DB = 18.0  # sound bearings have shown up to 17
+SUSPECT_DB = 10.0  # most damaged races show as much, and so do some sound ones
+SETTLE = "they may be damage from before the start: inspect it, then run `spallwatch accept`"
+
+
+def detect(
+    recent: Sequence[Measurement], reference: Reference | None, bearing: Component
+) -> list[Evidence]:
+    if reference and reference.origin == "accepted":
+        return []
+    latest, sources = recent[-1], LineSources(recent[-1], bearing)
+
+    def lines(family: HarmonicFamily, fault: str | None, margin_db: float) -> Evidence:
+        text = (
+            f"{describe(family, fault, latest, bearing)}, {family.level_db:.0f} dB over the floor"
+        )
+        return Evidence(
+            bearing,
+            "standing lines",
+            family.level_db,
+            family.level_db / margin_db,
+            text,
+            fault=fault,
+            signal=latest.signals[family.signal].spec.name,
+            order=family.order,
+            size_db=family.level_db - SUSPECT_DB,
+        )
+
+    def races(search: FamilySearch, margin_db: float) -> list[Evidence]:
+        parts = search.parts(margin_db / 2).items()
+        return [lines(family, fault, margin_db) for fault, family in parts if fault in RACES]
+
+    now = FamilySearch(lines_db(mean_spectra(recent, [ALL_BANDS])[:, 0]), 0, sources)
+    plain = [each for each in races(now, PLAIN_DB) if each.counts]
+    doubts = [lines(now.strongest(sources.races, unclear=True), None, PLAIN_DB)]
+    if not reference or reference.origin == "learned":
+        learned = (
+            FamilySearch(lines_db(reference.spectra[ALL_BANDS]), 0, sources) if reference else now
+        )
+        # Lines at any order count too, in case the geometry is wrong.
+        doubts += [*races(learned, SUSPECT_DB), lines(learned.strongest(), None, PLAIN_DB)]
+    return plain + [each.as_doubt(SETTLE) for each in doubts]

@@ -1,0 +1,89 @@
+"""Why the state is what it is, and what would settle it, in words."""
+
+from collections.abc import Iterable, Sequence
+
+from edge.diagnosis.alarm import AlarmState
+from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.verdict import Verdict
+
+ANSWER = "run `spallwatch reset` after the repair, or `accept` after an inspection"
+
+
+def doubts_beside(
+    verdicts: Iterable[Verdict],
+    latest: Measurement,
+    reference: Reference | None,
+    baseline: Baseline,
+    learns: bool,
+) -> list[str]:
+    """All that keeps this window from vouching for health."""
+    doubts = [each.doubts[0].text for each in verdicts if each.doubts]
+    if latest.is_scrap:
+        doubts.append(
+            f"{latest.duration_s:.2g} s is too little of a {baseline.window_s:g} s window to show "
+            "health: record for longer, or shorten `window_s`"
+        )
+    if reference and reference.is_far:
+        load = " at this load" if latest.point and latest.point.load_db is not None else ""
+        doubts.append(
+            f"nothing was learned near {latest.stated_rpm:.0f} rpm{load}: "
+            + (
+                "a healthy verdict at a known speed, a day with no growth, or `spallwatch accept` "
+                "will settle it"
+                if learns
+                else "check the speed, or add healthy recordings of it to the baseline"
+            )
+        )
+    return list(dict.fromkeys(filter(None, [*doubts, baseline.doubt])))
+
+
+def reason_to_hold(
+    alarm: AlarmState,
+    verdict: Verdict,
+    latest: Measurement,
+    reference: Reference | None,
+    baseline: Baseline,
+) -> str:
+    """Why this window could not show that damage has gone; empty if it could."""
+    assert latest.point
+    if not latest.is_sound:
+        return latest.flaw.reason
+    if not reference:
+        return "there is no baseline yet"
+    if alarm.level and alarm.is_lasting:
+        return f"damage does not heal: {ANSWER}"
+    if alarm.level and baseline.is_suspect:
+        return f"the baseline was learned with it: {ANSWER}"
+    if verdict.doubts:
+        return verdict.doubts[0].text
+    # Wide margins at a new speed could hide the damage, so they cannot clear it.
+    is_where_seen = alarm.seen_at is not None and latest.point.is_near(alarm.seen_at)
+    if latest.is_scrap or (reference.is_far and not is_where_seen):
+        return "this speed, load or length of window has no baseline"
+    return ""
+
+
+def reason_for(
+    level: int,
+    worst: Sequence[Verdict],
+    hold: str,
+    doubts: Sequence[str],
+    evidence: Sequence[Evidence],
+    latest: Measurement,
+) -> str:
+    verdict = worst[0]
+    if verdict.score >= 1:
+        clauses = [clause for each in worst for clause in each.clauses]
+        clauses[0] = clauses[0] if level else f"not yet confirmed: {clauses[0]}"
+        clauses += [each.text for each in verdict.doubts if each.kind == "dullness"]
+    elif level:
+        why = hold or "the signs are fading, but have not stayed away"
+        clauses = [f"earlier damage is held, as {why}"]
+    else:
+        clauses = list(doubts) or ["no sign of bearing damage"]
+    rise_db = max((each.size_db for each in evidence if each.kind == "broadband"), default=0)
+    shafts = [each for each in evidence if each.component.kind == "shaft"]
+    clauses += [each.text for each in shafts if each.counts and each.level_db > rise_db]
+    return "; ".join(dict.fromkeys(filter(None, [*clauses, latest.flaw.reason])))

@@ -1,0 +1,19 @@
+"""All that is stored beside the baseline."""
+
+from pydantic import Field
+
+from edge.diagnosis.baseline import Stored
+from edge.diagnosis.memory import Memory
+
+
+class Record(Stored):
+    agent_id: str | None = None  # whose state this is; the first agent to find none takes it
+    memory: Memory = Field(default_factory=Memory)
+    has_baseline: bool = False  # so that the loss of its files is noticed
+    was_lost: bool = False  # a baseline could not be read; only `accept` or `reset` clears this
+    is_accepted: bool = False  # since `accept`, its own baseline serves in place of a model's
+    set_aside: str | None = None  # what was moved out of use, and why
+    first_day: str | None = None  # the archive of this bearing's baseline from before `accept`
+    replaced: str | None = None  # the archive of the bearing before this one
+    louder_db: float | None = None  # this bearing against that one
+    bearing: str | None = None
