@@ -22,6 +22,15 @@ class State(IntEnum):
 
 FAULT_CODES = {"none": 0, "outer_race": 1, "inner_race": 2, "ball": 3, "cage": 4, "unknown": 9}
 FIRST_USER_FAULT_CODE = 100
+MACHINE_FAULT_CODES = {
+    "none": 0,
+    "imbalance": 1,
+    "misalignment": 2,
+    "looseness": 3,
+    "rotor_bars": 4,
+    "current_unbalance": 5,
+    "vibration": 9,
+}
 
 
 def fault_codes(classes: Sequence[str]) -> dict[str, int]:

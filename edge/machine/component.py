@@ -15,3 +15,7 @@ class Component:
 
     def is_bearing(self, name: str) -> bool:
         return (self.kind, self.name) == ("bearing", name)
+
+    @property
+    def is_motor(self) -> bool:
+        return (self.kind, self.name) == ("shaft", MOTOR_SHAFT)

@@ -14,6 +14,7 @@ from edge.diagnosis.states import fault_codes
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model
+from edge.publish.component_health import ComponentHealth
 from edge.publish.flatten import health_of
 from edge.publish.health import Health
 from edge.settings import load_settings
@@ -55,6 +56,7 @@ class AgentMonitor:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self.machine, self.model = load_machine_and_model(config)
+        self.components: list[ComponentHealth] = []  # as of the latest window
         self._is_history = _is_history(config)
         self._speed = speed_source(config.speed, config.source.pace)
         self.subscriptions: dict[str, Callable[[bytes, bool], bool]] = {}
