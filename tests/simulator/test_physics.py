@@ -181,6 +181,54 @@ def test_a_shaft_fault_raises_its_own_harmonic(rig, order):
     assert rises[2 - order] == pytest.approx(1, abs=0.1)
 
 
+def test_looseness_raises_many_harmonics_and_half_orders():
+    loose, tight = run(Rig(looseness=1)), run()
+    for order in (0.5, 1.5, 2.5, 3.5, 5, 6, 8, 9, 10):
+        hz = order * loose.rpm / 60
+        assert spectrum(loose).near(hz, 0.3).max() > 4 * spectrum(tight).near(hz, 0.3).max()
+
+
+def test_a_soft_foot_shakes_at_twice_the_supply_until_the_power_is_cut():
+    soft = Rig(soft_foot=1)
+    assert spectrum(run(soft)).peak_hz() == pytest.approx(100, abs=0.05)
+    coasting = replace(STEADY, coasting=True)
+    assert rms(run(soft, coasting)) == rms(run(GOOD, coasting))
+
+
+def sideband_db(window, offset_hz):
+    lines = spectrum(window, "current")
+    sideband, supply = (np.linalg.norm(lines.near(hz, 0.5)) for hz in (60 + offset_hz, 60))
+    return 20 * np.log10(sideband / supply)
+
+
+@pytest.mark.parametrize("pole_pairs", [1, 2, 3])
+def test_a_broken_bar_gives_sidebands_at_twice_the_slip(pole_pairs):
+    broken, sound = (
+        run(Rig(broken_bars=bars, pole_pairs=pole_pairs), Operation(60, load=1)) for bars in (1, 0)
+    )
+    assert broken.rpm == pytest.approx(RATED_RPM / pole_pairs, rel=0.003)
+    twice_slip_hz = 2 * (60 - pole_pairs * broken.rpm / 60)
+    for side, level_db in ((-1, -34), (1, -40)):
+        assert sideband_db(broken, side * twice_slip_hz) == pytest.approx(level_db, abs=2)
+        assert sideband_db(sound, side * twice_slip_hz) < -52
+
+
+def test_a_swinging_load_gives_sidebands_at_its_own_frequency():
+    window = run(operation=Operation(60, load=1, load_swing=0.1, load_swing_hz=9))
+    for offset_hz in (-9, 9):
+        assert sideband_db(window, offset_hz) == pytest.approx(-27, abs=1)
+
+
+@pytest.mark.parametrize(("shorted_turns", "negative_a"), [(0, 0), (0.1, 0.3), (0.3, 0.9)])
+def test_a_short_draws_negative_sequence_and_no_zero_sequence(shorted_turns, negative_a):
+    rig, machine = Rig(shorted_turns=shorted_turns), papers_machine(phases=3)
+    window = run(rig, Operation(60), machine, seconds=1)
+    currents = [trace.samples for name, trace in window.traces.items() if "current" in name]
+    zero, positive, negative = np.abs(np.fft.fft(np.fft.rfft(currents)[:, 60] / 3000)) / 3
+    assert positive > 2
+    assert (zero, negative) == pytest.approx((0, negative_a), abs=0.015)
+
+
 def test_a_defect_grows_from_nothing_on_the_same_bearing():
     levels = [rms(run(damaged("outer_race", size))) for size in (0, 0.3, 1, 2, 3, 5, 8)]
     assert levels == sorted(levels)

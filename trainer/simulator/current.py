@@ -12,6 +12,8 @@ from trainer.simulator.rig import Rig
 MAGNETISING_PEAK_A = 2.0
 TORQUE_PEAK_A = 3.7  # at rated torque; together they make 3 A RMS
 FAULT_DEPTH = 1.2e-3  # of modulation by a 1 mm hole: sidebands 64 dB under the supply line
+LOWER_SHARE = 2 / 3  # of a broken bar's two sidebands; more inertia would leave it more
+SHORT_PEAK_A = 6.0  # that the supply feeds to a short, for each share of the turns, at rated volts
 HARMONICS = {2: 0.003, 3: 0.006, 5: 0.02, 7: 0.012, 11: 0.005, 13: 0.003}
 
 
@@ -25,7 +27,7 @@ def current_a(rig: Rig, motion: Motion, phase: int, rng: Generator) -> FloatArra
         (shaft, eccentricity),
         (2 * shaft, 0.002 * scatter(fitting, 0.3) + 0.008 * rig.misalignment),
         (BELT_ORDER * shaft, 0.006 * scatter(fitting, 0.3)),
-        (2 * (supply - shaft), 0.002),  # no rotor cage is quite even
+        (2 * (supply - rig.pole_pairs * shaft), 0.002),  # no rotor cage is quite even
     ]
     for defect in rig.defects:
         depth = FAULT_DEPTH * STRENGTH[defect.part] * drop(defect.size_mm)
@@ -46,4 +48,29 @@ def current_a(rig: Rig, motion: Motion, phase: int, rng: Generator) -> FloatArra
         *((ROTOR_BARS * shaft + k * supply, slotting) for k in (-1, 1)),
         *((CARRIER_HZ * motion.times_s + k * supply, 0.01 * magnetising) for k in (-2, 2)),
     ]
-    return np.asarray(fundamental * modulation + tones(lines, stream(rig.motor, "inverter")))
+    current = fundamental * modulation + tones(lines, stream(rig.motor, "inverter"))
+    if rig.broken_bars:
+        current += _broken_bars_a(rig, motion, supply, working)
+    if rig.shorted_turns:
+        current += _short_a(rig, motion, phase)
+    return np.asarray(current)
+
+
+def _broken_bars_a(rig: Rig, motion: Motion, supply: FloatArray, working: FloatArray) -> FloatArray:
+    """The missing bars' currents make a field that turns backwards in the rotor, which the stator
+    sees at (1 - 2 slip) times the supply. The speed then ripples, which moves a part of that to
+    (1 + 2 slip). Together they are the broken share of the bars, times the working current.
+    """
+    pole_passes = 2 * (motion.supply_turns - rig.pole_pairs * motion.shaft_turns)
+    lower, upper = (np.sin(2 * np.pi * (supply + side * pole_passes)) for side in (-1, 1))
+    sidebands = LOWER_SHARE * lower + (1 - LOWER_SHARE) * upper
+    return np.asarray(rig.broken_bars / ROTOR_BARS * working * sidebands)
+
+
+def _short_a(rig: Rig, motion: Motion, phase: int) -> FloatArray:
+    """The shorted turns load the first phase as a transformer's secondary would. With no neutral,
+    that current returns by the other two, so half of it is negative sequence.
+    """
+    volts = motion.flux * np.minimum(rig.pole_pairs * motion.speed, 1)
+    drawn = SHORT_PEAK_A * rig.shorted_turns * volts * np.sin(2 * np.pi * motion.supply_turns)
+    return np.asarray(drawn * (-0.5 if phase % 3 else 1))

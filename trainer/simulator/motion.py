@@ -60,12 +60,15 @@ def move(
     # Belt friction stays at low speed, and windage goes.
     torque = (operation.load + drag) * (0.4 + 0.6 * supply_hz / RATED_HZ)
     torque *= 1 + 0.01 * wander(rng, times_s, 0.5)
+    if operation.load_swing:
+        strokes = operation.load_swing_hz * times_s + rng.random()
+        torque *= 1 + operation.load_swing * np.sin(2 * np.pi * strokes)
     torque += RUN_UP_S * np.gradient(supply_hz, STEP_S) / RATED_HZ
     torque = np.clip(torque, -2, 2) * (flux > 0)  # the inverter limits its current
 
     # A cold rotor has less resistance, and so less slip.
     slip_hz = RATED_SLIP_HZ * torque * (0.85 + 0.15 * operation.warmth)
-    shaft_hz = supply_hz - np.clip(slip_hz, -supply_hz / 2, supply_hz / 2)
+    shaft_hz = (supply_hz - np.clip(slip_hz, -supply_hz / 2, supply_hz / 2)) / rig.pole_pairs
     shaft_turns = _turns(shaft_hz, rng)
 
     # The cage lags pure rolling: the outer race is struck less often, and the inner race more.

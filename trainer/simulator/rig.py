@@ -26,7 +26,7 @@ class Defect:
 
 @dataclass(frozen=True)
 class Rig:
-    """The hardware. For the four amounts of wear, 0 is none and 1 is marked; more is allowed."""
+    """The hardware. For an amount with no unit, 0 is none and 1 is marked; more is allowed."""
 
     specimen: int = 0  # which physical bearing, with the mounting that it got
     technology: Technology = Technology.METALLIC
@@ -38,6 +38,11 @@ class Rig:
     motor: int = 0  # which of several like machines; their resonances differ
     level: float = 1  # scales all vibration, but not the sensor's noise
     sensor_bandwidth_hz: float = 1450  # first order, as the papers' LIS3L02AS4
+    looseness: float = 0  # slack bolts: many shaft harmonics, and half orders
+    soft_foot: float = 0  # a twisted frame makes the air gap uneven
+    broken_bars: float = 0  # how many of the rotor's; a fraction is a cracked one
+    shorted_turns: float = 0  # the share of the first phase's turns that a short bridges
+    pole_pairs: int = 1
 
 
 @dataclass(frozen=True)
@@ -51,15 +56,24 @@ class Operation:
     warmth: float = 1  # 0 at a cold start, 1 when warmed up
     cavitation: float = 0  # broadband noise from outside the bearing; 1 is marked
     fresh_grease: float = 0  # 1 just after regreasing, 0 once it has settled
+    load_swing: float = 0  # the share by which the driven machine's torque swings, as a piston's
+    load_swing_hz: float = 7
 
 
-def papers_machine(vibration_hz: float = 3000, current_hz: float = 6000) -> Machine:
+def papers_machine(
+    vibration_hz: float = 3000, current_hz: float = 6000, phases: int = 1
+) -> Machine:
+    """The papers measure one phase. A machine's current signals are its phases, in their order."""
+    currents = ("current", "current_2", "current_3")[:phases]
     return Machine(
         name="simulated-rig",
         bearing=(Bearing(model="6203"),),
         signals=(
             SignalSpec(name="vib_x", kind="vibration", unit="g", sample_rate_hz=vibration_hz),
             SignalSpec(name="vib_y", kind="vibration", unit="g", sample_rate_hz=vibration_hz),
-            SignalSpec(name="current", kind="current", unit="A", sample_rate_hz=current_hz),
+            *(
+                SignalSpec(name=name, kind="current", unit="A", sample_rate_hz=current_hz)
+                for name in currents
+            ),
         ),
     )

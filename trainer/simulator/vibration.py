@@ -146,6 +146,8 @@ def _lines(
     unbalance = 0.09 * scatter(fitting, 0.5) + 0.45 * rig.imbalance
     skew = 0.05 * scatter(fitting, 0.5) + 0.25 * rig.misalignment
     belt = 0.03 * scatter(fitting, 0.5)
+    # The field pulls twice in each cycle, and the pulls cancel only if the gap and field are even.
+    pull = 0.02 + 0.5 * rig.soft_foot + 0.5 * rig.shorted_turns
 
     shaft, supply = motion.shaft_turns, motion.supply_turns
     # The feet are stiffer upwards than sideways.
@@ -159,11 +161,17 @@ def _lines(
         *((k * ALTERNATOR_ORDER * shaft, 0.04 / k**0.5 * inertial) for k in (1, 2, 12)),
         (7 * shaft, 0.02 * inertial),  # the fan's blades
         (motion.passes["outer_race"], 0.003 * inertial),  # stiffness varies as the balls pass
-        (2 * supply, 0.02 * magnetic * (0.1 + motion.speed)),
+        (2 * supply, pull * magnetic * (0.1 + motion.speed)),
         *((k * supply, 0.03 / k * magnetic) for k in (6, 12)),  # the inverter's torque ripple
         *((ROTOR_BARS * shaft + k * supply, 0.015 * slotting) for k in (-2, 0, 2)),
         *((CARRIER_HZ * motion.times_s + k * supply, 0.02 * magnetic) for k in (-3, -1, 1, 3)),
     ]
+    if rig.looseness:
+        # A slack foot lifts and lands in each turn, which clips the motion and so makes harmonics.
+        # Every second landing differs, which makes half orders.
+        rattle = 0.25 * rig.looseness * inertial
+        lines += [(k * shaft, rattle / k**0.5) for k in range(2, 11)]
+        lines += [((k - 0.5) * shaft, 0.4 * rattle / k**0.5) for k in range(1, 11)]
     path = specimen_stream(rig, "lines", axis)
     for turns, amplitude in lines:
         yield turns, amplitude * (scatter(path, 0.2) * scatter(rng, 0.03))
