@@ -95,10 +95,10 @@ def judge_recording(windows: Iterable[Window], model: Model) -> Outcome:
         if not outcome.assessment.is_judged:
             unjudged[outcome.assessment.state] += not is_repeat
             examples.setdefault(outcome.assessment.state, outcome)
-        elif verdict is None or _level(outcome) >= _level(verdict):
+        elif verdict is None or _levels(outcome) >= _levels(verdict):
             verdict = outcome
 
-    if verdict and (_level(verdict) or not unjudged.total()):
+    if verdict and (any(_levels(verdict)) or not unjudged.total()):
         return verdict
     commonest = examples[unjudged.most_common(1)[0][0]]
     if verdict is None:
@@ -112,8 +112,8 @@ def judge_recording(windows: Iterable[Window], model: Model) -> Outcome:
     return replace(verdict, assessment=replace(verdict.assessment, reason=reason))
 
 
-def _level(outcome: Outcome) -> int:
-    return outcome.assessment.worst.level or 0
+def _levels(outcome: Outcome) -> tuple[int, int]:
+    return outcome.assessment.worst.level or 0, outcome.assessment.machine.level or 0
 
 
 def _repeated(

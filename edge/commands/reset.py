@@ -7,15 +7,21 @@ import typer
 
 from edge.commands.stored_state import changing, wait_until
 from edge.config import AgentConfig
+from edge.errors import InputError
 from edge.settings import load_settings
+from edge.state.record import Record
 from edge.state.requests import Reset
-from edge.state.store import Store
+from edge.state.store import RECORD, Store
+from edge.terminal import printable
 
 
 def reset(
     config: Annotated[Path, typer.Argument(help="The agent's config file.")],
     bearing: Annotated[
         str | None, typer.Option(metavar="ID", help="Your name for the new bearing.")
+    ] = None,
+    component: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The one bearing or shaft that was renewed.")
     ] = None,
 ) -> None:
     """Archive the baseline, and clear the alarm and the trend. The agent may be running."""
@@ -25,9 +31,19 @@ def reset(
         print(f"Nothing to reset: no agent has kept state in {store.folder}.")
         return
     with changing(store):
-        store.resets.write(Reset(bearing=bearing))
+        record = store.read_if_whole(RECORD, Record)
+        names = list(record.memory.every_alarm) if record else []
+        if component is not None and component not in names:
+            raise InputError(
+                f"--component {component}: the agent has {', '.join(names) or 'none'}."
+            )
+        # Naming a bearing of the machine file must never clear another's alarm.
+        component = component or (bearing if bearing in names else None)
+        store.resets.write(Reset(bearing=bearing, component=component))
         is_done = wait_until(lambda: _carry_out(store))
-    if is_done:
+    if is_done and component:
+        print(f"Reset {printable(component)}. Any other component's alarm stands.")
+    elif is_done:
         print(f"Reset. The alarm and the trend are cleared; the old state is in {store.folder}.")
     else:
         print("Reset requested. The running agent will carry it out with its next window.")

@@ -1,5 +1,6 @@
 """The alarm state: verdicts made steady by delays, and held where damage cannot have gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -9,9 +10,10 @@ from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.trend import IndexTrend
 from edge.diagnosis.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict, state_of
-from edge.machine import Machine
+from edge.machine.component import Component
 
 CLEAR_SCORE = 0.75  # the deadband under a margin
+MENDABLE = ("imbalance", "misalignment", "looseness", "current_unbalance")  # and then they go
 LASTING_S = 60  # a grain of dirt that gives lines is rolled flat sooner
 
 
@@ -63,7 +65,7 @@ class AlarmState(Stored):
     @property
     def is_lasting(self) -> bool:
         """Damage does not heal: its lines fade as a spall's edges wear, and drown near the end."""
-        is_known = self.line_order is not None or self.fault not in ("none", "unknown")
+        is_known = self.line_order is not None or self.fault not in ("none", "unknown", *MENDABLE)
         return is_known and ((self.level or 0) >= ALARM_LEVEL or self.lines_s >= LASTING_S)
 
 
@@ -107,7 +109,7 @@ class Alarm:
             state.lines_s = state.risen_s = state.first_rise_db = 0
         elif verdict.score >= 1:
             state.seen_at = latest.point
-            state.lines_s += elapsed_s * bool(verdict.line_order)
+            state.lines_s += elapsed_s * bool(verdict.line_order or "rotor_bars" in verdict.faults)
             self._name(verdict, renames=renames)
 
     def _is_growing(self, rise_db: float | None, elapsed_s: float) -> bool:
@@ -131,10 +133,9 @@ class Alarm:
             state.line_order = verdict.line_order or state.line_order
 
 
-def alarms_for(machine: Machine, stored: dict[str, AlarmState]) -> dict[str, Alarm]:
-    """One for each bearing. A renamed bearing must not lose its alarm, so it takes up the worst
-    of those whose names are gone."""
-    names = [each.name for each in machine.components if each.kind == "bearing"]
+def alarms_for(components: Sequence[Component], stored: dict[str, AlarmState]) -> dict[str, Alarm]:
+    """A renamed component must not lose its alarm: it takes up the worst whose name is gone."""
+    names = [each.name for each in components]
     orphans = [state for name, state in stored.items() if name not in names]
     worst = max(orphans, key=lambda state: state.level or 0, default=AlarmState())
     return {name: Alarm(stored.get(name) or worst.model_copy(deep=True)) for name in names}

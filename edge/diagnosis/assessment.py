@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from edge.diagnosis.alarm import AlarmState
+from edge.diagnosis.attribution import is_same_family
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.states import State
+from edge.machine.component import Component
 from edge.window import DeviceStatus
 
 
@@ -15,23 +17,30 @@ from edge.window import DeviceStatus
 class ComponentState:
     """A component's alarm state, which is held while nothing is judged."""
 
+    component: Component
     level: int | None  # None until its first verdict
     fault: str
     line_order: float | None
     since_ms: int | None
     index_per_day: float | None
-    index: float | None = None  # only from a window that is judged, as is `severity`
+    # Only from a window that is judged:
+    state: State | None = None
+    index: float | None = None
     severity: float | None = None
 
     @classmethod
-    def of(cls, alarm: AlarmState) -> Self:
-        return cls(
-            alarm.level, alarm.fault, alarm.line_order, alarm.since_ms, alarm.trend.per_day()
-        )
+    def of(cls, component: Component, alarm: AlarmState) -> Self:
+        held = alarm.level, alarm.fault, alarm.line_order, alarm.since_ms
+        return cls(component, *held, alarm.trend.per_day())
 
     @property
-    def urgency(self) -> tuple[int, bool, float]:
-        return self.level or 0, self.fault not in ("none", "unknown"), -(self.index or 0)
+    def urgency(self) -> tuple[int, bool, bool, float]:
+        is_named = self.fault not in ("none", "unknown")
+        return self.level or 0, is_named, self.state is State.UNSURE, -(self.index or 0)
+
+
+def worst_of(states: list[ComponentState], kind: str) -> ComponentState:
+    return max((each for each in states if each.component.kind == kind), key=lambda s: s.urgency)
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Assessment:
     state: State  # the worst bearing's, or why it is not judged
     reason: str
     device_status: DeviceStatus
-    components: dict[str, ComponentState]  # by name, the worst first
+    components: list[ComponentState]
     learned_share: float
     is_provisional: bool
     judged_ms: int | None
@@ -51,11 +60,28 @@ class Assessment:
 
     @property
     def worst(self) -> ComponentState:
-        return next(iter(self.components.values()))
+        """Of the bearings."""
+        return worst_of(self.components, "bearing")
+
+    @property
+    def machine(self) -> ComponentState:
+        """The worst of all that is not a bearing."""
+        return worst_of(self.components, "shaft")
+
+    @property
+    def damaged_bearing(self) -> Component | None:
+        """None if there is none, or another is raised on what may be the same signs."""
+        worst = self.worst
+        for other in self.components:
+            if other is not worst and other.level and other.component.kind == "bearing":
+                orders = worst.line_order, other.line_order
+                if not orders[0] or (orders[1] and is_same_family(orders[0], orders[1])):
+                    return None
+        return worst.component if worst.level else None
 
     @property
     def is_judged(self) -> bool:
-        return self.worst.index is not None
+        return self.worst.state is not None
 
     @property
     def rpm(self) -> float | None:

@@ -22,6 +22,7 @@ class Evidence:
     signal: str | None = None
     order: float | None = None  # of its harmonic family
     size_db: float = 0  # how much damage it stands for, which sets the severity level
+    is_absolute: bool = False  # it does not rest on the baseline, so learning cannot hide it
     is_doubt: bool = False  # it shows no damage, but health cannot be vouched for beside it
 
     @property

@@ -7,24 +7,39 @@ import numpy as np
 
 from edge.features import orders
 from edge.features.floor import decibels
-from edge.features.levels import band_powers_db, noise_levels_db, rms, shaft_level_db
+from edge.features.levels import band_powers_db, noise_levels_db, rms, shaft_level_db, tone_db
 from edge.features.signal import ENVELOPE_BANDS, Signal
 from edge.machine import Machine
+from edge.machine.shafts import BELT_SLIP, Shaft
 from edge.window import FloatArray
 
 Indicators = dict[str, FloatArray]  # in dB, with a row for each vibration signal
 Spectra = dict[str, FloatArray]  # power over the floor, a row on the grid of orders for each signal
 
+_Row = dict[str, FloatArray | float]
+
 RATIOS = ("impacts", "line_peak")  # unlike levels, these do not grow with speed
+HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)
 ALL_BANDS = "modulation"
 EACH_BAND = tuple(f"modulation_{band + 1}" for band in range(ENVELOPE_BANDS))
 
 
+def name_on(shaft: Shaft | None, name: str) -> str:
+    """A further shaft's indicator. With another ratio it is another one, and is learned anew."""
+    return f"{name}@{shaft.ratio:g}" if shaft else name
+
+
 def indicators_of(
-    signals: dict[str, Signal], spectra: Spectra, machine: Machine, shaft_hz: float
+    signals: dict[str, Signal],
+    spectra: Spectra,
+    machine: Machine,
+    shafts_hz: dict[Shaft | None, float],
+    supply_hz: float | None,
 ) -> Indicators:
+    """`shafts_hz` has the motor's speed under None."""
     rows = [
-        _indicators(signals[spec.name], spectrum, shaft_hz)
+        _levels(signals[spec.name], spectrum, supply_hz)
+        | _shaft_lines(signals[spec.name], shafts_hz)
         for spec, spectrum in zip(machine.signals, spectra[ALL_BANDS], strict=True)
         if spec.kind == "vibration"
     ]
@@ -32,20 +47,35 @@ def indicators_of(
     return {name: np.array([np.atleast_1d(row[name]) for row in rows]) for name in names}
 
 
-def _indicators(
-    signal: Signal, spectrum: FloatArray, shaft_hz: float
-) -> dict[str, FloatArray | float]:
+def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _Row:
     upper_db, low_db = band_powers_db(signal)
-    return {
+    levels: _Row = {
         "floor": noise_levels_db(signal),
         "upper_power": upper_db,
         "low_power": low_db,
         "line_peak": decibels(spectrum.max()),
         "impacts": decibels(orders.impulsiveness(signal)),
-        "shaft_1x": shaft_level_db(signal, shaft_hz, (1,)),
-        "shaft_2x_3x": shaft_level_db(signal, shaft_hz, (2, 3)),
         "total": decibels(rms(signal) ** 2),
     }
+    return levels | {"twice_supply": tone_db(signal, 2 * supply_hz)} if supply_hz else levels
+
+
+def _shaft_lines(signal: Signal, shafts_hz: dict[Shaft | None, float]) -> _Row:
+    lines: _Row = {}
+    for shaft, hz in shafts_hz.items():
+        lines[name_on(shaft, "shaft_1x")] = shaft_level_db(signal, hz, (1,))
+        # A further shaft's harmonic that falls on one of the motor's tells nothing of its own.
+        if own := tuple(k for k in (2, 3) if not shaft or not _is_whole(k * shaft.ratio)):
+            lines[name_on(shaft, "shaft_2x_3x")] = shaft_level_db(signal, hz, own)
+    motor_hz = shafts_hz[None]
+    lines["shaft_higher"] = np.array(
+        [shaft_level_db(signal, motor_hz, (k,)) for k in HIGHER_ORDERS]
+    )
+    return lines
+
+
+def _is_whole(order: float) -> bool:
+    return abs(order - round(order)) <= 2 * BELT_SLIP * order
 
 
 def spectra_of(

@@ -11,11 +11,12 @@ from edge.diagnosis.indicators import Indicators, Spectra, indicators_of, spectr
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.prediction import Prediction
 from edge.features.floor import decibels
-from edge.features.frequencies import is_flowing, measure_shaft_hz, measure_supply_hz
+from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.levels import kurtosis, rms, velocity_rms
 from edge.features.quality import find_flaws
 from edge.features.signal import Signal, condition_window
 from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
+from edge.machine.shafts import Shaft
 from edge.window import DeviceStatus, Flaw, FloatArray, Window
 
 WORST_FIRST = (
@@ -68,6 +69,7 @@ class Measurement:
     point: OperatingPoint | None = None
     shaft_hz: float = 0  # the stated speed, corrected by the shaft's line if that is clear
     is_shaft_measured: bool = False
+    ratios: dict[str, float] = field(default_factory=dict)  # of further shafts, where measured
     indicators: Indicators = field(default_factory=dict)
     spectra: Spectra = field(default_factory=dict)
     prediction: Prediction | None = None
@@ -97,7 +99,8 @@ def measure(
     flowing_hz = supply_hz if any(map(is_flowing, currents)) else None
     rpm = speed.rpm(window, flowing_hz) if speed else window.rpm
 
-    flaw = _worst_flaw(replace(window, rpm=rpm), machine)
+    is_running = bool(flowing_hz or (speed and speed.is_live and rpm))
+    flaw = _worst_flaw(replace(window, rpm=rpm), machine, is_running=is_running)
     is_scrap = window.duration_s < machine.window_s / 2
     measurement = Measurement(window.start_ms, window.duration_s, flaw, is_scrap, stated_rpm=rpm)
     if flaw.status is DeviceStatus.FAILURE:
@@ -113,15 +116,31 @@ def measure(
     shaft_hz = measured_hz or rpm / 60
     load_db = max((each.level_db for each in measurement.signals_of("current")), default=None)
     point, spectra = OperatingPoint(rpm, load_db), spectra_of(signals, machine, shaft_hz, supply_hz)
+    ratios = _measured_ratios(vibrations, shaft_hz, machine)
+    shafts_hz: dict[Shaft | None, float] = {None: shaft_hz}
+    for shaft in machine.shafts:
+        if not shaft.is_coupled:
+            shafts_hz[shaft] = shaft_hz * ratios.get(shaft.name, shaft.ratio)
     return replace(
         measurement,
         point=point,
+        ratios=ratios,
         shaft_hz=shaft_hz,
         is_shaft_measured=measured_hz is not None,
-        indicators=indicators_of(signals, spectra, machine, shaft_hz),
+        indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz),
         spectra=spectra,
         prediction=classifier.predict(signals, point, machine) if classifier else None,
     )
+
+
+def _measured_ratios(signals: list[Signal], motor_hz: float, machine: Machine) -> dict[str, float]:
+    """Of the shafts behind a belt, which slips by the load."""
+    return {
+        shaft.name: hz / motor_hz
+        for shaft in machine.shafts
+        if shaft.slip and (hz := measure_shaft_hz(signals, shaft.ratio * motor_hz))
+        if abs(hz / motor_hz / shaft.ratio - 1) <= SPEED_ERROR
+    }
 
 
 def _is_too_short(window: Window, machine: Machine) -> bool:
@@ -136,11 +155,11 @@ def _is_whole(window: Window, machine: Machine) -> bool:
     )
 
 
-def _worst_flaw(window: Window, machine: Machine) -> Flaw:
+def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
     if window.traces and _is_too_short(window, machine):
         return Flaw(DeviceStatus.FAILURE, f"{window.duration_s:.2g} s is too short to judge")
     return min(
-        find_flaws(window, machine),
+        find_flaws(window, machine, is_running=is_running),
         key=lambda flaw: WORST_FIRST.index(flaw.status),
         default=Flaw(DeviceStatus.NORMAL, ""),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import Field
 
-from edge.diagnosis.alarm import AlarmState
+from edge.diagnosis.alarm import Alarm, AlarmState, alarms_for
 from edge.diagnosis.baseline import SETTLED_WINDOWS, Baseline, Stored
 from edge.diagnosis.detectors import find_evidence
 from edge.diagnosis.measurement import Measurement
@@ -23,6 +23,7 @@ class OldDamage(Stored):
 
 class Memory(Stored):
     alarms: dict[str, AlarmState] = Field(default_factory=dict)  # by bearing
+    shaft_alarms: dict[str, AlarmState] = Field(default_factory=dict)
     judged_ms: int | None = None
     judged_at: OperatingPoint | None = None
     has_changed: bool = False  # the last verdict found the machine unlike its baseline
@@ -35,8 +36,28 @@ class Memory(Stored):
         return max((each.level or 0 for each in self.alarms.values()), default=0)
 
     @property
+    def every_alarm(self) -> dict[str, AlarmState]:
+        return self.alarms | self.shaft_alarms
+
+    def alarms_on(self, machine: Machine) -> dict[str, Alarm]:
+        """One for each component, whose states are kept here from now on."""
+        bearings, shafts = (
+            alarms_for([each for each in machine.components if each.kind == kind], stored)
+            for kind, stored in (("bearing", self.alarms), ("shaft", self.shaft_alarms))
+        )
+        self.alarms = {name: alarm.state for name, alarm in bearings.items()}
+        self.shaft_alarms = {name: alarm.state for name, alarm in shafts.items()}
+        return bearings | shafts
+
+    def clear(self, name: str) -> None:
+        """One component was renewed, while the rest of the machine stays as it is."""
+        (self.alarms if name in self.alarms else self.shaft_alarms)[name] = AlarmState()
+
+    @property
     def has_verdict(self) -> bool:
-        return self.judged_ms is not None or any(a.level is not None for a in self.alarms.values())
+        return self.judged_ms is not None or any(
+            a.level is not None for a in self.every_alarm.values()
+        )
 
     @property
     def damage(self) -> OldDamage | None:
@@ -49,13 +70,14 @@ class Memory(Stored):
     def note_verdict(self, latest: Measurement, verdicts: Iterable[Verdict]) -> None:
         self.judged_ms, self.judged_at = latest.start_ms, latest.point
         self.has_changed = any(
-            each.score >= 1 or any(doubt.kind in CHANGES for doubt in each.doubts)
+            each.nearest >= 1
+            and (each.score >= 1 or any(doubt.kind in CHANGES for doubt in each.doubts))
             for each in verdicts
         )
 
     def accept(self, baseline: Baseline, note: str) -> Baseline:
         """Gives the baseline from now on: a new one if the machine is no longer like the old."""
-        raised = [each for each in self.alarms.values() if each.level]
+        raised = [each for each in self.every_alarm.values() if each.level]
         if raised or self.has_changed:
             baseline = Baseline(signals=baseline.signals, window_s=baseline.window_s)
         else:
@@ -65,19 +87,18 @@ class Memory(Stored):
             band.is_confirmed |= band.windows >= SETTLED_WINDOWS
         worst = max(raised, key=lambda each: each.level or 0, default=None)
         if worst:
-            what = "damage" if worst.fault == "unknown" else f"{worst.fault} damage"
+            what = "a fault" if worst.fault == "unknown" else f"the {worst.fault} fault"
             what = f"{what.replace('_', '-')} at level {worst.level}"
         else:
             what = "how it ran"
         self.accepted, self.before_reset, self.has_changed = self.damage, None, False
         if worst or not self.accepted:  # a later doubt must not hide that damage was accepted
             self.note = f"{what} was accepted {note}"
-        for name, alarm in self.alarms.items():
-            if alarm.level:
-                accepted_level = max(alarm.level, alarm.accepted_level)
-                self.alarms[name] = AlarmState(
-                    level=0, accepted_level=accepted_level, trend=alarm.trend
-                )
+        for alarms in (self.alarms, self.shaft_alarms):
+            for name, alarm in alarms.items():
+                if alarm.level:
+                    level = max(alarm.level, alarm.accepted_level)
+                    alarms[name] = AlarmState(level=0, accepted_level=level, trend=alarm.trend)
         return baseline
 
     def after_first_learning(

@@ -1,25 +1,20 @@
 """Why the state is what it is, and what would settle it, in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.baseline import Baseline, Reference
-from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.verdict import Verdict
 
 ANSWER = "run `spallwatch reset` after the repair, or `accept` after an inspection"
 
 
-def doubts_beside(
-    verdicts: Iterable[Verdict],
-    latest: Measurement,
-    reference: Reference | None,
-    baseline: Baseline,
-    learns: bool,
+def common_doubts(
+    latest: Measurement, reference: Reference | None, baseline: Baseline, *, learns: bool
 ) -> list[str]:
-    """All that keeps this window from vouching for health."""
-    doubts = [each.doubts[0].text for each in verdicts if each.doubts]
+    """What keeps this window from vouching for any component."""
+    doubts = []
     if latest.is_scrap:
         doubts.append(
             f"{latest.duration_s:.2g} s is too little of a {baseline.window_s:g} s window to show "
@@ -36,7 +31,7 @@ def doubts_beside(
                 else "check the speed, or add healthy recordings of it to the baseline"
             )
         )
-    return list(dict.fromkeys(filter(None, [*doubts, baseline.doubt])))
+    return list(filter(None, [*doubts, baseline.doubt]))
 
 
 def reason_to_hold(
@@ -44,7 +39,8 @@ def reason_to_hold(
     verdict: Verdict,
     latest: Measurement,
     reference: Reference | None,
-    baseline: Baseline,
+    *,
+    is_suspect: bool,
 ) -> str:
     """Why this window could not show that damage has gone; empty if it could."""
     assert latest.point
@@ -54,7 +50,7 @@ def reason_to_hold(
         return "there is no baseline yet"
     if alarm.level and alarm.is_lasting:
         return f"damage does not heal: {ANSWER}"
-    if alarm.level and baseline.is_suspect:
+    if alarm.level and is_suspect:
         return f"the baseline was learned with it: {ANSWER}"
     if verdict.doubts:
         return verdict.doubts[0].text
@@ -70,20 +66,28 @@ def reason_for(
     worst: Sequence[Verdict],
     hold: str,
     doubts: Sequence[str],
-    evidence: Sequence[Evidence],
     latest: Measurement,
 ) -> str:
-    verdict = worst[0]
+    verdict = max(worst, key=lambda each: each.score >= 1)
     if verdict.score >= 1:
-        clauses = [clause for each in worst for clause in each.clauses]
+        clauses = [
+            *verdict.clauses,
+            *(text for each in worst if each.faults for text in each.clauses),
+        ]
         clauses[0] = clauses[0] if level else f"not yet confirmed: {clauses[0]}"
         clauses += [each.text for each in verdict.doubts if each.kind == "dullness"]
     elif level:
         why = hold or "the signs are fading, but have not stayed away"
         clauses = [f"earlier damage is held, as {why}"]
     else:
-        clauses = list(doubts) or ["no sign of bearing damage"]
-    rise_db = max((each.size_db for each in evidence if each.kind == "broadband"), default=0)
-    shafts = [each for each in evidence if each.component.kind == "shaft"]
-    clauses += [each.text for each in shafts if each.counts and each.level_db > rise_db]
+        clauses = [*(each.doubts[0].text for each in worst if each.doubts), *doubts]
+        clauses = clauses or ["no sign of bearing damage"]
     return "; ".join(dict.fromkeys(filter(None, [*clauses, latest.flaw.reason])))
+
+
+def machine_reason(level: int, verdict: Verdict, hold: str) -> str:
+    """Empty while the machine is sound."""
+    if not level:
+        return ""
+    why = hold or "the signs have not yet stayed away"
+    return f"machine: {'; '.join(verdict.clauses) or f'an earlier fault is held, as {why}'}"

@@ -1,49 +1,65 @@
 """The few rules that weigh one detector's evidence against another's."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.verdict import LARGE_RISE_DB
+from edge.diagnosis.verdict import CLEAR_DB, LARGE_RISE_DB
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Where a `cause` counts, these `effects` are only a doubt."""
+    """Where one of the `causes` counts, the `effects` that name no part are only doubts."""
 
     causes: tuple[str, ...]
     effects: tuple[str, ...]
     what_settles_it: str
-    up_to_db: float = float("inf")
+    cause_from_db: float = -math.inf
+    effect_up_to_db: float = math.inf
 
-    def explains(self, sign: Evidence) -> bool:
-        """Never a sign that names a part."""
-        is_effect = sign.kind in self.effects and sign.shows_damage and not sign.fault
-        return is_effect and sign.size_db < self.up_to_db
+    def explains(self, cause: Evidence, effect: Evidence) -> bool:
+        is_beside = (
+            cause.component is effect.component or cause.component.kind != effect.component.kind
+        )
+        return (
+            is_beside
+            and (cause.kind in self.causes and cause.counts and cause.size_db >= self.cause_from_db)
+            and (effect.kind in self.effects and effect.shows_damage and not effect.fault)
+            and effect.size_db < self.effect_up_to_db
+        )
 
 
+HARMONICS = ("shaft_2x_3x", "shaft_higher")
 RULES = [
     # A faulty shaft loads a good bearing and rattles its frame, and its harmonics have sidebands.
     Rule(
-        ("imbalance", "misalignment"),
+        ("shaft_1x", *HARMONICS),
         ("impacts", "broadband", "lines"),
         "the shaft may be the cause, so correct that first",
-        up_to_db=LARGE_RISE_DB,
+        effect_up_to_db=LARGE_RISE_DB,
     ),
+    # A damaged bearing has play, and its own lines lie among the shaft's harmonics.
+    Rule(("lines",), HARMONICS, "the bearing may be the cause", cause_from_db=CLEAR_DB),
+    Rule(("broadband",), HARMONICS, "the bearing may be the cause", cause_from_db=LARGE_RISE_DB),
     # A sensor that has come loose rattles.
-    Rule(("dullness",), ("impacts", "lines"), "the sensor may be the cause", LARGE_RISE_DB),
+    Rule(
+        ("dullness",),
+        ("impacts", "lines"),
+        "the sensor may be the cause",
+        effect_up_to_db=LARGE_RISE_DB,
+    ),
     # One blow lifts a whole window's noise.
     Rule(("knock",), ("broadband",), "one window cannot tell this from a knock"),
 ]
 
 
 def weigh(evidence: Sequence[Evidence]) -> list[Evidence]:
-    counting = {each.kind for each in evidence if each.counts}
-    weighed = list(evidence)
-    for rule in RULES:
-        if counting.intersection(rule.causes):
-            weighed = [
-                each.as_doubt(rule.what_settles_it) if rule.explains(each) else each
-                for each in weighed
-            ]
-    return weighed
+    counting = [each for each in evidence if each.counts]
+
+    def weighed(sign: Evidence) -> Evidence:
+        rules = (rule for rule in RULES if any(rule.explains(cause, sign) for cause in counting))
+        rule = next(rules, None)
+        return sign.as_doubt(rule.what_settles_it) if rule else sign
+
+    return [weighed(each) if each.counts else each for each in evidence]

@@ -12,7 +12,9 @@ ALARM_LEVEL = 3
 TOP_LEVEL = 5
 # The damage at which the score reaches 1, 2 and so on to 6: the rise and the lines together.
 DAMAGE_DB = (6, 12, 18, 26, 34, 42)
+ALARM_DB = DAMAGE_DB[ALARM_LEVEL - 1]
 LARGE_RISE_DB = 13.0  # an alarm by itself, whatever its cause
+CLEAR_DB = 7.5  # of lines, in the mean of the bands: enough to name a part
 OTHER_CAUSES = (
     " with no fault lines or impacts (lubrication, cavitation, alignment and load can also cause "
     "this)"
@@ -27,7 +29,7 @@ class Verdict:
     rise_db: float | None  # a broadband rise that counts
     clauses: tuple[str, ...]  # the damage in words
     doubts: tuple[Evidence, ...]
-    nearest: float  # the highest share of its margin that any sign reaches, doubts too
+    nearest: float  # the highest share of its margin that a change reaches, doubts too
 
 
 def state_of(level: int) -> State:
@@ -48,13 +50,18 @@ def judge(evidence: Sequence[Evidence], accepted_level: int = 0) -> Verdict:
 
     score = max([0, *(each.score for each in signs)])
     if shown:
-        unseen_db = DAMAGE_DB[ALARM_LEVEL - 1] - LARGE_RISE_DB
-        lines_db = max([unseen_db, *(each.size_db for each in families)])
-        accepted_db = DAMAGE_DB[accepted_level - 1] if accepted_level else 0
+        unseen_db = ALARM_DB - LARGE_RISE_DB
+        lines_db = max(
+            [unseen_db, *(each.size_db for each in (*named, *shown) if each is not rise)]
+        )
+        has_grown = accepted_level and not all(each.is_absolute for each in shown)
+        accepted_db = DAMAGE_DB[accepted_level - 1] if has_grown else 0
         damage_db = (rise.size_db if rise else 0) + lines_db + accepted_db
         score = float(np.interp(damage_db, DAMAGE_DB, range(1, TOP_LEVEL + 2)))
 
-    told = [e for e in (*named, *shown) if e.kind != "standing lines" or e is families[0]]
+    told = [
+        e for e in signs if (e.counts or e.fault) if e.kind != "standing lines" or e is families[0]
+    ]
     return Verdict(
         score=score,
         faults=tuple(dict.fromkeys(str(each.fault) for each in named if shown)),
@@ -62,5 +69,5 @@ def judge(evidence: Sequence[Evidence], accepted_level: int = 0) -> Verdict:
         rise_db=rise.size_db if rise and rise.counts else None,
         clauses=tuple(each.text + OTHER_CAUSES * (told == [rise]) for each in told if shown),
         doubts=tuple(each for each in evidence if each.is_doubt and each.counts),
-        nearest=max([0, *(each.score for each in evidence)]),
+        nearest=max([0, *(each.score for each in evidence if not each.is_absolute)]),
     )

@@ -66,7 +66,7 @@ def feature_blocks(machine: Machine, domains: Sequence[Domain]) -> list[Block]:
 def feature_vector(
     signals: dict[str, Signal], rpm: float, machine: Machine, domains: Sequence[Domain]
 ) -> FloatArray:
-    bearings = [bearing.fault_orders for bearing in machine.bearing]
+    bearings = [each.fault_orders for each in machine.components if each.fault_orders]
     return np.concatenate(
         [
             _features(signals[spec.name], block, bearings, rpm / 60)
@@ -79,13 +79,21 @@ def feature_vector(
 def _features(
     signal: Signal, block: Block, bearings: list[dict[str, float]], shaft_hz: float
 ) -> FloatArray:
-    """With several bearings, each fault line is that of the bearing where it is highest."""
+    """With several bearings, each fault line is that of the bearing where it is highest.
+
+    With none that is known, they are all 0.
+    """
     match block.domain:
         case "time":
             return time_statistics(signal.samples)
         case "frequency":
             lines = [fault_amplitudes(signal, block.kind, orders, shaft_hz) for orders in bearings]
-            return np.concatenate([spectrum_statistics(signal.spectrum), np.max(lines, axis=0)])
+            return np.concatenate(
+                [
+                    spectrum_statistics(signal.spectrum),
+                    np.max([*lines, np.zeros(len(FAULT_LINES))], axis=0),
+                ]
+            )
         case "emd":
             modes = [Signal(mode, signal.rate_hz) for mode in first_modes(signal.samples)]
             return np.concatenate([spectrum_statistics(mode.spectrum) for mode in modes])
@@ -93,7 +101,7 @@ def _features(
             demodulate = current_modulation if block.kind == "current" else vibration_modulation
             modulation = demodulate(signal)
             levels = [envelope_features(modulation, orders, shaft_hz) for orders in bearings]
-            return np.asarray(np.max(levels, axis=0))
+            return np.asarray(np.max([*levels, np.zeros(len(ENVELOPE_FEATURES))], axis=0))
 
 
 def fault_amplitudes(

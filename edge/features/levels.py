@@ -34,10 +34,15 @@ def band_powers_db(signal: Signal) -> FloatArray:
     return decibels(np.array([power[width : width * NOISE_BANDS].sum(), power[:width].sum()]))
 
 
-def shaft_level_db(signal: Signal, shaft_hz: float, harmonics: tuple[int, ...]) -> float:
+def shaft_level_db(signal: Signal, shaft_hz: float, harmonics: tuple[float, ...]) -> float:
     spectrum = signal.spectrum
     lines = [spectrum.near(k * shaft_hz, 0.01 * shaft_hz + spectrum.step_hz) for k in harmonics]
     return float(decibels(sum(each @ each for each in lines) / (2 * HANN_BANDWIDTH)))
+
+
+def tone_db(signal: Signal, hz: float) -> float:
+    lines = signal.spectrum.near(hz, signal.spectrum.step_hz)
+    return float(decibels(lines @ lines / (2 * HANN_BANDWIDTH)))
 
 
 def rms(signal: Signal) -> float:

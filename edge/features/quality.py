@@ -25,18 +25,23 @@ HIGHEST_LEADING_HARMONIC = 7  # so that a 1 kHz test tone is not the 20th harmon
 LEAST_MAINS_CYCLES = 4  # with fewer, the harmonics run into each other
 
 
-def find_flaws(window: Window, machine: Machine) -> tuple[Flaw, ...]:
-    """The window's own flaws, then the worst that each signal's samples show."""
+def find_flaws(window: Window, machine: Machine, *, is_running: bool = False) -> tuple[Flaw, ...]:
+    """The window's own flaws, then the worst that each signal's samples show.
+
+    `is_running`: a current or a live speed says so.
+    """
     if not window.traces and any(flaw.status is DeviceStatus.FAILURE for flaw in window.flaws):
         return window.flaws
     flaws = list(window.flaws)
     for spec in machine.signals:
-        if flaw := _worst_flaw(window.traces.get(spec.name), spec.kind, window.rpm):
+        if flaw := _worst_flaw(window.traces.get(spec.name), spec.kind, window.rpm, is_running):
             flaws.append(Flaw(flaw.status, f"{spec.name} {flaw.reason}"))
     return tuple(dict.fromkeys(flaws))
 
 
-def _worst_flaw(trace: Trace | None, kind: SignalKind, rpm: float | None) -> Flaw | None:
+def _worst_flaw(
+    trace: Trace | None, kind: SignalKind, rpm: float | None, is_running: bool
+) -> Flaw | None:
     if trace is None or not len(trace.samples):
         return _failure("has no samples")
     samples = trace.samples
@@ -53,7 +58,7 @@ def _worst_flaw(trace: Trace | None, kind: SignalKind, rpm: float | None) -> Fla
         return _failure(
             f"drops out for {frozen_s * 1000:.0f} ms: a loose contact, or the recorder lost data"
         )
-    if kind == "vibration" and (mains_hz := _hum_hz(trace, rpm)):
+    if kind == "vibration" and (mains_hz := _hum_hz(trace, rpm, is_running)):
         return _failure(
             f"holds only {mains_hz} Hz mains hum: an open input, a broken screen or a ground loop"
         )
@@ -117,7 +122,7 @@ def _drop_out_s(trace: Trace, extremes: tuple[float, float]) -> float:
     return 0
 
 
-def _hum_hz(trace: Trace, rpm: float | None) -> int | None:
+def _hum_hz(trace: Trace, rpm: float | None, is_running: bool) -> int | None:
     """The mains frequency whose harmonics hold nearly all of the power, if there is one."""
     samples = trace.samples - trace.samples.mean()
     for mains_hz in MAINS_HZ:
@@ -132,6 +137,8 @@ def _hum_hz(trace: Trace, rpm: float | None) -> int | None:
         harmonic = round(peak_hz / mains_hz)
         if not 1 <= harmonic <= HIGHEST_LEADING_HARMONIC:
             continue
+        if is_running and harmonic == 2:  # its magnetic pull, where hum leads with an odd one
+            return None
         base_hz = peak_hz / harmonic
         drift_hz = abs(base_hz - mains_hz)
         # A two-pole motor turns just below mains frequency.

@@ -6,13 +6,15 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from edge.machine.bearings import Bearing
-from edge.machine.component import MOTOR_SHAFT, Component
+from edge.machine.component import ONLY_BEARING, Component
+from edge.machine.shafts import Shaft
 from edge.settings import Settings
 
 SignalKind = Literal["vibration", "current"]
 Unit = Literal["g", "m/s2", "A", "raw"]
 
 UNITS_OF_KIND = {"vibration": ("g", "m/s2", "raw"), "current": ("A", "raw")}
+MOTOR = "motor"  # the name of its own shaft
 M_S2_PER_G = 9.80665
 MIN_RATE_HZ = 1000
 MAX_RATE_HZ = 200_000
@@ -62,10 +64,13 @@ class IsoSettings(Settings):
             raise ValueError("`limits_mm_s` must rise: the tops of zones A, B and C")
         return self
 
+    @property
+    def tops_mm_s(self) -> tuple[float, float, float]:
+        return self.limits_mm_s or ISO_LIMITS_MM_S[self.group, self.support]
+
     def zone(self, velocity_mm_s: float) -> int:
         """1 for zone A to 4 for zone D."""
-        limits = self.limits_mm_s or ISO_LIMITS_MM_S[self.group, self.support]
-        return 1 + sum(velocity_mm_s > limit for limit in limits)
+        return 1 + sum(velocity_mm_s > limit for limit in self.tops_mm_s)
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,10 @@ class Layout:
 
 class Machine(Settings):
     name: str
-    bearing: Annotated[tuple[Bearing, ...], BeforeValidator(_as_list), Field(min_length=1)]
+    bearing: Annotated[tuple[Bearing, ...], BeforeValidator(_as_list), Field(min_length=1)] = (
+        Bearing(),
+    )
+    shafts: Annotated[tuple[Shaft, ...], BeforeValidator(_as_list)] = ()
     window_s: float = Field(default=1.0, gt=0, le=60)
     signals: tuple[SignalSpec, ...] = Field(min_length=1)
     iso: IsoSettings | None = None
@@ -115,13 +123,51 @@ class Machine(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        shafts, signals = [each.name for each in self.shafts], [s.name for s in self.signals]
+        names = [*shafts, *(each.name or ONLY_BEARING for each in self.bearing)]
+        if len(set(names)) < len(names) or MOTOR in shafts:
+            raise ValueError(
+                f"give each shaft a name of its own, which is not {MOTOR} or a bearing's"
+            )
+        for bearing in self.bearing:
+            if bearing.shaft not in (None, MOTOR, *shafts):
+                raise ValueError(f"a bearing is on shaft {bearing.shaft}; add that to `shafts`")
+            for name in set(bearing.signals or ()) - set(signals):
+                raise ValueError(
+                    f"a bearing names signal {name}, but they are {', '.join(signals)}"
+                )
+        return self
+
     @property
     def components(self) -> list[Component]:
-        signals = tuple(signal.name for signal in self.signals)
-        bearings = [
-            Component(b.name or "", "bearing", signals, b.fault_orders) for b in self.bearing
+        """The bearings, the motor's shaft, and each shaft that turns at a speed of its own."""
+        every = tuple(signal.name for signal in self.signals)
+        shafts = {each.name: each for each in self.shafts if not each.is_coupled}
+        found = []
+        for bearing in self.bearing:
+            shaft = shafts.get(bearing.shaft or MOTOR)
+            ratio = shaft.ratio if shaft else 1
+            orders = {fault: ratio * order for fault, order in bearing.fault_orders.items()}
+            name, signals = bearing.name or ONLY_BEARING, bearing.signals or every
+            found.append(Component(name, "bearing", signals, orders, shaft, self.shafts))
+        motor = MOTOR
+        while motor in (*shafts, *(each.name for each in found)):  # a bearing may be called that
+            motor += "_shaft"
+        tops_mm_s = self.iso.tops_mm_s if self.iso else None
+        for name, shaft in ({motor: None} | shafts).items():
+            found.append(Component(name, "shaft", every, {}, shaft, self.shafts, tops_mm_s))
+        return found
+
+    @property
+    def notices(self) -> list[str]:
+        return [
+            f"bearing model {each.model} is not in the catalogue, so its damage is found but no "
+            "part is named; give its `geometry` or `orders` for that"
+            for each in self.bearing
+            if each.model and not each.fault_orders
         ]
-        return [*bearings, Component(MOTOR_SHAFT, "shaft", signals, {})]
 
     @property
     def layout(self) -> "Layout":

@@ -92,25 +92,29 @@ def _look_up(model: str) -> Orders | None:
 
 
 class Bearing(Settings):
+    """With no model, geometry or orders, or a model that the catalogue lacks, it is unknown."""
+
     name: str | None = None
     model: str | None = None
     geometry: Geometry | None = None
     orders: Orders | None = None
+    shaft: str | None = None
+    signals: tuple[str, ...] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _is_described_once(self) -> Self:
-        if [self.model, self.geometry, self.orders].count(None) != 2:
-            raise ValueError("give exactly one of model, geometry and orders")
-        if self.model is not None and _look_up(self.model) is None:
+        if [self.model, self.geometry, self.orders].count(None) < 2:
+            raise ValueError("give only one of model, geometry and orders")
+        if self.model is not None and not re.search(r"\d{3}", self.model):
             raise ValueError(
-                f"model {self.model} is not in the catalogue ({', '.join(sorted(CATALOGUE))}); "
-                "give its geometry or orders instead"
+                f"model {self.model} is no designation, such as 6205 or NU310; correct it, or "
+                "leave it out if the bearing is not known"
             )
         return self
 
     @property
     def fault_orders(self) -> dict[str, float]:
+        """In turns of its own shaft; empty if not known."""
         orders = self.geometry.orders() if self.geometry else self.orders
-        orders = orders or _look_up(str(self.model))
-        assert orders
-        return orders.by_fault()
+        orders = orders or _look_up(self.model or "")
+        return orders.by_fault() if orders else {}

@@ -15,7 +15,7 @@ from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model
 from edge.publish.component_health import ComponentHealth
-from edge.publish.flatten import health_of
+from edge.publish.flatten import components_of, health_of
 from edge.publish.health import Health
 from edge.settings import load_settings
 from edge.snapshots.judged_window import JudgedWindow
@@ -78,6 +78,7 @@ class AgentMonitor:
 
     def assess(self, window: Window) -> Health:
         assessment = self._with_notices(self._stored.assess(window))
+        self.components = components_of(assessment, self.machine, self._classes)
         return health_of(assessment, self.machine, self._classes)
 
     @property

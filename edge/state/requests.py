@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 class Reset(BaseModel):
     format_version: int = FORMAT_VERSION
     bearing: str | None = None
+    component: str | None = None  # if only this one was renewed
 
 
 class Accept(BaseModel):

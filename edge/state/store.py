@@ -95,6 +95,13 @@ class Store:
         """Carries out the request, which goes last, so that a crash only repeats the work."""
         self.check_versions()
         old = self.read_if_whole(RECORD, Record) or Record()
+        if (name := self.resets.read().component) in old.memory.every_alarm:
+            old.memory.clear(str(name))
+            if any(each.level for each in old.memory.every_alarm.values()):
+                self.write(RECORD, old)  # the others still need the baseline that raised them
+                self.resets.remove()
+                return
+            old = self.read_if_whole(RECORD, Record) or old
         archived = self.archive(BASELINE)
         # After `accept`, or a reset not yet looked into, the last baseline may hold the damage.
         sound = old.first_day or (old.replaced if old.memory.before_reset else archived)

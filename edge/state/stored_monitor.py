@@ -154,7 +154,7 @@ class StoredMonitor:
                 self._save()
                 self._store.reset()
                 self._load()
-                log.info("Reset: the alarm is cleared, and the old baseline is archived.")
+                log.info("Reset, as requested.")
             if self._store.accepts.is_waiting():
                 self._accept(self._store.accepts.read().note)
         except OSError as error:
@@ -176,7 +176,7 @@ class StoredMonitor:
     def _milestones(self) -> tuple[object, ...]:
         """What a crash must not lose. The rest is saved now and then, to spare the SD card."""
         memory, baseline = self.record.memory, self.monitor.baseline
-        alarms = [(each.level, each.fault, each.is_lasting) for each in memory.alarms.values()]
+        alarms = [(each.level, each.fault, each.is_lasting) for each in memory.every_alarm.values()]
         confirmed = sum(band.is_confirmed for band in baseline.bands)
         return alarms, memory.has_verdict, baseline.is_ready, confirmed
 

@@ -280,7 +280,7 @@ def test_accepted_damage_is_told_and_its_growth_raises_again(site, spallwatch, f
     healths = site.run(windows(30, SMALL), **fields)
     assert phases(healths) == ["learning", "healthy"] and healths[0].bearing_state_code == 0
     later = site.run(windows(3, SMALL) + windows(16, LARGER), **fields)
-    assert "outer-race damage at level" in later[0].reason and "(a <small> pit)" in later[0].reason
+    assert "outer-race fault at level" in later[0].reason and "(a <small> pit)" in later[0].reason
     assert (later[0].state, later[-1].state) == (State.HEALTHY, State.ALARM)
 
 

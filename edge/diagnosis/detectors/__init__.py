@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from edge.diagnosis.attribution import attribute
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors import (
     broadband,
@@ -15,6 +16,7 @@ from edge.diagnosis.detectors import (
 )
 from edge.diagnosis.evidence import Detector, Evidence
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.own_signals import seen_by
 from edge.diagnosis.rules import weigh
 from edge.machine import Machine
 
@@ -36,12 +38,12 @@ MARGIN_FACTORS = {"low": 1.25, "normal": 1.0, "high": 0.8}  # by `sensitivity`
 def find_evidence(
     recent: Sequence[Measurement], reference: Reference | None, machine: Machine
 ) -> list[Evidence]:
-    factor = MARGIN_FACTORS[machine.sensitivity]
-    return weigh(
-        [
-            replace(each, score=each.score / factor)
-            for component in machine.components
-            for detect in DETECTORS[component.kind]
-            for each in detect(recent, reference, component)
-        ]
-    )
+    factor, found = MARGIN_FACTORS[machine.sensitivity], []
+    for component in machine.components:
+        own_recent, own_reference = seen_by(component, recent, reference)
+        for detect in DETECTORS[component.kind]:
+            found += [
+                each if each.is_absolute else replace(each, score=each.score / factor)
+                for each in detect(own_recent, own_reference, component)
+            ]
+    return attribute(weigh(found))

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors.levels import MARGIN_DB, gain_db, on_all_sensors, rise_db
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
+from edge.window import FloatArray
 
 
 def detect(
@@ -19,8 +22,7 @@ def detect(
     rises_db = rise_db(recent, reference, "floor")
     beyond_db = (rises_db - reference.spreads_db["floor"]) / reference.slack
     scores = beyond_db / (MARGIN_DB + gain_db(recent, reference))
-    # Tones count in the figure, but not in the score: a neighbour's are no damage.
-    level_db = float(max(rises_db.max(), rise_db(recent, reference, "upper_power").max()))
+    level_db = float(broadband_rises_db(recent, reference).max())
     loudest = recent[-1].signals_of("vibration")[scores.max(axis=1).argmax()].spec.name
     rise = Evidence(
         bearing,
@@ -33,3 +35,9 @@ def detect(
     )
     local = replace(rise, kind="local", score=float(scores.max()), key=None, size_db=0)
     return [rise, local.as_doubt(f"only in {loudest}: check what is near that sensor")]
+
+
+def broadband_rises_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
+    """For each signal. Tones count here, but not in the score: they may be a neighbour's."""
+    rises_db = [rise_db(recent, reference, name) for name in ("floor", "upper_power")]
+    return np.asarray(np.hstack(rises_db).max(axis=1))

@@ -15,7 +15,7 @@ from edge.features.families import (
     widened,
 )
 from edge.features.orders import ORDERS, place_of
-from edge.machine.component import Component
+from edge.machine.component import ONLY_BEARING, Component
 from edge.window import FloatArray
 
 RIVAL_SHARE = 0.5  # a family that is weaker than this beside another names nothing
@@ -47,7 +47,7 @@ class FamilySearch:
         new_db = np.maximum(levels_db - usual_db, 0)
         bearings, unclear = sources.sort(new_db)
         peaks_db = family_db(new_db) * family_peaks(levels_db)
-        peaks_db[..., : np.searchsorted(FAMILY_ORDERS, 1)] *= CAGE_SHARE
+        peaks_db[..., : np.searchsorted(FAMILY_ORDERS, sources.ratio)] *= CAGE_SHARE
         self._bearings_db, self._unclear_db = peaks_db * bearings, peaks_db * unclear
 
     def strongest(self, within: Mask | None = None, *, unclear: bool = False) -> HarmonicFamily:
@@ -76,28 +76,31 @@ class FamilySearch:
     def parent_of(self, family: HarmonicFamily) -> HarmonicFamily:
         """The family whose sideband or harmonic this is, or else itself."""
         order, heights_db = family.order, family_db(self._levels_db[family.row])
-        relatives = np.array([order - 2, order - 1, order + 1, order + 2, order / 2])
+        relatives = np.append(order + self._sources.ratio * np.array([-2, -1, 1, 2]), order / 2)
         is_relative = (np.abs(FAMILY_ORDERS / relatives[:, None].clip(1e-9) - 1) < 0.01).any(axis=0)
         new_db = self._bearings_db[family.row] + self._unclear_db[family.row]
         rivals_db = heights_db * (is_relative & (new_db >= RIVAL_SHARE * family.level_db))
         place = int(rivals_db.argmax())
-        if order < 1 or rivals_db[place] <= heights_db[family.place]:
+        if order < self._sources.ratio or rivals_db[place] <= heights_db[family.place]:
             return family
         return HarmonicFamily(family.row, place, float(new_db[place]))
 
+    def sidebands_db(self, family: HarmonicFamily, spacing: float = 1) -> float:
+        """The lines that lie so many of its shaft's orders to each side of its harmonics."""
+        sides = spacing * self._sources.ratio * np.array([[-1], [1]])
+        places = place_of(np.abs(family.order * HARMONICS + sides)).clip(0, len(ORDERS) - 1)
+        return float(np.mean(widened(self._levels_db[family.row], 2)[places] @ WEIGHTS))
+
     def contrast_db(self, family: HarmonicFamily) -> float:
-        """Over the lines one shaft order to each side."""
-        orders = family.order * HARMONICS + np.array([[0], [-1], [1]])
-        places = place_of(np.abs(orders)).clip(0, len(ORDERS) - 1)
-        own_db, below_db, above_db = widened(self._levels_db[family.row], 2)[places] @ WEIGHTS
-        share = CAGE_SHARE if family.order < 1 else 1
-        return float(share * (own_db - (below_db + above_db) / 2))
+        """Over its sidebands."""
+        share = CAGE_SHARE if family.order < self._sources.ratio else 1
+        return share * (self.sidebands_db(family, 0) - self.sidebands_db(family))
 
 
 def describe(
     family: HarmonicFamily, fault: str | None, latest: Measurement, bearing: Component
 ) -> str:
-    whose = f" of {bearing.name}" if fault and bearing.name else ""
+    whose = f" of {bearing.name}" if fault and bearing.name != ONLY_BEARING else ""
     what = f"{fault.replace('_', '-')} lines{whose}" if fault else "lines"
     return (
         f"{what} at {family.order * latest.shaft_hz:.1f} Hz (order {family.order:.2f}) "

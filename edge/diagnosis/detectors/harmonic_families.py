@@ -4,6 +4,7 @@ It is found at any order and in any band. Geometry and speed only name it.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from edge.diagnosis.detectors.line_sources import LineSources
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import ALL_BANDS, EACH_BAND
 from edge.diagnosis.measurement import Measurement, mean_spectra
+from edge.diagnosis.verdict import CLEAR_DB
 from edge.features.families import lines_db, widened
 from edge.features.frequencies import SPEED_ERROR, WANDER
 from edge.features.orders import STEP
@@ -21,7 +23,8 @@ from edge.window import FloatArray
 
 MARGIN_DB = 3.5
 CHANCE_DB = 3.0  # what noise adds to the best of a thousand orders, in one window
-CLEAR_DB = 7.5  # in the mean of the bands: enough to name a part
+LEAST_INNER_ORDER = 4.3  # with seven balls, the fewest in use
+CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
 
 
 def detect(
@@ -51,12 +54,13 @@ def detect(
     }
 
     def lines(family: HarmonicFamily, fault: str | None, level_db: float) -> Evidence:
+        hint = _hint(family, pooled, sources) * (not bearing.fault_orders)
         return Evidence(
             bearing,
             "lines",
             family.level_db,
             level_db / margin_db,
-            f"{describe(family, fault, latest, bearing)}, {family.level_db:.0f} dB over baseline",
+            f"{describe(family, fault, latest, bearing)}, {family.level_db:.0f} dB over baseline{hint}",
             fault=fault,
             signal=latest.signals[family.signal].spec.name,
             order=family.order,
@@ -64,7 +68,10 @@ def detect(
         )
 
     found = [lines(family, fault, best.level_db) for fault, family in named.items()]
-    found = found or [lines(banded.parent_of(best), None, best.level_db)]
+    if not found:  # one band may show a harmonic best, so the order is that which all bands share
+        shared = pooled.parent_of(pooled.strongest())
+        family = shared if shared.level_db >= best.level_db / 2 else banded.parent_of(best)
+        found = [lines(family, None, best.level_db)]
     unclear = banded.strongest(unclear=True)
     found.append(
         lines(unclear, None, unclear.level_db).as_doubt(
@@ -86,3 +93,15 @@ def _usual_db(usual: FloatArray, latest: Measurement, reference: Reference) -> F
         return near_db
     clear_db = usual_db * (usual_db >= CLEAR_DB)
     return np.asarray(np.maximum(near_db, widened(clear_db, round(SPEED_ERROR / (STEP - 1)))))
+
+
+def _hint(family: HarmonicFamily, pooled: FamilySearch, sources: LineSources) -> str:
+    """For a bearing whose orders are not known: which part such a family suggests."""
+    family = replace(family, row=family.row[:1])
+    # A defect passes through the load zone with the shaft on the inner race, else with the cage.
+    shaft_db, cage_db = (pooled.sidebands_db(family, spacing) for spacing in (1, CAGE_ORDER))
+    if cage_db > max(shaft_db, MARGIN_DB):
+        return " (sidebands at the cage's speed suggest a ball)"
+    if shaft_db > MARGIN_DB and family.order > LEAST_INNER_ORDER * sources.ratio:
+        return " (such an order, with sidebands at the shaft's speed, suggests the inner race)"
+    return " (such an order and sidebands suggest the outer race)"

@@ -12,22 +12,21 @@ MARGIN_DB = 6.0  # twice the amplitude
 GAIN_DB = 4.0  # the most that a margin widens for a sensor's drifting gain
 
 
+def median_db(recent: Sequence[Measurement], name: str) -> FloatArray:
+    """The lower one, which lets a knock or two go by."""
+    ordered = np.sort([each.indicators[name] for each in recent if name in each.indicators], axis=0)
+    return np.asarray(ordered[(len(ordered) - 1) // 2])
+
+
 def rise_db(recent: Sequence[Measurement], reference: Reference, name: str) -> FloatArray:
-    """Of the lower median, which lets a knock or two go by."""
-    ordered = np.sort([each.indicators[name] for each in recent], axis=0)
-    return np.asarray(ordered[(len(recent) - 1) // 2] - reference.levels_db[name])
-
-
-def common_db(floor_rises_db: FloatArray) -> FloatArray:
-    """What all of a signal's bands have risen by."""
-    return np.asarray(floor_rises_db.min(axis=1, keepdims=True).clip(min=0))
+    return median_db(recent, name) - reference.levels_db[name]
 
 
 def gain_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
     """What may be a change of gain: unlike wear, that lifts the machine's low tones too."""
     low = "low_power" if "low_power" in reference.levels_db else "shaft_1x"
     rises_db = np.hstack([rise_db(recent, reference, name) for name in ("floor", low)])
-    return np.minimum(common_db(rises_db), GAIN_DB)
+    return np.asarray(rises_db.min(axis=1, keepdims=True).clip(0, GAIN_DB))
 
 
 def on_all_sensors(values: FloatArray) -> float:

@@ -1,5 +1,6 @@
 """What could make a family of lines at each order: a bearing's part, a shaft or the supply."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from edge.features.families import FAMILY_ORDERS, widened
 from edge.features.frequencies import MAINS_HZ, SPEED_ERROR
 from edge.features.orders import STEP, place_of
 from edge.machine.component import Component
+from edge.machine.shafts import Shaft
 from edge.window import FloatArray
 
 Mask = NDArray[np.bool_]
@@ -30,7 +32,11 @@ class LineSources:
     """Each mask has an entry for each of FAMILY_ORDERS."""
 
     def __init__(self, latest: Measurement, bearing: Component) -> None:
-        self._latest, self._orders = latest, bearing.fault_orders
+        self._latest, self._train = latest, bearing.train
+        shaft = bearing.shaft
+        self.ratio = self._ratio_of(shaft) if shaft else 1.0  # of the bearing's own shaft
+        self._orders = {f: o * self.ratio / bearing.ratio for f, o in bearing.fault_orders.items()}
+        self._belt_slip = self._slip_of(shaft) if shaft else 0
         self._blur = 0.25 / (latest.shaft_hz * latest.duration_s)
         self._precision = LOCKED * FAMILY_ORDERS + self._blur
         self._speed_error = 0 if latest.is_shaft_measured else SPEED_ERROR
@@ -38,7 +44,7 @@ class LineSources:
     @cached_property
     def parts(self) -> dict[str, Mask]:
         """Where each part's family may lie."""
-        reach = np.hypot(SLIP, self._speed_error)
+        reach = math.hypot(SLIP, self._speed_error, self._belt_slip)
         return {
             fault: np.abs(FAMILY_ORDERS - order) <= reach * order + self._blur
             for fault, order in self._orders.items()
@@ -63,10 +69,34 @@ class LineSources:
         excused = self.races if self._speed_error else locked_races
         is_mains, mains_first = self._mains()
         is_supplys = is_mains & (lines_db[..., mains_first] >= lines_db - SIBLING_DB)
-        sought = (FAMILY_ORDERS >= LOWEST_ORDER) | self._any_of("cage")
-        bearings = sought & ~is_shafts & ~is_supplys & (~is_locked | excused)
+        sought = (LOWEST_ORDER * self.ratio <= FAMILY_ORDERS) | self._any_of("cage")
+        is_driven, may_be_driven = self._driven(lines_db)
+        bearings = sought & ~is_shafts & ~is_supplys & ~may_be_driven & (~is_locked | excused)
         unclear = np.where(is_supplys, self.races, bool(self._speed_error))
+        unclear = np.where(is_driven, self.races & bool(self._speed_error), unclear)
         return bearings, sought & ~bearings & np.where(is_shafts, locked_races, unclear)
+
+    def _driven(self, lines_db: FloatArray) -> tuple[Mask, Mask]:
+        """The lines of the drive train: where they lie, and where if the speed is misstated."""
+        exact = wide = np.zeros(len(FAMILY_ORDERS), dtype=bool)
+        for shaft in self._train:
+            ratio, slip = self._ratio_of(shaft), self._slip_of(shaft)
+            turns = np.maximum(np.rint(FAMILY_ORDERS / ratio), 1)
+            first = place_of(FAMILY_ORDERS / turns).clip(0, len(FAMILY_ORDERS) - 1)
+            # Its own harmonics are told as the motor's are; vanes and teeth by their count alone.
+            is_known = lines_db[..., first] >= lines_db - SIBLING_DB
+            for count in shaft.passes:
+                is_known = is_known | (turns % count == 0)
+            off = np.abs(FAMILY_ORDERS - turns * ratio) - self._precision - slip * FAMILY_ORDERS
+            exact = exact | (is_known & (off <= 0))
+            wide = wide | (is_known & (off <= self._speed_error * FAMILY_ORDERS))
+        return exact, wide
+
+    def _ratio_of(self, shaft: Shaft) -> float:
+        return self._latest.ratios.get(shaft.name, shaft.ratio)
+
+    def _slip_of(self, shaft: Shaft) -> float:
+        return 0 if shaft.name in self._latest.ratios else shaft.slip
 
     def _any_of(self, *faults: str) -> Mask:
         masks = [self.parts[fault] for fault in faults if fault in self.parts]
