@@ -1,7 +1,9 @@
 """Real rigs, judged as `train --baseline-only` and `diagnose` do, and their scores."""
 
+import re
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from edge.batch import judge_rows, learn_baseline
@@ -57,12 +59,26 @@ def tally(judged):
     hits, totals = Counter(), Counter()
     for row, health in judged:
         warns, is_named = health.state in RAISED, health.fault not in (None, "none", "unknown")
-        if row.columns.get("other_fault"):
+        is_rough = bool(health.machine_state_code)
+        if other_fault := row.columns.get("other_fault"):
             scores = {"shaft": warns, "shaft named": is_named}
+            scores["shaft alarm"] = health.state is State.ALARM
+            if re.search("imbalance|ImL|[HL]IL", other_fault):  # as `vbl` and `adi` label it
+                scores |= {"rough": is_rough, "imbalance": health.machine_fault == "imbalance"}
+            elif other_fault == "misalignment":
+                scores |= {"misaligned": is_rough, "misaligned bearing": warns}
         elif row.condition == "healthy":
-            scores = {"false": warns, "healthy": health.state is State.HEALTHY}
+            scores = {
+                "false": warns,
+                "healthy": health.state is State.HEALTHY,
+                "sound rough": is_rough,
+            }
         else:
-            scores = {"found": warns, "missed": health.state is State.HEALTHY}
+            scores = {
+                "found": warns,
+                "missed": health.state is State.HEALTHY,
+                "damaged rough": is_rough,
+            }
             if row.condition != "damaged":  # whose part is not stated
                 scores["wrong"] = is_named and health.fault != row.condition
             if row.condition in ("outer_race", "inner_race"):
@@ -89,6 +105,21 @@ def held_out(folder, column):
             [row for row in rows + later if row.columns[column] == value],
         )
     ]
+
+
+def which_end(folder, *, is_reversed=False):
+    """How often the damaged bearing is named, how often another is, and of how many."""
+    machine, step = machine_of(folder), -1 if is_reversed else 1
+    machine = machine.model_copy(
+        update={"bearing": machine.bearing[::step], "signals": machine.signals[::step]}
+    )
+    healthy, rows = (
+        [replace(row, channels=row.channels[::step]) for row in read_manifest(folder / name)]
+        for name in ("baseline.csv", "day-one.csv")
+    )
+    named = [health.bearing for health in verdicts(machine, healthy, rows)]
+    right = sum(name == row.columns["end"] for name, row in zip(named, rows, strict=True))
+    return right, len(rows) - named.count(None) - right, len(rows)
 
 
 def run_to_failure(judged):

@@ -35,8 +35,10 @@ def test_seals_and_makers_are_ignored(model):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"bearing": {"model": "16205"}}, "not in the catalogue"),
-        ({"bearing": {"model": "62051"}}, "not in the catalogue"),
+        ({"bearing": {"model": "deep groove"}}, "is no designation"),
+        ({"bearing": {"signals": ["z"]}}, "names signal z"),
+        ({"bearing": {"shaft": "pump"}}, "add that to `shafts`"),
+        ({"shafts": [{"name": "motor", "ratio": 2}]}, "a name of its own"),
         ({"bearing": {"orders": {"bpfo": 107, "bpfi": 162, "bsf": 70, "ftf": 12}}}, "multiples"),
         ({"bearing": [{"model": "6205"}, {"model": "6203"}]}, "a name of its own"),
         ({"iso": {"group": 2}}, "give `group` and `support`"),
@@ -46,6 +48,17 @@ def test_seals_and_makers_are_ignored(model):
 def test_a_wrong_machine_is_refused(fields, cause):
     with pytest.raises(ValidationError, match=cause):
         machine(**fields)
+
+
+@pytest.mark.parametrize("model", ["16205", "62051", "6313", "NU310"])
+def test_a_model_that_the_catalogue_lacks_is_an_unknown_bearing(model):
+    unknown = machine(bearing={"model": model})
+    assert not unknown.components[0].fault_orders and model in unknown.notices[0]
+
+
+def test_a_bearing_may_be_called_motor():
+    names = [each.name for each in machine(bearing={"name": "motor"}).components]
+    assert names == ["motor", "motor_shaft"]
 
 
 def test_iso_zones_need_a_calibrated_sensor():

@@ -80,7 +80,7 @@ def test_a_modest_smooth_rise_is_only_a_warning_and_names_other_causes():
 @pytest.mark.parametrize(("fault", "amount"), [("imbalance", 2), ("misalignment", 0.7)])
 def test_shaft_faults_have_indicators_of_their_own(fault, amount):
     health = verdict(windows(5, Rig(**{fault: amount})))
-    assert health.state is State.HEALTHY and f"suggest {fault}" in health.reason
+    assert health.state is State.HEALTHY and health.machine_fault == fault
     assert getattr(health, f"{fault}_db") > 10
 
 

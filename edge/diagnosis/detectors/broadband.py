@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge.diagnosis.baseline import Reference
-from edge.diagnosis.detectors.levels import MARGIN_DB, gain_db, on_all_sensors, rise_db
+from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB, common_db, on_all_sensors, rise_db
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
@@ -21,7 +21,7 @@ def detect(
         return []
     rises_db = rise_db(recent, reference, "floor")
     beyond_db = (rises_db - reference.spreads_db["floor"]) / reference.slack
-    scores = beyond_db / (MARGIN_DB + gain_db(recent, reference))
+    scores = beyond_db / (MARGIN_DB + np.minimum(common_db(recent, reference), GAIN_DB))
     level_db = float(broadband_rises_db(recent, reference).max())
     loudest = recent[-1].signals_of("vibration")[scores.max(axis=1).argmax()].spec.name
     rise = Evidence(

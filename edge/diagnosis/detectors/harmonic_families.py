@@ -54,13 +54,14 @@ def detect(
     }
 
     def lines(family: HarmonicFamily, fault: str | None, level_db: float) -> Evidence:
+        text = describe(family, fault, latest, bearing)
         hint = _hint(family, pooled, sources) * (not bearing.fault_orders)
         return Evidence(
             bearing,
             "lines",
             family.level_db,
             level_db / margin_db,
-            f"{describe(family, fault, latest, bearing)}, {family.level_db:.0f} dB over baseline{hint}",
+            f"{text}, {family.level_db:.0f} dB over baseline{hint}",
             fault=fault,
             signal=latest.signals[family.signal].spec.name,
             order=family.order,

@@ -22,11 +22,11 @@ def rise_db(recent: Sequence[Measurement], reference: Reference, name: str) -> F
     return median_db(recent, name) - reference.levels_db[name]
 
 
-def gain_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
-    """What may be a change of gain: unlike wear, that lifts the machine's low tones too."""
+def common_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
+    """What all of a signal has risen by, as with more gain. Wear does not lift its low tones."""
     low = "low_power" if "low_power" in reference.levels_db else "shaft_1x"
     rises_db = np.hstack([rise_db(recent, reference, name) for name in ("floor", low)])
-    return np.asarray(rises_db.min(axis=1, keepdims=True).clip(0, GAIN_DB))
+    return np.asarray(rises_db.min(axis=1, keepdims=True).clip(min=0))
 
 
 def on_all_sensors(values: FloatArray) -> float:

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.diagnosis.baseline import Reference
-from edge.diagnosis.detectors.levels import MARGIN_DB, gain_db, median_db, on_all_sensors, rise_db
+from edge.diagnosis.baseline import REFINING_DB, Reference
+from edge.diagnosis.detectors.levels import MARGIN_DB, common_db, median_db, on_all_sensors, rise_db
 from edge.diagnosis.detectors.shaft_pattern import GROUPS, pattern_of
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import name_on
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.verdict import ALARM_DB, LARGE_RISE_DB
+from edge.features.frequencies import SPEED_ERROR
 from edge.features.levels import HANN_BANDWIDTH
 from edge.machine import ISO_LIMITS_MM_S
 from edge.machine.component import Component
@@ -32,7 +33,8 @@ KEYS = {"shaft_1x": "imbalance_db", "shaft_2x_3x": "misalignment_db"}
 def detect(
     recent: Sequence[Measurement], reference: Reference | None, shaft: Component
 ) -> list[Evidence]:
-    if not recent[-1].signals_of("vibration"):
+    latest = recent[-1]
+    if not latest.signals_of("vibration"):
         return []
     velocity_mm_s = _velocity_mm_s(recent)
     rises = [
@@ -53,6 +55,11 @@ def detect(
     # An unbalanced rotor runs smoothly. One that strikes has something else wrong too.
     if group == "shaft_1x" and reference and "impacts" in reference.levels_db:
         group = None if rise_db(recent, reference, "impacts").max() >= LARGE_RISE_DB else group
+    # A two-pole motor's magnetic pull lies right beside twice its speed.
+    is_two_pole = latest.supply_hz and abs(latest.shaft_hz / latest.supply_hz - 1) < 2 * SPEED_ERROR
+    if group == "shaft_2x_3x" and is_two_pole and "twice_supply" in latest.indicators:
+        over_db = latest.indicators[name_on(shaft.shaft, group)] - latest.indicators["twice_supply"]
+        group = group if over_db.max() > REFINING_DB else None
     found = [*rises, zone] if shaft.is_motor or group else rises
     if group:
         whose = f" of {shaft.name}" if shaft.shaft else ""
@@ -80,7 +87,7 @@ def _rise(
         shaft,
         kind,
         level_db,
-        on_all_sensors(beyond_db / (MARGIN_DB + gain_db(recent, reference))),
+        on_all_sensors(beyond_db / (MARGIN_DB + common_db(recent, reference))),
         f"{WORDS[kind]}{whose} {level_db:.0f} dB over baseline",
         key=KEYS.get(kind) if shaft.is_motor else None,
         size_db=on_all_sensors(beyond_db) - MARGIN_DB,
