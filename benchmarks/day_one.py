@@ -1,11 +1,12 @@
 """The tables in docs/day-one.md: judging machines that have no recordings of faults.
 
-python -m benchmarks.day_one [rigs] [ims] [simulated] [models]
+python -m benchmarks.day_one [rigs] [agent] [machine] [ims] [simulated] [models]
 """
 
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -15,29 +16,50 @@ from edge.model.model_file import load_model
 from edge.publish.health import Health
 from edge.recordings.manifest import Row
 from tests.diagnosis import days
-from tests.diagnosis.rigs import HELD_OUT, RAISED, RIGS, day_one, held_out, run_to_failure, tally
+from tests.diagnosis.rigs import (
+    HELD_OUT,
+    RAISED,
+    RIGS,
+    as_the_agent,
+    day_one,
+    held_out,
+    machine_of,
+    run_to_failure,
+    tally,
+    which_end,
+)
 from trainer.simulator import Rig
 
 SCORES = {
-    "found": "Damaged found",
-    "named": "Race faults named rightly",
-    "wrong": "Wrong part named",
-    "false": "False alarms",
-    "shaft": "Faulty shaft: warned",
-    "shaft named": "Faulty shaft: part named",
+    "found": "Damage found",
+    "missed": "Damage called `healthy`",
+    "named": "Races named rightly",
+    "wrong": "Wrong part",
+    "false": "Sound: raised",
+    "healthy": "Sound: `healthy`",
+    "shaft": "Faulty shaft: bearing raised",
 }
-
-
+MACHINE_SCORES = {
+    "rough": "Imbalance: machine raised",
+    "imbalance": "Imbalance: named",
+    "misaligned": "`vbl` misaligned: machine raised",
+    "misaligned bearing": "`vbl` misaligned: bearing raised",
+    "shaft alarm": "Faulty shaft: bearing `alarm`",
+    "sound rough": "Sound: machine raised",
+    "damaged rough": "Damaged bearing: machine raised",
+}
 VARIANTS = {
     "Default": {},
+    "`sensitivity: high`": {"sensitivity": "high"},
+    "`sensitivity: low`": {"sensitivity": "low"},
     "3 kHz": {"rate_hz": 3000},
     "0.1 s windows": {"window_s": 0.1},
 }
 
 
-def score_cells(judged: Iterable[tuple[Row, Health]]) -> list[str | None]:
+def score_cells(judged: Iterable[tuple[Row, Health]], scores=SCORES) -> list[str | None]:
     hits, totals = tally(judged)
-    return [f"{hits[name]} of {totals[name]}" if totals[name] else None for name in SCORES]
+    return [f"{hits[name]} of {totals[name]}" if totals[name] else None for name in scores]
 
 
 def rigs() -> None:
@@ -55,9 +77,55 @@ def rigs() -> None:
     rows = []
     for rig, column in HELD_OUT:
         healths = held_out(data_folder() / rig, column)
-        alarms = sum(health.state is not State.HEALTHY for health in healths)
-        rows.append([rig, f"`{column}`", f"{alarms} of {len(healths)}"])
-    print_table(["Rig", "Held out", "False alarms"], rows)
+        cells = (sum(h.state is state for h in healths) for state in (State.HEALTHY, State.UNSURE))
+        rows.append([rig, f"`{column}`", *cells, sum(h.state in RAISED for h in healths)])
+    print_table(["Rig", "Held out", "`healthy`", "`unsure`", "Raised"], rows)
+
+
+def agent() -> None:
+    def cells(rig):
+        runs = list(as_the_agent(data_folder() / rig))
+        same = sum((v.state, v.fault) == (hs[-1].state, hs[-1].fault) for _, v, hs in runs)
+        healths = [(row, health) for row, _, each in runs for health in each]
+        wrong = sum(
+            row.condition != "damaged" and h.fault not in (None, "none", "unknown", row.condition)
+            for row, h in healths
+        )
+        return [rig, f"{same} of {len(runs)}", f"{wrong} of {len(healths)}"]
+
+    titles = ["Rig", "Same state and part", "Windows that name a wrong part"]
+    print_table(titles, map(cells, (*RIGS, "cwru-two-ends", "stator-shorts", "rotor-bars")))
+
+
+def machine() -> None:
+    judged = [each for rig in RIGS for each in day_one(data_folder() / rig)]
+    cells = score_cells(judged, MACHINE_SCORES)
+    print_table(["Score", "Result"], zip(MACHINE_SCORES.values(), cells, strict=True))
+    ends = data_folder() / "cwru-two-ends"
+    print_table(
+        ["Listed", "Right end", "Wrong end", "Recordings"],
+        (
+            [name, *which_end(ends, is_reversed=name == "Reversed")]
+            for name in ("As given", "Reversed")
+        ),
+    )
+    counts = Counter()
+    for rig in RIGS[:4]:
+        orders = machine_of(data_folder() / rig).bearing[0].fault_orders
+        pairs = zip(
+            *(day_one(data_folder() / rig, **v) for v in ({}, {"bearing": {}})), strict=True
+        )
+        for (row, known), (_, unknown) in pairs:
+            if row.condition in ("outer_race", "inner_race"):
+                counts["Race faults"] += 1
+                counts["Raised, with the bearing given"] += known.state in RAISED
+                counts["Raised, without"] += unknown.state in RAISED
+                error = abs((unknown.line_order or 0) / orders[row.condition] - 1)
+                counts["`line_order` within 4 %"] += error <= 0.04
+                counts["The hint is right"] += (
+                    f"{row.condition.replace('_', ' ')})" in unknown.reason
+                )
+    print_table(list(counts), [list(counts.values())])
 
 
 def ims() -> None:
@@ -75,35 +143,21 @@ def count(healths: Sequence[Health], *states: State) -> str:
 
 
 def simulated() -> None:
-    rows = []
-    for number, setup in enumerate(days.SETUPS):
+    def cells(number: int, setup: days.Setup) -> list[str]:
+        def motor() -> days.Motor:
+            return days.Motor(setup, Rig(specimen=100 + number, motor=number), every_s=600)
 
-        def motor(setup: days.Setup = setup, number: int = number) -> days.Motor:
-            return days.Motor(setup, Rig(specimen=100 + number, motor=number))
-
-        upsets = [
-            [health for amount in (1, 2.5) for health in upset(motor(), amount)]
-            for upset in (days.cavitation, days.regreasing)
-        ]
+        upsets = [f(motor(), n) for f in (days.cavitation, days.regreasing) for n in (1, 1.5, 2, 4)]
+        mild = [h for each in upsets if max(h.rise_db or 0 for h in each) <= 12 for h in each]
         damage = [
             health
             for wear in ("roughness", "pitting")
             for health in days.damage_then_new_speeds(motor(), **{wear: 1})
         ]
-        rows.append(
-            [
-                setup.name,
-                count(days.healthy_day(motor()), *RAISED),
-                *(
-                    f"{count(h, State.ALARM)} ({count(h, State.WARNING).split()[0]})"
-                    for h in upsets
-                ),
-                count(damage, State.HEALTHY),
-            ]
-        )
-    headings = ["Healthy day: warnings", "Cavitation: alarms (warnings)"]
-    headings += ["Regreasing: alarms (warnings)", "Damage without lines, then new speeds: healthy"]
-    print_table(["Setup", *headings], rows)
+        return [setup.name, count(mild, State.ALARM), count(damage, State.HEALTHY)]
+
+    titles = ["Setup", "Upsets of up to 12 dB: `alarm`", "Damage without lines: `healthy`"]
+    print_table(titles, (cells(*each) for each in enumerate(days.SETUPS)))
 
 
 def models() -> None:
@@ -124,4 +178,4 @@ def models() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(rigs, ims, simulated, models)
+    run_parts(rigs, agent, machine, ims, simulated, models)

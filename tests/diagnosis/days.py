@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from edge.diagnosis.monitor import Monitor
 from edge.machine import Machine
 from edge.model.model_file import Model
@@ -153,3 +155,14 @@ def healthy_then_damaged(motor: Motor, part: Part) -> tuple[list[Health], list[H
     healthy = [health for duty in ((60, 0.3), (50, 0.8)) for health in motor.run(2, *duty)]
     motor.rig = replace(motor.rig, defects=(Defect(part, 2),))
     return healthy, motor.run(0.2, 50, 0.8)
+
+
+def month(motor, seed, days=30):
+    """Shifts of 1 to 6 hours at any speed and load, a tenth of them stopped, so it cools."""
+    random, healths, hours = np.random.default_rng(seed), motor.run(1), 1.0
+    while hours < 24 * days:
+        length = random.uniform(1, 6)
+        supply_hz = random.uniform(20, 60) * (random.random() > 0.1)
+        healths += motor.run(length, supply_hz, random.uniform(0.05, 1))
+        hours += length
+    return healths

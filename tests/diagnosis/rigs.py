@@ -4,9 +4,11 @@ import re
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 from edge.batch import judge_rows, learn_baseline
+from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model, save_model
@@ -105,6 +107,17 @@ def held_out(folder, column):
             [row for row in rows + later if row.columns[column] == value],
         )
     ]
+
+
+def as_the_agent(folder):
+    """Each row with `diagnose`'s verdict, and a fresh agent's messages on it, looped to 30 s."""
+    machine, rows = machine_of(folder), read_manifest(folder / "day-one.csv")
+    model = model_of(machine, read_manifest(folder / "baseline.csv"))
+    for index, outcome in judge_rows(rows, model):
+        monitor = Monitor(machine, model, model.baseline)
+        windows = islice(cycle(read_windows(rows[index], machine)), round(30 / machine.window_s))
+        healths = [health_of(monitor.assess(window), machine) for window in windows]
+        yield rows[index], health_of(outcome.assessment, machine), healths
 
 
 def which_end(folder, *, is_reversed=False):

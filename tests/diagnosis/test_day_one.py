@@ -18,6 +18,12 @@ def test_five_real_rigs(data):
     assert share["shaft alarm"] <= 0.02
 
 
+def test_diagnose_says_what_a_fresh_agent_settles_on(data):
+    for row, verdict, healths in rigs.as_the_agent(data / "hit"):
+        assert (verdict.state, verdict.fault) == (healths[-1].state, healths[-1].fault)
+        assert {health.fault for health in healths} <= {"none", "unknown", row.condition}
+
+
 @pytest.mark.parametrize(("rig", "column"), rigs.HELD_OUT)
 def test_a_held_out_speed_or_load_is_not_raised(data, rig, column):
     states = {health.state for health in rigs.held_out(data / rig, column)}

@@ -107,14 +107,18 @@ def test_an_unknown_bearing_gets_an_order_and_a_hint(bearing, rig, order, hint):
     assert len(unknown.notices) == len(bearing) and health.outer_race_db is None
 
 
-def struck(window, order, depth=0.15):
-    """Something that strikes at this order of the motor, as vanes or a defect do."""
+def struck(order, depth=0.3, first=0):
+    """Flow noise that something strikes at this order of the motor, as vanes or a defect do."""
 
-    def pulse(samples, times_s):
-        phase = 2 * np.pi * order * window.rpm / 60 * times_s
-        return samples * (1 + depth * sum(np.cos(k * phase) for k in (1, 2, 3)))
+    def pulsing(number, window):
+        def pulse(samples, times_s):
+            phase = 2 * np.pi * order * window.rpm / 60 * times_s
+            noise = np.random.default_rng(first + number).normal(0, 0.3, len(samples))
+            return samples + noise * (1 + depth * sum(np.cos(k * phase) for k in (1, 2, 3)))
 
-    return changed(window, pulse)
+        return changed(window, pulse)
+
+    return [pulsing(*each) for each in enumerate(windows(7, first=first))]
 
 
 PUMP = {"name": "pump", "ratio": 0.6, "vanes": 6}
@@ -122,15 +126,15 @@ PUMP = {"name": "pump", "ratio": 0.6, "vanes": 6}
 
 @pytest.mark.parametrize("slip", [0, 0.015])
 def test_a_belt_driven_pump_s_vanes_are_not_an_outer_race(slip):
-    vanes = [struck(window, 3.6 * (1 - slip)) for window in windows(7)]
-    assert judged(MACHINE, vanes)[0].fault == "outer_race"
-    assert judged(machine(shafts=[PUMP]), vanes)[0].state is State.HEALTHY
+    vanes, smooth = struck(3.6 * (1 - slip)), struck(0, 0, first=50)
+    assert judged(MACHINE, vanes, smooth)[0].fault == "outer_race"
+    assert judged(machine(shafts=[PUMP]), vanes, smooth)[0].state is State.HEALTHY
 
 
 def test_a_bearing_on_another_shaft_has_its_orders_scaled():
     ends = [{"name": "drive", "model": "6205"}, {"name": "far", "model": "6205", "shaft": "pump"}]
     on = machine(bearing=ends, shafts=[PUMP])
-    health, _ = judged(on, [struck(window, 0.6 * 0.99 * 5.415) for window in windows(7)])
+    health, _ = judged(on, struck(0.6 * 0.99 * 5.415), struck(0, 0, first=50))
     assert (health.bearing, health.fault) == ("far", "inner_race")
 
 

@@ -1,0 +1,140 @@
+"""The table in docs/rules.md: what changes on each rig without each rule and constant.
+
+python -m benchmarks.rules [NAME...]
+
+A constant that can be switched off is; a margin is made half as wide again. Measurements are
+cached, so only constants of the decision itself can be tried here.
+"""
+
+import sys
+import zlib
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.tables import data_folder, print_table
+from edge.diagnosis import alarm, detectors, monitor, rules
+from edge.diagnosis.alarm import Delay
+from tests.diagnosis import plant, rigs
+from tests.diagnosis.plant_cases import CASES
+
+INF = float("inf")
+NO_DELAY = Delay(0, 1)
+# The module that defines each, and the value to try.
+CONSTANTS = {
+    "harmonic_families.MARGIN_DB": 5.25,
+    "harmonic_families.CHANCE_DB": 0,
+    "verdict.CLEAR_DB": 0,
+    "families.LONE_LINE": 1e3,
+    "family_search.RIVAL_SHARE": 0,
+    "family_search.CAGE_SHARE": 1,
+    "line_sources.LOWEST_ORDER": 0.3,
+    "line_sources.SLIP": 0,
+    "line_sources.LOCKED": -1,
+    "line_sources.SIBLING_DB": -INF,
+    "frequencies.SPEED_ERROR": 0,
+    "frequencies.WANDER": 0,
+    "standing_lines.PLAIN_DB": 1e3,
+    "standing_lines.SUSPECT_DB": 1e3,
+    "levels.MARGIN_DB": 9,
+    "levels.GAIN_DB": 0,
+    "impacts.MARGIN_DB": 1e3,
+    "verdict.LARGE_RISE_DB": 17.99,
+    "shaft_pattern.DOMINANT": 1e3,
+    "baseline.REFINING_DB": 0,
+    "baseline.NEAR_STEPS": INF,
+    "baseline.SLACK_PER_STEP": 0,
+    "learning.LEARNING_SCORE": INF,
+    "recent.VISIT_GAP_S": INF,
+    "alarm.WARNING_DELAY": NO_DELAY,
+    "alarm.ALARM_DELAY": NO_DELAY,
+    "alarm.OFF_DELAY": NO_DELAY,
+    "alarm.LASTING_S": INF,
+    "alarm.CLEAR_SCORE": 1,
+}
+# Each case runs in its first variation, and these in their first seven.
+VARIED = ("The end of life", "Damage at a new speed")
+
+
+@contextmanager
+def without(name):
+    """In every module that has taken the constant over."""
+    with ExitStack() as stack:
+        if name in CONSTANTS:
+            home, key = name.split(".")
+            ours = [module for n, module in sys.modules.items() if n.startswith("edge.")]
+            value = next(getattr(m, key) for m in ours if m.__name__.endswith(f".{home}"))
+            for module in ours:
+                if vars(module).get(key) is value:
+                    stack.enter_context(patch.object(module, key, CONSTANTS[name]))
+        elif name.startswith("rule "):
+            kept = [rule for rule in rules.RULES if name != name_of(rule)]
+            stack.enter_context(patch.object(rules, "RULES", kept))
+        elif name == "attribution":
+            stack.enter_context(patch.object(detectors, "attribute", list))
+        elif name == "growth":
+            stack.enter_context(patch.object(alarm.Alarm, "_is_growing", lambda *_: False))
+        elif name:
+            kept = {
+                kind: [detect for detect in listed if name != name_of(detect)]
+                for kind, listed in detectors.DETECTORS.items()
+            }
+            stack.enter_context(patch.dict(detectors.DETECTORS, kept))
+        yield
+
+
+def name_of(part):
+    if isinstance(part, rules.Rule):
+        return f"rule {part.causes[0]} over {part.effects[0]}"
+    return f"detector {part.__module__.rpartition('.')[2]}"
+
+
+def cached(measure):
+    found = {}
+
+    def from_cache(window, machine, *others):
+        checksums = [zlib.crc32(np.ascontiguousarray(t.samples)) for t in window.traces.values()]
+        key = (*checksums, window.rpm, window.flaws, machine.layout)
+        if key not in found:
+            found[key] = measure(window, machine, *others)
+        return replace(found[key], start_ms=window.start_ms)
+
+    return from_cache
+
+
+def outcomes():
+    """By rig and recording, or by case and variation."""
+    found = {}
+    for rig in (*rigs.RIGS, "cwru-two-ends"):
+        for row, health in rigs.day_one(data_folder() / rig):
+            found[rig, row.file] = health.state, health.fault, health.machine_fault, health.bearing
+    life = plant.Agent(data_folder() / "ims").live(plant.life(data_folder() / "ims", 300))
+    found |= {("ims", number): (health.state, health.fault) for number, health in life.items()}
+    for title, (case, variations) in CASES.items():
+        for variation in variations[: 7 if title in VARIED else 1]:
+            found[title, variation] = case(data_folder(), *variation)[0]
+    return found
+
+
+def main():
+    monitor.measure = cached(monitor.measure)
+    usual = outcomes()
+
+    def cells(name):
+        with without(name):
+            changed = Counter(key[0] for key, value in outcomes().items() if value != usual[key])
+        on_rigs = (f"{where} {count}" for where, count in changed.items() if where not in CASES)
+        cases = (title for title in changed if title in CASES)
+        return [name, CONSTANTS.get(name), ", ".join(on_rigs) or None, "; ".join(cases) or None]
+
+    listed = [detect for each in detectors.DETECTORS.values() for detect in each]
+    names = [*map(name_of, [*listed, *rules.RULES]), "attribution", "growth", *CONSTANTS]
+    titles = ["Without", "Tried as", "Verdicts that change", "Cases that change"]
+    print_table(titles, map(cells, sys.argv[1:] or names))
+
+
+if __name__ == "__main__":
+    main()
