@@ -1,7 +1,5 @@
 """Running a full-integer TFLite graph."""
 
-import platform
-
 import numpy as np
 
 from edge.window import FloatArray
@@ -11,11 +9,8 @@ class Graph:
     """One int8 vector in and one out, taken and given as floats."""
 
     def __init__(self, content: bytes) -> None:
-        # The same choice as the install's markers. Imported here: a baseline alone needs neither.
-        if platform.machine() == "armv7l":
-            from tflite_runtime import interpreter as runtime
-        else:
-            from ai_edge_litert import interpreter as runtime
+        # Imported here, as a baseline alone does not need it.
+        from ai_edge_litert import interpreter as runtime
 
         self.content = content
         # The built-in kernels are quick enough, and round alike on every runtime and processor.

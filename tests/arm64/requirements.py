@@ -7,5 +7,5 @@ from importlib import metadata
 settings = ConfigParser()
 settings.read("setup.cfg")
 names = set(re.findall(r"^[\w-]+", settings["options"]["install_requires"], re.MULTILINE))
-for name in sorted(names - {"spidev", "tflite-runtime"}):
+for name in sorted(names - {"spidev"}):
     print(f"{name}=={metadata.version(name)}")

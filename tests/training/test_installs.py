@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.model.model_file import load_model
 from edge.recordings.manifest import append_rows, read_manifest
 from tests import rig
 from tests.broker import HOST, Broker, Subscriber
@@ -20,17 +19,6 @@ from tests.training.conftest import MACHINE, QUICK
 from trainer.examples import load_examples
 
 CHECKOUT = Path(__file__).parents[2]
-OLD_RUNTIME = """
-import json, platform, sys
-from pathlib import Path
-import numpy as np
-platform.machine = lambda: "armv7l"
-from edge.model.model_file import load_model
-networks = load_model(Path(sys.argv[1])).networks
-assert np.__version__ < "2" and "tflite_runtime" in sys.modules
-predictions = map(networks.predict, np.load(sys.argv[2]))
-print(json.dumps([[each.fault, each.grades] for each in predictions]))
-"""
 
 
 class Environment:
@@ -133,20 +121,6 @@ def test_the_base_install_says_how_to_get_the_trainer(pi, command):
     done = pi.run("spallwatch", command, check=False)
     assert done.returncode == 78
     assert "pip install '.[trainer]'" in done.stderr
-
-
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="tflite-runtime ends at Python 3.11")
-def test_the_32_bit_runtime_gives_the_same_classes_and_grades(wheel, model, bench, tmp_path):
-    old = Environment(tmp_path / "old").install("--no-deps", wheel)
-    old.install("tflite-runtime==2.14.0", "numpy<2", "scipy", "pydantic", "pyyaml")
-    features = bench_windows(bench).features
-    np.save(tmp_path / "features.npy", features)
-    theirs = json.loads(
-        old.run("python", "-c", OLD_RUNTIME, model, tmp_path / "features.npy").stdout
-    )
-    networks = load_model(model).networks
-    assert theirs == [[each.fault, each.grades] for each in map(networks.predict, features)]
-    assert len({fault for fault, _ in theirs}) == 3
 
 
 def test_an_unseen_cwru_load_through_the_emulated_chip_to_mosquitto_sub(
