@@ -1,0 +1,186 @@
+# shellcheck shell=bash disable=SC2154
+# Part of install.sh: puts a release into service, and takes it out again if it fails.
+#
+# A new release may rewrite the state in a format that the old one refuses. So the old release's
+# folder gets `saved`: the state and the unit as it left them, which go back with it.
+
+TRIAL_S=30
+TRIAL_WINDOWS=3
+LONGEST_TRIAL_S=600
+stage='' # how far an upgrade has come: stopped, switched, or neither
+
+# A rehearsal leaves the running system alone.
+service() {
+    [[ -n $root ]] || systemctl "$@"
+}
+
+property() {
+    service show --value --property "$1" spallwatch
+}
+
+release_of() {
+    readlink "$home/$1" || true
+}
+
+# Given no release, it removes the link.
+link_release() {
+    if [[ -n $2 ]]; then ln -sfn "$2" "$home/$1"; else rm -f "$home/$1"; fi
+}
+
+install_unit() {
+    cmp -s "$1" "$unit" || install -D -m 644 "$1" "$unit"
+    service daemon-reload
+}
+
+switch_to() {
+    local new=$1 old state_dir old_status
+    old=$(release_of current)
+    if [[ -z $old || $old == "$new" || ! -d $home/$old ]]; then
+        [[ $old == "$new" ]] || link_release current "$new"
+        if [[ $old != "$new" ]] || ! cmp -s "$home/$new/systemd/spallwatch.service" "$unit"; then
+            install_unit "$home/$new/systemd/spallwatch.service"
+            service try-restart spallwatch
+        fi
+        return
+    fi
+
+    state_dir=$(find_state_dir "$new") ||
+        fail "the new release refuses the config, and is not installed. Correct it, and run this again."
+    old_status=$(property StatusText)
+    service_was=$(property ActiveState) older=$(release_of previous) stage=stopped
+    [[ $service_was != active && $service_was != activating ]] || service stop spallwatch
+    save_state "$state_dir" "$home/$old/saved"
+    link_release previous "$old"
+    stage=switched
+    link_release current "$new"
+    install_unit "$home/$new/systemd/spallwatch.service"
+    if [[ $service_was == active ]]; then
+        try_release "$old_status"
+    else
+        [[ $service_was != activating ]] || service start --no-block spallwatch
+        say "The service was not running, so the new release is untried. If it fails: --rollback"
+    fi
+    stage=''
+    rm -rf "${home:?}/$new/saved"
+}
+
+# As the given release reads the service's config.
+find_state_dir() {
+    local config folder
+    config=$(property ExecStart | sed -nE 's/.*spallwatch run ([^;]*) ;.*/\1/p')
+    folder=$("$home/$1/bin/python" -P - "${config:-$root/etc/spallwatch/config.yaml}" <<'END'
+import sys
+from pathlib import Path
+
+from edge.config import AgentConfig
+from edge.errors import InputError
+from edge.settings import load_settings
+
+try:
+    print(load_settings(Path(sys.argv[1]), AgentConfig).state_dir)
+except InputError as error:
+    sys.exit(str(error))
+END
+    ) || return
+    realpath -m "$root${folder#"$root"}"
+}
+
+save_state() {
+    local state_dir=$1 saved=$2
+    rm -rf "$saved" "$saved.new"
+    mkdir -m 700 "$saved.new"
+    if [[ -d $state_dir ]] && ! cp -a "$state_dir" "$saved.new/state"; then
+        rm -rf "$saved.new"
+        fail "cannot copy $state_dir, so the new release is not installed. Is the disk full?"
+    fi
+    echo "$state_dir" >"$saved.new/state-dir"
+    [[ ! -e $unit ]] || cp "$unit" "$saved.new/"
+    sync -f "$saved.new"
+    mv "$saved.new" "$saved"
+}
+
+# Being ready is not enough: it must go on to measure, and a sensor that worked must still work.
+try_release() {
+    local old_status=$1 since
+    since=$(date +@%s.%6N)
+    say "Trying the new release for $TRIAL_S s."
+    if ! service start spallwatch || ! keeps_measuring ||
+        [[ $(property StatusText) == sensor_fault* && $old_status != sensor_fault* ]]; then
+        journalctl --unit spallwatch --since "$since" --lines 20 --output cat --no-pager >&2 || true
+        fail "the new release failed its trial. The end of its log is above."
+    fi
+}
+
+# The agent feeds the watchdog once for each window.
+keeps_measuring() {
+    local start_s=$SECONDS windows=0 run fed last_fed
+    run=$(property InvocationID) last_fed=$(property WatchdogTimestampMonotonic)
+    # Only windows at the trial's end count, so a hang at any time before is noticed.
+    while ((windows < TRIAL_WINDOWS)); do
+        sleep 1
+        [[ $(property ActiveState) =~ ^(active|reloading)$ ]] || return 1
+        [[ $(property InvocationID) == "$run" ]] || return 1
+        ((SECONDS - start_s < LONGEST_TRIAL_S)) || return 1
+        fed=$(property WatchdogTimestampMonotonic)
+        if [[ $fed != "$last_fed" ]] && ((SECONDS - start_s >= TRIAL_S - TRIAL_WINDOWS)); then
+            windows=$((windows + 1))
+        fi
+        last_fed=$fed
+    done
+}
+
+# Runs at every exit, so that Ctrl-C or a dropped SSH session leaves the old release running too.
+undo_unfinished_upgrade() {
+    [[ -n $stage ]] || return 0
+    [[ $stage != switched ]] || restore_previous "$older"
+    [[ $service_was != active && $service_was != activating ]] || start_again
+}
+
+roll_back() {
+    [[ -d $home/previous/saved ]] || fail "no earlier release is saved to go back to."
+    trap '' HUP INT PIPE TERM
+    service_was=$(property ActiveState)
+    restore_previous ''
+    [[ $service_was == inactive || -n $root ]] || start_again
+}
+
+start_again() {
+    if service start spallwatch; then
+        say "The old release is running again."
+    else
+        fail "the old release does not start either: see journalctl -u spallwatch."
+    fi
+}
+
+# The link moves last, so after a power cut --rollback does it all again.
+restore_previous() {
+    local new_previous=$1 old saved state_dir aside
+    old=$(release_of previous)
+    saved=$home/$old/saved
+    state_dir=$(<"$saved/state-dir")
+    [[ ! -e $unit ]] || service stop spallwatch
+    if [[ -d $state_dir ]]; then
+        install -d "$root/var/lib/spallwatch-rolled-back"
+        aside=$(mktemp -d "$root/var/lib/spallwatch-rolled-back/$(date +%F-%H%M%S)-XXX")
+        # Entry by entry, as the folder may be a mount point.
+        find "$state_dir" -mindepth 1 -maxdepth 1 -exec mv -t "$aside" {} +
+    fi
+    if [[ -d $saved/state ]]; then
+        # Links need no room, which a failing release may have used up.
+        cp -alT "$saved/state" "$state_dir" 2>/dev/null || cp -aT "$saved/state" "$state_dir"
+        sync -f "$state_dir"
+    fi
+    [[ ! -e $saved/spallwatch.service ]] || install_unit "$saved/spallwatch.service"
+    link_release current "$old"
+    link_release previous "$new_previous"
+    rm -rf "$saved"
+    say "Rolled back to $old, with the state that it had before the upgrade."
+    [[ -z ${aside:-} ]] || say "The newer release's state is in $aside."
+}
+
+remove_unused_releases() {
+    local each
+    for each in "$home"/release-*; do
+        [[ $each -ef $home/current || $each -ef $home/previous ]] || rm -rf "$each"
+    done
+}
