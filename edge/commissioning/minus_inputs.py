@@ -53,7 +53,8 @@ def _judge(pin: str, code: int, vref_volts: float) -> CheckResult:
     volts = code * vref_volts / CODES
     limit = f"(limit {MOST_MINUS_VOLTS:g} V)"
     if code == CODES - 1 and volts <= MOST_MINUS_VOLTS:
-        return CheckResult(STEP, True, f"{pin} not measured, as it is over vref_volts {limit}")
+        detail = f"{pin} not measured, as it is over vref_volts {limit}"
+        return CheckResult(STEP, True, detail, "Use a voltmeter.", warns=True)
     return CheckResult(
         STEP,
         volts <= MOST_MINUS_VOLTS,

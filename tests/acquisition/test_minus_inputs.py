@@ -32,7 +32,9 @@ def test_the_minus_pin_must_stay_under_its_limit(rest_volts, hum_volts, passes):
 
 
 def test_a_pin_beyond_a_low_reference_is_not_given_a_voltage():
-    assert "not measured" in checked(1.65, vref_volts=1).detail
+    result = checked(1.65, vref_volts=1)
+    assert result.warns
+    assert "not measured" in result.detail
 
 
 @pytest.mark.parametrize(("fault", "words"), [("miso_high", "framing"), ("timeout", "timed out")])
