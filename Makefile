@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 SOURCES = setup.cfg setup.py edge/features/_sift.c
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint test-arm64 bench
+.PHONY: demo test lint test-arm64 test-systemd bench
 
 demo: $(VENV)/trainer.installed
 	$(BIN)/spallwatch demo
@@ -18,8 +18,14 @@ lint: $(VENV)/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-arm64: $(VENV)/dev.installed
+test-arm64: $(VENV)/dev.installed debian-packages
+	$(call apt_install,$(strip $(call missing,qemu-aarch64-static,qemu-user-static) \
+		$(call missing,aarch64-linux-gnu-gcc,gcc-aarch64-linux-gnu)))
 	PATH="$(abspath $(BIN)):$$PATH" tests/arm64/run
+
+test-systemd: $(VENV)/dev.installed
+	$(call apt_install,$(call missing,debootstrap,debootstrap debian-archive-keyring python3-venv))
+	$(SUDO) $(BIN)/python -B -m pytest -xv -rP -p no:cacheprovider --timeout 1800 tests/systemd/life_cycle.py
 
 bench: $(VENV)/dev.installed debian-packages
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
@@ -41,10 +47,11 @@ tests/node/node_modules: tests/node/package.json | debian-packages
 
 # The Debian package of each program that the tests call and cannot find.
 missing = $(if $(shell PATH="$$PATH:/usr/sbin" command -v $(1)),,$(2))
+apt_install = $(if $(1),$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1))
 MISSING = $(strip $(call missing,mosquitto,mosquitto) $(call missing,mosquitto_sub,mosquitto-clients) \
 	$(call missing,npm,npm) $(call missing,openssl,openssl) $(call missing,systemd-analyze,systemd) \
 	$(call missing,pgrep,procps) $(call missing,prometheus-mqtt-exporter,prometheus-mqtt-exporter))
 
 .PHONY: debian-packages
 debian-packages:
-	$(if $(MISSING),$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(MISSING))
+	$(call apt_install,$(MISSING))

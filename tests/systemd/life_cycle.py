@@ -1,0 +1,318 @@
+"""Install, service, upgrades and uninstall under a real systemd: `make test-systemd`.
+
+The tests share one scratch system and run in order. Its ADC is emulated, and it has no network.
+The file's name keeps it out of `make test`, as it needs root and takes long.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from edge.model.model_file import load_model
+from tests import rig
+from tests.systemd.pins import PINS
+from tests.systemd.system import HERE, System, wait_until
+
+CHECKOUT = HERE.parents[1]
+STORED = CHECKOUT / "tests/released/format-1"
+RELEASED = "046af74"
+CONFIG = "/etc/spallwatch/config.yaml"
+CONFIG_TXT, CMDLINE = "dtparam=audio=on\n[cm4]\notg_mode=1\n", "console=tty1 rootwait\n"
+HELD_WARNING = "warning (outer_race)"  # by the stored state; a lost baseline would never say so
+
+# Each is added to a file of the release. All leave state that no release can open.
+SPOIL_STATE = """
+from pathlib import Path
+def notify_ready(silence_s, ready=notify_ready):
+    for path in Path("/var/lib/spallwatch").rglob("*.json"):
+        path.write_text('{"format_version": 99}')
+    ready(silence_s)
+"""
+FAULTS = {
+    "exits before it is ready": ("service/notify.py", "def notify(*_): raise SystemExit(1)"),
+    "dies when it measures": ("service/notify.py", "def feed_watchdog(): raise SystemExit(1)"),
+    "hangs after some windows": (
+        "service/notify.py",
+        "import itertools, time\n"
+        "def feed_watchdog(fed=itertools.count(), feed=feed_watchdog):\n"
+        "    feed() if next(fed) < 20 else time.sleep(1000)",
+    ),
+    "cannot read the ADC": ("sources/adc.py", "def _framing_problem(words): return 'broken'"),
+}
+
+
+def call(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def lay_out(root, scratch):
+    """A bundle, two copies of the source, a package index and a Pi's boot files."""
+    arch = call("dpkg", "--print-architecture", text=True).strip()
+    bundle = call(CHECKOUT / "systemd/bundle.sh", "trixie", "--arch", arch, "--out", scratch)
+    with tarfile.open(bundle.decode().strip()) as archive:
+        archive.extractall(root / "srv", filter="data")
+    next(root.glob("srv/spallwatch-*")).rename(root / "srv/bundle")
+    unwanted = shutil.ignore_patterns(".*", "build", "dist", "tests", "*.so", "__pycache__")
+    shutil.copytree(CHECKOUT, root / "srv/source", ignore=unwanted)
+    (root / "srv/released").mkdir()
+    call("tar", "-xC", root / "srv/released", input=call("git", "archive", RELEASED, cwd=CHECKOUT))
+
+    index = root / "srv/index"
+    shutil.copytree(root / "srv/bundle/wheels", index, ignore=shutil.ignore_patterns("sp*"))
+    download = [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "--dest", index]
+    call(*download, *(f"{name}=={PINS[name]}" for name in ("setuptools", "spidev")))
+    offer_newer(index, "rich")
+    (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /srv/index\n")
+    (root / "boot/firmware").mkdir()
+    (root / "boot/firmware/config.txt").write_text(CONFIG_TXT)
+    (root / "boot/firmware/cmdline.txt").write_text(CMDLINE)
+
+
+def offer_newer(index, name):
+    """The same wheel under a higher version, which only a pin keeps out."""
+    (wheel,) = index.glob(f"{name}-*.whl")
+    with (
+        zipfile.ZipFile(wheel) as old,
+        zipfile.ZipFile(index / wheel.name.replace(PINS[name], "999"), "w") as new,
+    ):
+        for member in old.namelist():
+            content = old.read(member)
+            if ".dist-info/" in member:
+                content = content.replace(PINS[name].encode(), b"999")
+            new.writestr(member.replace(PINS[name], "999"), content)
+
+
+@pytest.fixture(scope="module")
+def system():
+    assert os.geteuid() == 0, "the scratch system needs root"
+    base = CHECKOUT / "build/systemd/base"
+    if not (base / "scratch-root").exists():
+        shutil.rmtree(base, ignore_errors=True)
+        base.mkdir(parents=True)
+        call(HERE / "make-root", base)
+    with tempfile.TemporaryDirectory(dir=base.parent) as scratch:
+        root = Path(scratch, "root")
+        call("cp", "-a", base, root)
+        lay_out(root, scratch)
+        system = System(root)
+        try:
+            system.boot()
+            print(system.run("systemctl --version | head -1; python3 --version").output)
+            yield system
+        finally:
+            system.cut_power()
+
+
+@pytest.fixture(autouse=True)
+def log_on_failure(system, request):
+    yield
+    if request.session.testsfailed:
+        print(system.log()[-5000:])
+
+
+def configure(system, **source):
+    """The stored model, and its stored recording of a damaged bearing, over and over."""
+    folder = system.root / "etc/spallwatch"
+    for name in ("model.spall", "recording.npz"):
+        shutil.copy(STORED / name, folder)
+    (folder / "played.csv").write_text("file\n" + "recording.npz\n" * 1000)
+    source = rig.adc_source(load_model(STORED / "model.spall").machine, **source)
+    settings = {"id": "old", "model": "model.spall", "mqtt": {"host": "127.0.0.1"}}
+    rig.write_yaml(folder / "config.yaml", settings | {"speed": {"rpm": 2957}, "source": source})
+
+
+def receive(system, topic):
+    return system.run(f"mosquitto_sub -h 127.0.0.1 -t spallwatch/old/{topic} -C 1 -W 60").output
+
+
+def wait_for_status(system, start):
+    wait_until(lambda: system.unit("StatusText").startswith(start), start)
+
+
+def current(system):
+    return (system.root / "opt/spallwatch/current").readlink().name
+
+
+def releases(system):
+    return {path.name for path in system.root.glob("opt/spallwatch/release-*")}
+
+
+def assert_pinned(system):
+    listed = system.run("/opt/spallwatch/current/bin/python -m pip list --format json").output
+    found = {
+        re.sub("[_.]", "-", each["name"].lower()): each["version"] for each in json.loads(listed)
+    }
+    wanted = {name: PINS[name] for name in PINS.keys() - {"pip", "setuptools"}}
+    assert {name: found[name] for name in found.keys() - {"pip", "spallwatch"}} == wanted
+
+
+def test_a_bundle_installs_with_no_network_index_or_compiler(system):
+    assert system.run("ip -brief link | cut -d' ' -f1").output == "lo"
+    system.run("mv /srv/index /srv/no-index; mv /srv/debs /srv/no-debs")
+    system.run("useradd engineer")
+    said = system.run("SUDO_USER=engineer /srv/bundle/systemd/install.sh --yes").output
+    system.run("mv /srv/no-index /srv/index; mv /srv/no-debs /srv/debs")
+
+    assert "Next:" in said
+    assert system.run("command -v gcc", check=False).returncode
+    assert_pinned(system)
+    assert (system.unit("UnitFileState"), system.unit("ActiveState")) == ("disabled", "inactive")
+    assert "24000" in (system.root / "etc/spallwatch/machine.yaml").read_text()
+
+
+def test_without_its_device_it_says_why_and_keeps_trying(system):
+    configure(system, device="/dev/spidev0.0")
+    assert system.run("systemctl start spallwatch", check=False).returncode
+    wait_until(lambda: int(system.unit("NRestarts")) >= 1, "a restart")
+    assert "status=69" in system.log()
+    assert "dtparam=spi=on" in system.log()
+    assert "dtparam=spi=on" in json.loads(receive(system, "info"))["start_problem"]
+    system.run("systemctl stop spallwatch")
+
+
+def test_it_notifies_and_publishes_from_its_sandbox(system):
+    configure(system, emulate="played.csv")
+    system.run("systemctl enable --now spallwatch")
+    assert (system.unit("Type"), system.unit("ActiveState")) == ("notify", "active")
+    wait_for_status(system, "learning")
+    assert json.loads(receive(system, "health"))["device_status"] != 1
+    assert system.run(f"ps -o user:20= {system.unit('MainPID')}").output == "spallwatch"
+    checked = system.run(f"runuser -u engineer spallwatch check {CONFIG}", check=False).output
+    assert re.search(r"^ok +device .*running agent's", checked, re.M), checked
+    assert re.search(r"^ok +read back", checked, re.M), checked
+
+
+def test_a_second_install_leaves_it_running(system):
+    run = system.unit("InvocationID")
+    assert "Installing" not in system.run("/srv/bundle/systemd/install.sh --yes").output
+    assert system.unit("InvocationID") == run
+
+
+def test_a_reload_takes_the_model_without_a_restart(system):
+    run = system.unit("InvocationID")
+    system.run("systemctl reload spallwatch")
+    wait_until(lambda: "Took the new model" in system.log(), "the reload")
+    assert system.unit("InvocationID") == run
+
+
+def test_the_watchdog_spares_a_working_agent_and_replaces_a_hung_one(system):
+    run, pid = system.unit("InvocationID"), system.unit("MainPID")
+    wait_until(lambda: int(system.run(f"ps -o etimes= {pid}").output) > 45, "45 s of running")
+    assert system.unit("InvocationID") == run
+    system.run(f"kill -STOP {pid}")
+    wait_until(lambda: system.unit("InvocationID") != run, "a restart")
+    wait_until(lambda: system.unit("ActiveState") == "active", "the new agent")
+    assert "Watchdog timeout" in system.log()
+
+
+def test_it_comes_back_after_a_power_cut(system):
+    system.cut_power()
+    system.boot()
+    assert system.unit("ActiveState") == "active"
+    assert json.loads(receive(system, "health"))["device_status"] != 1
+
+
+def test_an_upgrade_from_source_gets_its_compiler_and_the_pinned_versions(system):
+    old, run = current(system), system.unit("InvocationID")
+    system.run("/srv/source/systemd/install.sh --yes")
+    assert current(system) != old
+    assert releases(system) == {old, current(system)}
+    assert system.unit("InvocationID") != run
+    assert system.unit("ActiveState") == "active"
+    assert_pinned(system)
+
+
+def test_uninstall_leaves_only_the_config_and_the_state(system):
+    said = system.run("/opt/spallwatch/current/systemd/install.sh --uninstall --yes").output
+
+    assert system.unit("LoadState") == "not-found"
+    assert system.run("pgrep -u spallwatch", check=False).returncode == 1
+    assert receive(system, "status") == "offline"
+    find = "find /etc /opt /usr /var/lib -name '*spallwatch*' | sort"
+    assert system.run(find).output.split() == ["/etc/spallwatch", "/var/lib/spallwatch"]
+    assert list(system.root.glob("var/lib/spallwatch/playback/*.json"))
+    assert (system.root / "boot/firmware/config.txt").read_text() == CONFIG_TXT
+    assert (system.root / "boot/firmware/cmdline.txt").read_text() == CMDLINE
+
+    system.run("\n".join(re.findall("sudo (.*)", said)).replace("sudo ", ""))
+    assert system.run(f"{find}; grep spallwatch /etc/passwd /etc/group || true").output == ""
+
+
+def test_the_released_version_installs_and_holds_its_stored_warning(system):
+    system.run("/srv/released/systemd/install.sh --yes")
+    configure(system, emulate="played.csv")
+    state = system.root / "var/lib/spallwatch/playback"
+    shutil.copytree(STORED, state, ignore=shutil.ignore_patterns("*.spall", "*.npz"))
+    system.run("chown -R spallwatch: /var/lib/spallwatch; systemctl enable --now spallwatch")
+    wait_for_status(system, HELD_WARNING)
+
+
+def assert_the_released_version_runs(system, release):
+    assert current(system) == release
+    assert releases(system) == {release}
+    assert system.unit("ActiveState") == "active"
+    assert system.unit("NeedDaemonReload") == "no"
+    system.run(
+        "cmp /srv/released/systemd/spallwatch.service /etc/systemd/system/spallwatch.service"
+    )
+    wait_for_status(system, HELD_WARNING)
+    health = json.loads(receive(system, "health"))
+    assert (health["learning_percent"], health["device_status"]) == (100, 0)
+    assert system.run("find /var/lib/spallwatch ! -user spallwatch").output == ""
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_release_that_fails_is_rolled_back_with_the_state(system, fault):
+    old = current(system)
+    system.run("rm -rf /srv/faulty; cp -r /srv/source /srv/faulty")
+    for name, text in (("service/notify.py", SPOIL_STATE), FAULTS[fault]):
+        with (system.root / "srv/faulty/edge" / name).open("a") as file:
+            file.write(f"{text}\n")
+    done = system.run("/srv/faulty/systemd/install.sh --yes", check=False)
+    print(done.output)
+
+    assert done.returncode == 1
+    assert "failed its trial" in done.output
+    assert_the_released_version_runs(system, old)
+    aside = re.search(r"state is in /(\S+)\.", done.output)[1]
+    assert '"format_version": 99' in (system.root / aside / "playback/alarm.json").read_text()
+
+
+def test_an_upgrade_that_loses_its_terminal_is_rolled_back(system):
+    old = current(system)
+    with system.start("exec setsid --wait /srv/bundle/systemd/install.sh --yes") as install:
+        assert any("Trying" in line for line in install.stdout)
+        wait_until(lambda: system.unit("ActiveState") == "active", "the new release")
+        install.stdout.close()
+        system.run("kill -HUP -- -$(pgrep --oldest --exact install.sh)")
+    assert_the_released_version_runs(system, old)
+
+
+def test_a_config_that_the_new_release_refuses_stops_nothing(system):
+    old, run = current(system), system.unit("InvocationID")
+    system.run(f"echo 'colour: red' >>{CONFIG}")
+    done = system.run("/srv/bundle/systemd/install.sh --yes", check=False)
+    configure(system, emulate="played.csv")
+    assert done.returncode == 1
+    assert "colour" in done.output
+    assert system.unit("InvocationID") == run
+    assert_the_released_version_runs(system, old)
+
+
+def test_a_sound_upgrade_keeps_the_warning_and_can_be_rolled_back(system):
+    old = current(system)
+    print(system.run("/srv/bundle/systemd/install.sh --yes").output)
+    assert current(system) != old
+    assert json.loads(receive(system, "health"))["bearing_state_code"] >= 1
+
+    print(system.run("/opt/spallwatch/current/systemd/install.sh --rollback").output)
+    assert_the_released_version_runs(system, old)
