@@ -27,9 +27,10 @@ STORED = CHECKOUT / "tests/released/format-1"
 RELEASED = "046af74"
 CONFIG = "/etc/spallwatch/config.yaml"
 CONFIG_TXT, CMDLINE = "dtparam=audio=on\n[cm4]\notg_mode=1\n", "console=tty1 rootwait\n"
-HELD_WARNING = "warning (outer_race)"  # by the stored state; a lost baseline would never say so
+# The stored warning grows to this. With its baseline lost, the agent would start to learn instead.
+HELD_ALARM = "alarm (outer_race)"
 
-# Each is added to a file of the release. All leave state that no release can open.
+# Each is added to a file of the release. All leave state that the old release cannot open.
 SPOIL_STATE = """
 from pathlib import Path
 def notify_ready(silence_s, ready=notify_ready):
@@ -247,13 +248,13 @@ def test_uninstall_leaves_only_the_config_and_the_state(system):
     assert system.run(f"{find}; grep spallwatch /etc/passwd /etc/group || true").output == ""
 
 
-def test_the_released_version_installs_and_holds_its_stored_warning(system):
+def test_the_released_version_installs_and_raises_its_alarm(system):
     system.run("/srv/released/systemd/install.sh --yes")
     configure(system, emulate="played.csv")
     state = system.root / "var/lib/spallwatch/playback"
     shutil.copytree(STORED, state, ignore=shutil.ignore_patterns("*.spall", "*.npz"))
     system.run("chown -R spallwatch: /var/lib/spallwatch; systemctl enable --now spallwatch")
-    wait_for_status(system, HELD_WARNING)
+    wait_for_status(system, HELD_ALARM)
 
 
 def assert_the_released_version_runs(system, release):
@@ -264,7 +265,7 @@ def assert_the_released_version_runs(system, release):
     system.run(
         "cmp /srv/released/systemd/spallwatch.service /etc/systemd/system/spallwatch.service"
     )
-    wait_for_status(system, HELD_WARNING)
+    wait_for_status(system, HELD_ALARM)
     health = json.loads(receive(system, "health"))
     assert (health["learning_percent"], health["device_status"]) == (100, 0)
     assert system.run("find /var/lib/spallwatch ! -user spallwatch").output == ""
@@ -284,7 +285,9 @@ def test_a_release_that_fails_is_rolled_back_with_the_state(system, fault):
     assert "failed its trial" in done.output
     assert_the_released_version_runs(system, old)
     aside = re.search(r"state is in /(\S+)\.", done.output)[1]
-    assert '"format_version": 99' in (system.root / aside / "playback/alarm.json").read_text()
+    assert (
+        json.loads((system.root / aside / "playback/alarm.json").read_text())["format_version"] > 1
+    )
 
 
 def test_an_upgrade_that_loses_its_terminal_is_rolled_back(system):
@@ -308,11 +311,23 @@ def test_a_config_that_the_new_release_refuses_stops_nothing(system):
     assert_the_released_version_runs(system, old)
 
 
-def test_a_sound_upgrade_keeps_the_warning_and_can_be_rolled_back(system):
+def test_an_upgrade_with_no_room_to_save_the_state_is_given_up(system):
+    old = current(system)
+    folder = f"/opt/spallwatch/{old}"
+    system.run(f"cp -a {folder} /srv/old; mount -t tmpfs -o size=1G full {folder}")
+    system.run(f"cp -aT /srv/old {folder}; cat /dev/zero >{folder}/filler || true")
+    done = system.run("/srv/bundle/systemd/install.sh --yes", check=False)
+    assert done.returncode == 1
+    assert "Is the disk full?" in done.output
+    assert_the_released_version_runs(system, old)
+    system.run(f"umount --lazy {folder}; systemctl restart spallwatch")
+
+
+def test_a_sound_upgrade_keeps_the_alarm_and_can_be_rolled_back(system):
     old = current(system)
     print(system.run("/srv/bundle/systemd/install.sh --yes").output)
     assert current(system) != old
-    assert json.loads(receive(system, "health"))["bearing_state_code"] >= 1
+    assert json.loads(receive(system, "health"))["bearing_state_code"] == 2
 
     print(system.run("/opt/spallwatch/current/systemd/install.sh --rollback").output)
     assert_the_released_version_runs(system, old)
