@@ -99,7 +99,7 @@ class Clock:
         return Origin(self.boot, min(offsets)) if offsets else None  # the later reading
 
     def origins(self, times_ms: Iterable[int]) -> dict[int, Origin | None]:
-        """Of one message's times. Those that the last one held keep their origin, however old."""
+        """Of one window's times. Those that the last one held keep their origin, however old."""
         held = self._stored.held
         self._stored.held = {ts: held[ts] if ts in held else self.origin(ts) for ts in times_ms}
         return self._stored.held

@@ -1,16 +1,16 @@
-"""The JSON format: health, history, state, status and info under one prefix."""
+"""The JSON format: health, history, state, status, info and components under one prefix."""
 
 import json
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from edge.publish.component_topics import ComponentTopics
 from edge.publish.config import MqttConfig
 from edge.publish.id_conflict import IdConflict
-from edge.publish.link import Link, Will
-from edge.publish.message import to_json
+from edge.publish.link import Answer, Link, Received, Will
+from edge.publish.message import HELD_CODES, Message, to_json
 from edge.publish.session import CANNOT_START, Handler
-
-_STATE_KEYS = ("bearing_state_code", "bearing_fault_code")
 
 
 class JsonSession:
@@ -18,19 +18,24 @@ class JsonSession:
     takes_history = True
     _link: Link
 
-    def __init__(self, config: MqttConfig, agent_id: str, conflict: IdConflict) -> None:
+    def __init__(
+        self, config: MqttConfig, agent_id: str, state_dir: Path, conflict: IdConflict
+    ) -> None:
         self.handlers: dict[str, Handler] = {}
         self._topic = partial(config.topic, agent_id)
         self._conflict = conflict
         self._info: dict[str, Any] = {}
         self._may_read_info = True
         self._retained_state: dict[str, int | None] | None = None
+        self._components = ComponentTopics(self._topic("component"), state_dir)
+        self._awaits_status = True
 
     def will(self) -> Will:
         return Will(self._topic("status"), b"offline", retain=True)
 
     def open(self, link: Link) -> None:
-        self._link = link
+        self._link, self._awaits_status = link, True
+        self._components.open(link)
         self._retained_state = None  # the broker may have lost it, or hold an earlier run's
         # Under MQTT 3.1.1 a forbidden subscription can cost the connection, so it gets one try.
         reads_info, self._may_read_info = self._may_read_info or link.version == "5", False
@@ -58,6 +63,17 @@ class JsonSession:
             info = {key: value for key, value in info.items() if not isinstance(value, dict | list)}
         self._link.publish(topic, to_json(info), retain=True)
 
+    def set_components(self, messages: list[Message]) -> None:
+        self._components.update(messages)
+
+    def send_components(self, is_last: bool) -> bool:
+        """They follow `status`, and take its place among the messages in flight."""
+        return self._awaits_status or self._components.send(is_last)
+
+    def take(self, event: Received | Answer) -> bool:
+        self._awaits_status &= event.topic != self._topic("status")
+        return self._components.take(event)
+
     def tick(self, has_history: bool) -> None:
         if self._conflict.take_turn_to_announce():
             self.send_info(self._info)
@@ -79,7 +95,7 @@ class JsonSession:
         message = json.loads(payload)
         if message["reason"].startswith(CANNOT_START):  # it may not know of a standing alarm
             return
-        state = {key: message[key] for key in _STATE_KEYS}
+        state = {key: message.get(key) for key in HELD_CODES}  # an earlier release's lacks some
         # Once the clock is set, it goes again with the right time.
         if (known := state | {"clock_synced": message["clock_synced"]}) != self._retained_state:
             self._retained_state = known

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple, get_args
 
 import pydantic_core
@@ -9,6 +10,14 @@ import pydantic_core
 from edge.publish.health import Health
 
 SCHEMA_VERSION = 1
+
+# What stands through stops and sensor faults, and is alarmed on.
+HELD_CODES = (
+    "bearing_state_code",
+    "bearing_fault_code",
+    "machine_state_code",
+    "machine_fault_code",
+)
 
 Message = dict[str, Any]
 
@@ -53,7 +62,11 @@ def health_message(
         "state": health.state.label,
         "state_code": health.state,
     }
-    return {field.name: _as_kind(values[field.name], field.kind) for field in FIELDS}
+    return typed(values, FIELDS)
+
+
+def typed(values: dict[str, Any], fields: Iterable[MessageField]) -> Message:
+    return {field.name: _as_kind(values[field.name], field.kind) for field in fields}
 
 
 def to_json(content: dict[str, Any]) -> bytes:

@@ -6,12 +6,14 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from edge.clock import Clock
+from edge.publish.component_health import ComponentHealth
+from edge.publish.component_message import component_message
 from edge.publish.config import MqttConfig
 from edge.publish.credentials import check_credentials
 from edge.publish.health import Health
@@ -22,7 +24,7 @@ from edge.publish.outbox import Outbox
 from edge.publish.reconnector import Reconnector
 from edge.publish.sender import Sender
 from edge.publish.session import Handler, Session
-from edge.publish.stamps import for_outbox
+from edge.publish.stamps import for_waiting
 from edge.window import DeviceStatus
 
 STOP_TIMEOUT_S = 2.0
@@ -55,7 +57,7 @@ class Publisher:
         self._seq = 0
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         # Set by the agent's thread
-        self._intake: deque[Message] = deque()
+        self._intake: deque[list[Message]] = deque()  # a window's health, then its components
         self._info: dict[str, Any] = {}
         self._stop_by: float | None = None
         # Set by the publishing thread
@@ -78,7 +80,10 @@ class Publisher:
         self._wake_reader.close()
         self._wake_writer.close()
 
-    def publish(self, health: Health, ts_ms: int) -> None:
+    def publish(
+        self, health: Health, ts_ms: int, components: Sequence[ComponentHealth] = ()
+    ) -> None:
+        """With no components, what the broker retains of them is left as it is."""
         if not self._thread.is_alive():  # better a restart than a silent agent
             raise RuntimeError("the publishing thread is not running")
         if (id_problem := self._conflict.problem) or self._outbox_has_problem:
@@ -92,7 +97,7 @@ class Publisher:
             clock_synced=self.clock.is_set,
         )
         self._seq += 1
-        self._intake.append(message)
+        self._intake.append([message, *(component_message(each, message) for each in components)])
         self._wake()
 
     def set_info(self, info: dict[str, Any]) -> None:
@@ -145,7 +150,8 @@ class Publisher:
                 waiting = len(self._intake)
                 self.clock.update()  # after those were stamped, so that it knows of any step
                 for _ in range(waiting):
-                    sender.accept(for_outbox(self._intake.popleft(), self.clock))
+                    payload, *components = for_waiting(self._intake.popleft(), self.clock)
+                    sender.accept(payload, components)
                     accepted += 1
                 sender.agent_info = {"boot_id": self.boot_id} | self._info
                 outbox.maintain()
@@ -161,7 +167,7 @@ class Publisher:
 
     def _new_session(self) -> Session:
         if self._config.format == "json":
-            return JsonSession(self._config, self._agent_id, self._conflict)
+            return JsonSession(self._config, self._agent_id, self._state_dir, self._conflict)
         from edge.publish.sparkplug.session import SparkplugSession  # protobuf costs memory
 
         return SparkplugSession(self._config, self._agent_id, self._state_dir, self._conflict)

@@ -1,16 +1,17 @@
 """The work of the publishing thread, which alone touches the outbox and the link."""
 
+import json
 import logging
 import select
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from paho.mqtt.client import topic_matches_sub
 
 from edge.clock import Clock
-from edge.diagnosis.states import FAULT_CODES, State
+from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
 from edge.publish.config import MqttConfig
 from edge.publish.delivery import PACING_STEP_S, THROTTLED, Delivery
 from edge.publish.failures import LIMITS_FIX
@@ -26,6 +27,7 @@ from edge.window import DeviceStatus
 
 IDLE_STEP_S = 0.2
 INFO_INTERVAL_S = 5.0
+LAST_COMPONENTS_S = 0.5
 START_GRACE_S = 10.0  # messages wait this long for the first connection, and still count as live
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,8 @@ class Sender:
         self._link: Link | None = None
         self._delivery: Delivery | None = None
         self._latest: bytes | None = None
+        self._components: Sequence[bytes] = ()
+        self._components_are_new = False
         self._grace_ends_at = time.monotonic() + START_GRACE_S
         self._ignored = 0
         self._denied_topics: set[str] = set()
@@ -59,6 +63,7 @@ class Sender:
             **identity(),
             "state_codes": {state.label: state.value for state in State},
             "fault_codes": FAULT_CODES,
+            "machine_fault_codes": MACHINE_FAULT_CODES,
             "device_status_codes": {status.name.lower(): status.value for status in DeviceStatus},
         }
 
@@ -72,9 +77,9 @@ class Sender:
             return self._delivery.live_waiting > 0
         return self._outbox.last_number > 0 and time.monotonic() < self._grace_ends_at
 
-    def accept(self, payload: bytes) -> None:
+    def accept(self, payload: bytes, components: Sequence[bytes]) -> None:
         self._outbox.add(payload)
-        self._latest = payload
+        self._latest, self._components, self._components_are_new = payload, components, True
 
     def step(self, wake: socket.socket) -> None:
         """Sends what is due, then waits briefly for the broker or for `wake`."""
@@ -91,7 +96,22 @@ class Sender:
         if self._link:
             if self._delivery:
                 self._send_info_if_changed()
+                self._send_last_components(self._link)
             self._session.close()
+
+    def _send_last_components(self, link: Link) -> None:
+        if self._components and not self.has_live_to_send:  # or the broker has had its time
+            self._pass_on_components()
+            deadline = time.monotonic() + LAST_COMPONENTS_S
+            while not link.lost and time.monotonic() < deadline:
+                if not self._session.send_components(is_last=True):
+                    return
+                self._poll(link, PACING_STEP_S)
+
+    def _pass_on_components(self) -> None:
+        payloads = [for_broker(each, self._clock) for each in self._components]
+        self._session.set_components(list(map(json.loads, payloads)))
+        self._components_are_new = False
 
     def _connect(self) -> Link | None:
         reported = self._reconnector.problem
@@ -113,13 +133,11 @@ class Sender:
 
     def _exchange(self, link: Link, wake: socket.socket) -> None:
         if self._session.is_heard:
+            if self._components_are_new or not self._delivery:
+                self._pass_on_components()
             self._send(self._delivery or self._begin(link))
         replaying = self._delivery and self._delivery.is_replaying
-        for event in link.poll(PACING_STEP_S if replaying else IDLE_STEP_S, wake):
-            if isinstance(event, Received):
-                self._receive(event)
-            else:
-                self._note(event)
+        self._poll(link, PACING_STEP_S if replaying else IDLE_STEP_S, wake)
         for payload in self._session.take_missed():
             self._outbox.add(payload)
         if link.lost:
@@ -127,6 +145,14 @@ class Sender:
         elif self._delivery and not self._session.is_heard:
             self._session.close()
             self._drop_link("the primary host went offline")
+
+    def _poll(self, link: Link, timeout_s: float, wake: socket.socket | None = None) -> None:
+        for event in link.poll(timeout_s, wake):
+            is_the_sessions = self._session.take(event)
+            if isinstance(event, Answer):
+                self._note(event, is_the_sessions)
+            elif not is_the_sessions:
+                self._receive(event)
 
     def _begin(self, link: Link) -> Delivery:
         starting = time.monotonic() < self._grace_ends_at
@@ -148,6 +174,7 @@ class Sender:
     def _send(self, delivery: Delivery) -> None:
         self._session.tick(has_history=delivery.history_waiting > 0)
         delivery.send()
+        self._session.send_components(is_last=False)
         if time.monotonic() >= self._info_due_at:
             self._send_info_if_changed()
 
@@ -185,7 +212,7 @@ class Sender:
                         self._ignored,
                     )
 
-    def _note(self, answer: Answer) -> None:
+    def _note(self, answer: Answer, is_the_sessions: bool) -> None:
         if not answer.denial:
             self._denied_topics.discard(answer.topic)
         elif answer.topic not in self._denied_topics:
@@ -198,7 +225,7 @@ class Sender:
                 answer.denial,
                 LIMITS_FIX if is_a_limit else "Allow it in the broker's access list.",
             )
-        is_kept = self._delivery and self._delivery.note(answer)
+        is_kept = is_the_sessions or (self._delivery and self._delivery.note(answer))
         if answer.denial in THROTTLED and not is_kept and self._link:
             self._link.lost = answer.denial  # a new connection sends the retained topics again
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
-from edge.publish.link import Link, Will
+from edge.publish.link import Answer, Link, Received, Will
+from edge.publish.message import Message
 
 CANNOT_START = "the agent cannot start"  # begins the `reason` of the one message that it sends
 
@@ -35,6 +36,15 @@ class Session(Protocol):
     def send_history(self, payloads: list[bytes]) -> list[int]: ...
 
     def send_info(self, info: dict[str, Any]) -> None: ...
+
+    def set_components(self, messages: list[Message]) -> None:
+        """Those of the newest window. They are not replayed, so only the newest matter."""
+
+    def send_components(self, is_last: bool) -> bool:
+        """Sends what is due of them. True while it waits for an answer to go on."""
+
+    def take(self, event: Received | Answer) -> bool:
+        """Sees every event first. True if it needs no handler, or no second try by the caller."""
 
     def tick(self, has_history: bool) -> None: ...
 

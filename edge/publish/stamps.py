@@ -5,6 +5,7 @@ times was read. That key never goes out.
 """
 
 import json
+from collections.abc import Sequence
 
 from edge.clock import Clock, Origin
 from edge.publish.message import Message, to_json
@@ -13,10 +14,18 @@ _ORIGINS = "unset_clock"
 _MARK = f'"{_ORIGINS}":{{'.encode()
 
 
-def for_outbox(message: Message, clock: Clock) -> bytes:
-    times = {k: ts for k, ts in message.items() if k.split("_")[-1] == "ts" and ts is not None}
-    found = clock.origins(times.values())
-    origins = {key: origin for key, ts in times.items() if (origin := found[ts])}
+def for_waiting(messages: Sequence[Message], clock: Clock) -> list[bytes]:
+    """All of one window together, as the clock remembers the times of one call."""
+    found = clock.origins(ts for message in messages for ts in _times(message).values())
+    return [_with_origins(message, found, clock) for message in messages]
+
+
+def _times(message: Message) -> dict[str, int]:
+    return {k: ts for k, ts in message.items() if k.split("_")[-1] == "ts" and ts is not None}
+
+
+def _with_origins(message: Message, found: dict[int, Origin | None], clock: Clock) -> bytes:
+    origins = {key: origin for key, ts in _times(message).items() if (origin := found[ts])}
     if clock.is_set:
         return to_json(_corrected(message, origins, clock) | {"clock_synced": 1})
     return to_json(message | {"clock_synced": 0} | ({_ORIGINS: origins} if origins else {}))

@@ -14,6 +14,7 @@ from edge.clock import uptime_ms
 from edge.config import AgentAddress, AgentConfig
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
+from edge.publish.component_health import ComponentHealth
 from edge.publish.config import MqttConfig
 from edge.publish.health import Health
 from edge.publish.publisher import Publisher
@@ -60,22 +61,23 @@ def _publish(config_file: Path, reason: str, wait_s: float, stack: ExitStack) ->
     if is_held(config.state_dir):  # that agent is well, and must not be put off the broker
         return
     health = Health(state=State.SENSOR_FAULT, reason=reason, device_status=DeviceStatus.FAILURE)
+    components: list[ComponentHealth] = []
     own_dir = None
     if isinstance(config, AgentConfig):
         with suppress(Exception):  # it may be the very thing that failed
             stack.enter_context(holding(config.state_dir))
             own_dir = config.own_dir
-            health = _with_held_alarm(config, reason)
+            health, components = _with_held_alarm(config, reason)
     own_dir = own_dir or Path(stack.enter_context(tempfile.TemporaryDirectory()))
     publisher = Publisher(config.mqtt, config.id, own_dir)
     publisher.set_info({"start_problem": reason})
     with publisher:
         publisher.wait_until_connected(wait_s)
-        publisher.publish(health, time.time_ns() // 1_000_000)
+        publisher.publish(health, time.time_ns() // 1_000_000, components)
 
 
-def _with_held_alarm(config: AgentConfig, reason: str) -> Health:
+def _with_held_alarm(config: AgentConfig, reason: str) -> tuple[Health, list[ComponentHealth]]:
     flaws = (Flaw(DeviceStatus.FAILURE, reason),)
     with ModelFallback(config).open_monitor() as monitor:
         window = Window({}, monitor.machine.window_s, time.time_ns() // 1_000_000, flaws=flaws)
-        return replace(monitor.assess(window), reason=reason)
+        return replace(monitor.assess(window), reason=reason), monitor.components

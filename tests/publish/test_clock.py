@@ -7,7 +7,7 @@ import pytest
 
 from edge import clock
 from edge.clock import Clock
-from edge.publish.stamps import for_broker, for_outbox
+from edge.publish.stamps import for_broker, for_waiting
 from tests.broker import PATIENCE_S, wait_until
 from tests.fake_clock import DAY_MS, FakeClock
 from tests.publish.samples import (
@@ -102,8 +102,8 @@ def test_every_time_of_the_unset_clock_moves_and_no_other(tmp_path, monkeypatch,
     wall = FakeClock(monkeypatch, tmp_path, error_ms)
     times, (shown_ms, true_ms) = Clock(tmp_path), wall.read()
     others = {"old_ts": true_ms - 400 * DAY_MS, "no_ts": None, "volts": shown_ms}
-    waiting = for_outbox(
-        {"ts": shown_ms, "judged_ts": shown_ms - 900, "since_ts": shown_ms} | others, times
+    (waiting,) = for_waiting(
+        [{"ts": shown_ms, "judged_ts": shown_ms - 900, "since_ts": shown_ms} | others], times
     )
     wall.error_ms += 2 * error_ms  # someone sets it by hand, wrongly
     times.update()
@@ -113,7 +113,8 @@ def test_every_time_of_the_unset_clock_moves_and_no_other(tmp_path, monkeypatch,
     assert sent(waiting) == about(right | others)
     for _ in range(3):  # the state began under the wrong clock, and is held over reboots
         now_ms = wall.read()[0]
-        live = sent(for_outbox({"ts": now_ms, "since_ts": shown_ms}, times))
+        messages = [{"ts": now_ms}, {"ts": now_ms, "since_ts": shown_ms}, {"ts": now_ms}]
+        live = sent(for_waiting(messages, times)[1])
         assert (live["ts"], live["since_ts"]) == (now_ms, about(true_ms))
         wall.reboot()
         times = Clock(tmp_path)

@@ -12,7 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.diagnosis.states import FAULT_CODES, State
+from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
+from edge.publish.component_health import ComponentHealth, SensorLevels
+from edge.publish.component_message import LEVEL_FIELDS, READING_FIELDS, VERDICT_FIELDS
 from edge.publish.config import MqttConfig, SparkplugConfig
 from edge.publish.health import Health
 from edge.publish.message import FIELDS, health_message, to_json
@@ -86,7 +88,18 @@ def test_the_manual_has_every_field_and_code():
     assert [row[:3] for row in table("messages.md", "Codes") if row[1].isdigit()] == [
         *(["`state_code`", str(state.value), f"`{state.label}`"] for state in State),
         *(["`fault_code`", str(code), f"`{name}`"] for name, code in FAULT_CODES.items()),
+        *(["`machine_fault_code`", str(c), f"`{n}`"] for n, c in MACHINE_FAULT_CODES.items()),
         *(["`device_status`", str(s.value), f"`{s.name.lower()}`"] for s in DeviceStatus),
+    ]
+
+
+def test_a_components_message_is_whole_and_as_documented():
+    fields = (*VERDICT_FIELDS, *READING_FIELDS)
+    assert {*(f.name for f in fields), "levels"} == ComponentHealth.__annotations__.keys()
+    assert {f.name for f in LEVEL_FIELDS} == SensorLevels.__annotations__.keys()
+    assert table("messages.md", "`component/NAME`") == [
+        [f"`{f.name}`", JSON_TYPES[f.kind] + " or null" * f.nullable, f.unit, f.meaning]
+        for f in (*fields, *LEVEL_FIELDS)
     ]
 
 

@@ -104,6 +104,8 @@ def test_broker_restarted_in_mid_run(broker, proxy, subscriber, tmp_path, protoc
         assert json.loads(retained(broker, STATE)) == {
             "bearing_state_code": 2,
             "bearing_fault_code": 1,
+            "machine_state_code": None,
+            "machine_fault_code": None,
             "ts": START_MS + 39_000,
         }
 

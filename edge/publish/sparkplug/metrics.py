@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from edge.publish.message import FIELDS, Message, MessageField, to_json
+from edge.publish.message import FIELDS, HELD_CODES, Message, MessageField, to_json
 from edge.publish.sparkplug.payload import BAD, GOOD, Metric
 
 DEVICE = "bearing"
 
 # What is known without a sensor belongs to the node, so that it outlives the device's death.
-NODE_FIELDS = tuple(f for f in FIELDS if not f.nullable or f.name.startswith("bearing_"))
+_HELD = (*HELD_CODES, "bearing", "machine_fault")
+NODE_FIELDS = tuple(f for f in FIELDS if not f.nullable or f.name in _HELD)
 DEVICE_FIELDS = tuple(f for f in FIELDS if f not in NODE_FIELDS)
 _COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")
 

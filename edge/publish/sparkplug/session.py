@@ -10,12 +10,15 @@ from typing import Any
 
 from edge.diagnosis.states import State
 from edge.publish.config import NAMESPACE, MqttConfig
+from edge.publish.failures import LIMITS_FIX
 from edge.publish.id_conflict import IdConflict
-from edge.publish.link import Link, Will
+from edge.publish.limits import LARGEST_PACKET_BYTES, Limits
+from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received, Will
 from edge.publish.message import Message
 from edge.publish.packing import deflate, inflate
 from edge.publish.session import Handler
 from edge.publish.sparkplug.bd_seq import BdSeq
+from edge.publish.sparkplug.component_metrics import ComponentMetrics, Detail
 from edge.publish.sparkplug.metrics import (
     DEVICE,
     DEVICE_FIELDS,
@@ -26,6 +29,7 @@ from edge.publish.sparkplug.metrics import (
     info_values,
 )
 from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
+from edge.publish.trial import Trial
 
 # A broker announces a dead host after 1.5 keep-alives; this covers a keep-alive of a minute.
 HOST_DOUBT_S = 90
@@ -48,6 +52,8 @@ class SparkplugSession:
         # Deflated, as a backlog puts tens of thousands of messages here.
         self._recently_sent: deque[tuple[float, bytes]] = deque()
         self._dictionary = b""
+        self._components = ComponentMetrics()
+        self._large_birth = Trial("a birth with every component's metrics", LIMITS_FIX)
         self.handlers: dict[str, Handler] = {}
         self._reset()
 
@@ -55,7 +61,9 @@ class SparkplugSession:
         self.is_heard = self._primary_host is None
         self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
-        self._seq = self._live_ms = 0
+        self._seq = self._live_ms = self._components_ms = 0
+        self._large_birth_ticket: int | None = None
+        self._was_resting = self._has_new_components = False
         self._born_at = 0.0
         self._current: Message = {}  # what the host holds; empty until the births
         self._replayed: Message = {}
@@ -71,6 +79,7 @@ class SparkplugSession:
 
     def open(self, link: Link) -> None:
         self._link = link
+        self._large_birth.note_new_connection()
         self._reset()
         self.handlers = {self._topic("NCMD"): self._on_command}
         # No broker reports denying a QoS 0 message, so listen for our own birth. Under
@@ -95,7 +104,7 @@ class SparkplugSession:
             if not before:
                 self._send_births()
                 continue
-            ts_ms = self._live_time_ms()
+            self._live_ms = ts_ms = _live_time_ms(self._current["ts"], self._live_ms)
             for kind, fields in _DATA if self._device_is_alive else _DATA[1:]:
                 self._send_data(kind, changed_metrics(fields, self._current, before, ts_ms))
             self._settle_device()
@@ -115,6 +124,26 @@ class SparkplugSession:
         before, self._info = self._info, info_values(info)
         if self._current:
             self._send_data("NDATA", info_metrics(self._info, before, now_ms()))
+
+    def set_components(self, messages: list[Message]) -> None:
+        self._components.update(messages)
+        self._has_new_components = True
+
+    def send_components(self, is_last: bool) -> bool:
+        if self._current and self._has_new_components:
+            self._has_new_components = False
+            has_rested = self._was_resting and not self._large_birth.is_resting
+            if self._components.needs_birth or has_rested:
+                self._send_births()
+            elif metrics := self._components.take_changes(is_last):
+                self._components_ms = ts_ms = _live_time_ms(metrics[0].ts_ms, self._components_ms)
+                self._send("NDATA", [each._replace(ts_ms=ts_ms) for each in metrics])
+        return False
+
+    def take(self, event: Received | Answer) -> bool:
+        if isinstance(event, Answer) and event.ticket == self._large_birth_ticket:
+            self._large_birth.note_pass()
+        return False
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
@@ -144,23 +173,36 @@ class SparkplugSession:
         self._seq, self._replayed, self._born_at = 0, {}, time.monotonic()
         self._device_is_alive = self._rebirth_is_due = False
         # Not the window's time: a host keeps a tag stale whose value is older than the last death.
-        self._live_ms = ts_ms = now_ms()
+        self._live_ms = self._components_ms = ts_ms = now_ms()
         metrics = [
             *birth_metrics(NODE_FIELDS, self._current, ts_ms),
             self._bd_seq_metric()._replace(ts_ms=ts_ms),
             Metric(REBIRTH, bool, False, ts_ms),
             *info_metrics(self._info, {}, ts_ms),
         ]
-        self._send("NBIRTH", metrics)
+        self._send_node_birth(metrics, ts_ms)
         self._settle_device()
 
-    def _live_time_ms(self) -> int:
-        """The window's time, unless a host would ignore it as older than the value that it has."""
-        ts_ms: int = self._current["ts"]
-        if ts_ms < self._live_ms - RECORDED_MS:
-            ts_ms = now_ms()
-        self._live_ms = max(ts_ms, self._live_ms + 1)
-        return self._live_ms
+    def _send_node_birth(self, own: list[Metric], ts_ms: int) -> None:
+        """The components get what room there is, as nothing can be sent without a birth."""
+        topic, detail_before = self._topic("NBIRTH"), self._components.detail
+        checked_bytes = Limits(packet_bytes=LARGEST_PACKET_BYTES["sparkplug"]).room_bytes(topic)
+        self._was_resting = self._large_birth.is_resting
+        room_bytes = min(
+            self._link.limits.room_bytes(topic),
+            checked_bytes if self._was_resting else MAX_PAYLOAD_BYTES,
+        )
+        for detail in Detail:
+            components = self._components.birth(detail, ts_ms)
+            if (size_bytes := len(encode([*own, *components], 0))) <= room_bytes:
+                break
+        if not self._components.is_empty and detail not in (Detail.ALL, detail_before):
+            text = "Sparkplug: the birth leaves out %s, to keep within %d bytes."
+            log.warning(text, detail.value, room_bytes)
+        self._send("NBIRTH", [*own, *components])
+        if size_bytes > checked_bytes:  # an MQTT 3.1.1 broker names no limit, but hangs up
+            self._large_birth.note_try()
+            self._large_birth_ticket = self._link.round_trip(self._topic("DCMD"))
 
     def _settle_device(self) -> None:
         """The device dies with its sensor, but not before its history has been sent."""
@@ -216,3 +258,8 @@ class SparkplugSession:
 
     def _topic(self, kind: str) -> str:
         return self._config.topic(self._agent_id, kind, DEVICE if kind.startswith("D") else "")
+
+
+def _live_time_ms(window_ms: int, last_ms: int) -> int:
+    """The window's time, unless a host would ignore it as older than the value that it has."""
+    return max(now_ms() if window_ms < last_ms - RECORDED_MS else window_ms, last_ms + 1)
