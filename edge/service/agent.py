@@ -58,7 +58,7 @@ def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
         with (
             Publisher(config.mqtt, config.id, config.own_dir, monitor.subscriptions) as publisher,
             SnapshotSelector(
-                config.keep, monitor.machine, config.own_dir / "kept", publisher.clock
+                config.keep, monitor.machine, config.own_dir / "kept", config.id, publisher.clock
             ) as selector,
             WindowServer(config, monitor.machine) as server,
         ):
@@ -107,9 +107,9 @@ class _Agent:
         if self.models.notice:
             health = needing_attention(health, self.models.notice)
         self._update_info()
-        self.publisher.publish(health, window.start_ms)
+        self.publisher.publish(health, window.start_ms, self.monitor.components)
         self.changes.note(health)
-        self.selector.offer(judged, health.bearing_state_code)
+        self.selector.offer(judged, health.bearing_state_code, health.machine_state_code)
         self.server.share(judged, **self.publisher.status())
         feed_watchdog()
 

@@ -32,7 +32,9 @@ SPARE_DISK_BYTES = 200e6  # left for the outbox, the baseline and the system
 RISE_WEIGHT = 100
 SPEED_BAND = 1.1
 OUR_COLUMNS = ("file", "rpm", "time", "kept_for")
-_NAME = re.compile(r"(\d{8}T\d{6}Z)-(sample|warning|alarm)-(\d+\.\d)rpm(-\d+)?\.npz")
+_NAME = re.compile(
+    r"(\d{8}T\d{6}Z)-(sample|(?:machine_)?(?:warning|alarm))-(\d+\.\d)rpm(-\d+)?\.npz"
+)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ import logging
 import queue
 import threading
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.snapshots.folder import SAMPLE, SnapshotFolder
 from edge.snapshots.judged_window import JudgedWindow
+from edge.snapshots.owner import claim, make_claimed
 from edge.snapshots.restamping import RestampingFolder
 from edge.snapshots.segments import belongs, parted, rpm_of, split_into_segments
 from edge.window import Window
@@ -34,9 +36,17 @@ class SnapshotSelector:
     """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
 
     def __init__(
-        self, config: KeepConfig, machine: Machine, folder: Path, clock: Clock | None = None
+        self,
+        config: KeepConfig,
+        machine: Machine,
+        folder: Path,
+        agent_id: str,
+        clock: Clock | None = None,
     ) -> None:
-        self._config = config
+        self._config, self._agent_id = config, agent_id
+        self._problem: str | None = None
+        with self._reporting(folder):
+            claim(folder, agent_id)
         limit_bytes = round(config.max_mb * 1e6)
         self._snapshots = SnapshotFolder(folder, machine, limit_bytes)
         if clock:
@@ -46,11 +56,10 @@ class SnapshotSelector:
         self._rise_kind = ""
         self._rise_left_s = 0.0
         self._sample: list[Window] = []
-        self._level: int | None = None
+        self._levels: dict[str, int] = {}  # by the prefix of their kinds
         self._follows_a_gap = True
         self._jobs: queue.Queue[tuple[str, list[Window]] | None] = queue.Queue()
         self._thread = threading.Thread(target=self._write_jobs, name="snapshots", daemon=True)
-        self._problem: str | None = None
         self._recent: list[tuple[str, float, float]] = []  # kind, UTC seconds and rpm
 
     def __enter__(self) -> Self:
@@ -79,16 +88,21 @@ class SnapshotSelector:
             "kept_problem": self._problem,
         }
 
-    def offer(self, judged: JudgedWindow, bearing_state_code: int | None) -> None:
+    def offer(
+        self, judged: JudgedWindow, bearing_state_code: int | None, machine_state_code: int | None
+    ) -> None:
         if not self._config.max_mb:
             return
         window = parted(judged.window) if self._follows_a_gap else judged.window
         self._follows_a_gap = not judged.can_be_trained_on
-        level = bearing_state_code or State.HEALTHY
+        levels = {"": bearing_state_code or 0, "machine_": machine_state_code or 0}
         # The first window's state was saved by the run before, so it is no rise.
-        if self._level is not None and level > self._level:
-            self._start_rise(State(level).label, window)
-        self._level = level
+        for prefix, before in self._levels.items():
+            kind = prefix + State(levels[prefix]).label
+            if levels[prefix] > before and self._has_room_for(kind, window):
+                self._start_rise(kind, window)
+                break
+        self._levels = levels
         if judged.can_be_trained_on:
             self._gather(window)
         else:
@@ -121,9 +135,10 @@ class SnapshotSelector:
         speeds = self._speeds_kept(SAMPLE, window, DAY_S / self._config.samples_per_day)
         return all(abs(rpm_of([window]) - rpm) > SAME_SPEED_SHARE * rpm for rpm in speeds)
 
+    def _has_room_for(self, kind: str, window: Window) -> bool:
+        return len(self._speeds_kept(kind, window, DAY_S)) < RISES_PER_DAY
+
     def _start_rise(self, kind: str, window: Window) -> None:
-        if len(self._speeds_kept(kind, window, DAY_S)) >= RISES_PER_DAY:
-            return
         self._end_rise()
         self._remember(kind, window)
         self._rise_kind, self._rise = kind, list(self._before)
@@ -161,16 +176,22 @@ class SnapshotSelector:
     def _write_jobs(self) -> None:
         while job := self._next_job():
             kind, windows = job
-            try:
+            with self._reporting(self._snapshots.folder):
+                make_claimed(self._snapshots.folder, self._agent_id)
                 for segment in split_into_segments(windows):
                     self._snapshots.add(kind, segment)
-            except OSError as error:
-                self._report(f"{self._snapshots.folder}: {error.strerror}")
-            except SpallwatchError as error:
-                self._report(str(error))
-            else:
-                self._problem = None
             del job, windows  # or they would stay in memory until the next job
+
+    @contextmanager
+    def _reporting(self, folder: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._report(f"{folder}: {error.strerror}")
+        except SpallwatchError as error:
+            self._report(str(error))
+        else:
+            self._problem = None
 
     def _report(self, problem: str) -> None:
         if problem != self._problem:

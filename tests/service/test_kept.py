@@ -1,10 +1,12 @@
 """Snapshot windows, and the log of changes."""
 
+import errno
 import logging
 import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -44,12 +46,12 @@ def window(at_s, rpm=1500):
 def offer(selector, states, from_s=0, rpm=1500):
     for number, state in enumerate(states):
         judged = JudgedWindow(window(from_s + number / 2, rpm), state, "", 0, {})
-        selector.offer(judged, state if state <= State.ALARM else State.HEALTHY)
+        selector.offer(judged, state if state <= State.ALARM else State.HEALTHY, 0)
 
 
-def keep(folder, states, from_s=0, rpm=1500, **config):
+def keep(folder, states, from_s=0, rpm=1500, agent_id="pump", **config):
     """One run of the agent."""
-    with SnapshotSelector(KeepConfig(**config), MACHINE, folder) as selector:
+    with SnapshotSelector(KeepConfig(**config), MACHINE, folder, agent_id) as selector:
         offer(selector, states, from_s, rpm)
         selector.finish()
         assert selector.wait_until_written(60)
@@ -78,6 +80,49 @@ def test_a_stop_just_after_a_rise_keeps_it_and_a_restart_in_alarm_is_no_rise(tmp
     assert [times_s(row) for row in rows(tmp_path)] == [[0, 0.5]]
 
 
+def test_a_rise_of_the_machine_is_kept_even_beside_a_bearing_in_alarm(tmp_path):
+    config = KeepConfig(before_s=1, after_s=1, samples_per_day=0)
+    with SnapshotSelector(config, MACHINE, tmp_path, "pump") as selector:
+        for number, machine in enumerate([0] * 5 + [1] * 5 + [2] * 5):
+            selector.offer(JudgedWindow(window(number / 2), State.ALARM, "", 0, {}), 2, machine)
+        selector.finish()
+        assert selector.wait_until_written(60)
+    assert {row.columns["kept_for"]: times_s(row) for row in rows(tmp_path)} == {
+        "machine_warning": [1.5, 2, 2.5, 3],
+        "machine_alarm": [4, 4.5, 5, 5.5],
+    }
+
+
+@pytest.mark.parametrize("is_a_link", [False, True])
+def test_another_ids_windows_are_set_aside_and_taken_back(tmp_path, is_a_link):
+    def starts_s(folder):
+        return [times_s(row)[0] for row in rows(folder)]
+
+    kept, disk = tmp_path / "kept", tmp_path / "disk" if is_a_link else tmp_path
+    if is_a_link:
+        (disk / "windows").mkdir(parents=True)
+        kept.symlink_to(disk / "windows")
+    SnapshotFolder(kept, MACHINE, 10**9).add("sample", [window(0)])  # from before ids were recorded
+    keep(kept, [], agent_id="pump")
+    assert starts_s(kept) == [0]
+    keep(kept, [State.HEALTHY] * 10, from_s=60, agent_id="fan")  # pump's sample does not count
+    (aside,) = disk.glob("kept-pump-*")
+    assert (starts_s(kept), starts_s(aside), kept.is_symlink()) == ([60], [0], is_a_link)
+    keep(kept, [], agent_id="pump")
+    (aside,) = disk.glob("kept-*")
+    assert (starts_s(kept), starts_s(aside)) == ([0], [60])
+
+
+def test_nothing_joins_another_ids_windows_that_cannot_be_moved(tmp_path, monkeypatch, caplog):
+    def as_a_mount_point(*_):
+        raise OSError(errno.EBUSY, "busy")
+
+    keep(tmp_path, [State.HEALTHY] * 10)
+    monkeypatch.setattr(type(tmp_path), "rename", as_a_mount_point)
+    keep(tmp_path, [State.HEALTHY] * 10, from_s=24 * HOUR_S, agent_id="fan")
+    assert len(rows(tmp_path)) == caplog.text.count("windows of 'pump', not of fan") == 1
+
+
 def test_chatter_and_restarts_do_not_flood(tmp_path):
     for run in range(5):
         keep(tmp_path, [State.HEALTHY, State.WARNING] * 200, from_s=run * HOUR_S, samples_per_day=0)
@@ -103,7 +148,7 @@ def test_no_limit_keeps_nothing(tmp_path):
 def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatch):
     is_back = threading.Event()
     monkeypatch.setattr(folder_module, "write_recording", lambda *_: is_back.wait())
-    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path) as selector:
+    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path, "pump") as selector:
         for day in range(20):
             offer(selector, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)
     assert selector.info()["kept_problem"] == "the disk is too slow"
@@ -113,7 +158,7 @@ def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatc
 
 def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)
-    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path) as selector:
+    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path, "pump") as selector:
         monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**8))
         offer(selector, [State.HEALTHY] * 10)
         assert "under 200 MB free" in wait_until(lambda: selector.info()["kept_problem"])
@@ -226,3 +271,13 @@ def test_a_chattering_state_does_not_flood_the_log_or_hide_an_alarm(caplog):
     changes.note(health(State.ALARM, 2))
     assert len(caplog.messages) == BURST_LINES + 1
     assert caplog.messages[-1] == "alarm: why (after 980 changes not logged)"
+    shaking = {"machine_state_code": 2, "machine_fault": "imbalance", "machine_fault_code": 1}
+    changes.note(health(State.HEALTHY, 0))
+    changes.note(replace(health(State.HEALTHY, 0), **shaking))
+    changes.note(
+        replace(health(State.ALARM, 2), fault="cage", fault_code=4, bearing="de", **shaking)
+    )
+    assert caplog.messages[-2:] == [
+        "machine alarm (imbalance), bearings healthy: why",
+        "alarm (cage in de), machine alarm (imbalance): why",
+    ]

@@ -1,0 +1,26 @@
+"""The words that tables and logs make of a health message."""
+
+from edge.diagnosis.states import State
+
+UNNAMED_BEARING = "bearing"
+_RAISED: dict[object, str] = {state.value: state.label for state in (State.WARNING, State.ALARM)}
+
+
+def fault_text(fault: object, bearing: object) -> str | None:
+    """Such as "outer_race in drive_end"."""
+    if fault is None:
+        return None
+    is_placed = fault != "none" and bearing not in (None, UNNAMED_BEARING)
+    return f"{fault} in {bearing}" if is_placed else str(fault)
+
+
+def raised_label(state_code: object) -> str | None:
+    """None unless it is a warning or an alarm. The code may be a stranger's."""
+    return _RAISED.get(state_code) if isinstance(state_code, int) else None
+
+
+def machine_text(state_code: object, fault: object) -> str | None:
+    """Such as "alarm (imbalance)", or "sound". None until the machine has been judged."""
+    if label := raised_label(state_code):
+        return f"{label} ({fault})" if fault else label
+    return "sound" if state_code == State.HEALTHY else None
