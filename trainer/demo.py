@@ -13,6 +13,7 @@ from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
 from edge.errors import SpallwatchError
+from edge.publish.wording import machine_text
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
 from trainer.simulator import Defect, Operation, Rig, papers_machine, simulate
@@ -127,7 +128,7 @@ class _Screen:
         self.subscribed, self.offline = asyncio.Event(), asyncio.Event()
         self._loop = loop
         self._holes_mm = [hole_mm for hole_mm, seconds in LIFE for _ in range(seconds)]
-        self._last_verdict: tuple[str, str] | None = None
+        self._last_verdict: tuple[str, str, str | None] | None = None
         self.client = mqtt.Client(CallbackAPIVersion.VERSION2)
         self.client.on_connect = self._subscribe
         self.client.on_subscribe = self._note_subscribed
@@ -152,14 +153,15 @@ class _Screen:
     def _show_health(self, health: dict[str, Any]) -> None:
         keys = ("seq", "state", "fault", "health_index", "severity", "model_fault")
         if health["seq"] == 0:
-            print(_line(*keys, "(simulated hole)"))
+            print(_line(*keys, "machine", "(simulated hole)"))
         hole_mm = self._holes_mm[health["seq"]]
-        print(_line(*(health[key] for key in keys), f"({hole_mm} mm)"), flush=True)
-        if (verdict := (health["state"], health["fault"])) != self._last_verdict:
+        machine = machine_text(health["machine_state_code"], health["machine_fault"])
+        print(_line(*(health[key] for key in keys), machine, f"({hole_mm} mm)"), flush=True)
+        if (verdict := (health["state"], health["fault"], machine)) != self._last_verdict:
             self._last_verdict = verdict
             print(f"{REASON_INDENT}reason: {health['reason']}", flush=True)
 
 
 def _line(*cells: object) -> str:
     texts = ("-" if c is None else f"{c:.0f}" if isinstance(c, float) else str(c) for c in cells)
-    return "{:>4}   {:<9} {:<11} {:>12} {:>9}   {:<12} {}".format(*texts)
+    return "{:>4}   {:<9} {:<11} {:>12} {:>9}   {:<12} {:<8} {}".format(*texts)

@@ -8,17 +8,19 @@ from typing import Any
 from rich.table import Column, Table
 from rich.text import Text
 
-from edge.diagnosis.states import State
+from edge.diagnosis.states import MACHINE_FAULT_CODES, State
 from edge.publish.config import NAMESPACE
 from edge.publish.link import MAX_PAYLOAD_BYTES, Received
 from edge.publish.sparkplug.metrics import DEVICE
 from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
+from edge.publish.wording import fault_text, machine_text, raised_label
 from edge.window import DeviceStatus
 
 SILENT_AFTER_S = 5.0
 _STATES = {state.value: state.label for state in State}
 _STATUSES = {status.value: status.name.lower().replace("_", " ") for status in DeviceStatus}
-_STYLES = {"healthy": "green", "warning": "yellow", "alarm": "bold red", "unsure": "cyan"}
+_MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
+_STYLES = {"warning": "yellow", "alarm": "bold red", "unsure": "cyan"}
 
 
 @dataclass
@@ -70,6 +72,7 @@ class AgentTable:
     def table(self, now: float, caption: str) -> Table:
         table = Table(
             *(Column(name, overflow="fold") for name in ("Agent", "State", "Last judged", "Fault")),
+            Column("Machine", overflow="fold"),
             *(Column(name, justify="right") for name in ("Index", "rpm", "Outbox")),
             "Device",
             "Reason",
@@ -81,11 +84,16 @@ class AgentTable:
             absence = agent.absence(now)
             known = agent.values
             live = {} if absence else known
+            machine = known.get("machine_state_code")
+            # An earlier release's agent has no verdict on the machine, and sends no such key.
+            is_green = live.get("state") == "healthy" and known.get("machine_state_code", 0) == 0
+            machine_fault = _label(_MACHINE_FAULTS, known.get("machine_fault_code"))
             table.add_row(
                 _cell(name),
-                Text(absence, "magenta") if absence else _cell(live["state"]),
-                _last_judged(_label(_STATES, known.get("bearing_state_code")), live.get("state")),
-                _cell(live.get("fault")),
+                Text(absence, "magenta") if absence else _state(live["state"], is_green),
+                _state(_label(_STATES, known.get("bearing_state_code")), is_green),
+                _cell(fault_text(live.get("fault"), live.get("bearing"))),
+                _state(machine_text(machine, machine_fault), is_green, raised_label(machine)),
                 _cell(live.get("health_index")),
                 _cell(live.get("rpm")),
                 _cell(live.get("outbox_depth", live.get("Agent/outbox_depth"))),
@@ -122,12 +130,14 @@ def _label(labels: dict[int, str], code: object) -> str | None:
     return labels.get(code) if isinstance(code, int) else None
 
 
-def _last_judged(label: str | None, state: object) -> Text:
-    """A held `healthy` is green only while it is also the present state."""
-    return Text(label) if label == "healthy" != state else _cell(label)
+def _state(value: object, is_green: bool, label: str | None = None) -> Text:
+    """Green is for bearings and a machine that are both judged sound at present."""
+    cell = _cell(value)
+    cell.style = _STYLES.get(label or cell.plain, "green" if is_green and value else "")
+    return cell
 
 
 def _cell(value: object) -> Text:
     """Anyone may have published it, so it is never markup or a terminal's control code."""
     text = "" if value is None else f"{value:.0f}" if isinstance(value, float) else str(value)
-    return Text("".join(c if c.isprintable() else " " for c in text), _STYLES.get(text, ""))
+    return Text("".join(c if c.isprintable() else " " for c in text))

@@ -20,6 +20,7 @@ from edge.model.model_file import Model, load_model
 from edge.publish.flatten import health_of
 from edge.publish.health import Health
 from edge.publish.message import health_message
+from edge.publish.wording import fault_text, machine_text
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest
 from edge.report.page import Report
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 VERDICT_KEYS = (
     *("fault", "severity", "reason", "severity_level", "health_index", "health_index_per_day"),
     *("bearing_state_code", "bearing_fault_code", "rpm", "line_order"),
+    *("bearing", "machine_state_code", "machine_fault", "machine_fault_code"),
 )
 
 
@@ -117,8 +119,17 @@ def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
             print(json.dumps({"file": row.file} | message))
         else:
             at_s = (assessment.measurement.start_ms - (row.time_ms or 0)) / 1000
-            cells = row.file, f"{at_s:g} s", health.state.label, health.fault or "-", health.reason
-            print("  ".join(map(printable, cells)))
+            cells = [row.file, f"{at_s:g} s", health.state.label, _fault(health)]
+            cells += [f"machine {_machine(health)}"] if health.machine_state_code else []
+            print("  ".join(map(printable, [*cells, health.reason])))
+
+
+def _fault(health: Health) -> str:
+    return fault_text(health.fault, health.bearing) or "-"
+
+
+def _machine(health: Health) -> str:
+    return machine_text(health.machine_state_code, health.machine_fault) or "-"
 
 
 def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
@@ -130,15 +141,15 @@ def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
 def _print_table(verdicts: Sequence[tuple[Row, Health]]) -> None:
     table = Table(
         Column("File", overflow="fold"),
-        *(Column(heading, no_wrap=True) for heading in ("State", "Fault", "Severity")),
+        *(Column(heading, no_wrap=True) for heading in ("State", "Fault", "Severity", "Machine")),
         Column("Reason", overflow="fold"),
         box=None,
         pad_edge=False,
     )
     for row, health in verdicts:
         severity = "-" if health.severity is None else f"{health.severity:g}"
-        cells = row.file, health.state.label, health.fault or "-", severity, health.reason
-        table.add_row(*map(printable, cells))
+        cells = row.file, health.state.label, _fault(health), severity, _machine(health)
+        table.add_row(*map(printable, (*cells, health.reason)))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 10_000  # one line for each recording, for grep

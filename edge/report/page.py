@@ -9,6 +9,7 @@ import numpy as np
 from edge.atomic import write_atomically
 from edge.batch import Outcome
 from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.states import State
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
 from edge.features.families import HARMONICS
 from edge.features.floor import decibels
@@ -17,12 +18,14 @@ from edge.features.signal import condition
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.publish.health import Health
+from edge.publish.wording import fault_text, machine_text, raised_label
 from edge.recordings.manifest import Row
 from edge.report import plots
 from edge.report.plots import Curve, Mark, Plot, plot
 from edge.window import DeviceStatus
 
 MOST_DETAILS = 200
+ORDERS_SHOWN = 20  # at least, where a bearing's own are not known
 LINE_NAMES = {"outer_race": "BPFO", "inner_race": "BPFI", "ball": "2×BSF", "cage": "FTF"}
 
 
@@ -34,6 +37,34 @@ class _Entry:
     plots: list[Plot]
 
     @property
+    def fault(self) -> str:
+        return fault_text(self.health.fault, self.health.bearing) or ""
+
+    @property
+    def machine(self) -> str:
+        return machine_text(self.health.machine_state_code, self.health.machine_fault) or ""
+
+    @property
+    def machine_style(self) -> str | None:
+        return raised_label(self.health.machine_state_code)
+
+    @property
+    def style(self) -> str:
+        """Of the bearings' state, which is green only beside a sound machine."""
+        is_outweighed = self.health.state is State.HEALTHY and self.health.machine_state_code != 0
+        return "" if is_outweighed else self.health.state.label
+
+    @property
+    def summary(self) -> tuple[str, str]:
+        """The worse of the bearings' verdict and the machine's, and its style."""
+        health = self.health
+        if self.machine_style and (health.machine_state_code or 0) > (
+            health.bearing_state_code or 0
+        ):
+            return f"machine {self.machine_style}", self.machine_style
+        return health.state.label, self.style
+
+    @property
     def time(self) -> str:
         if self.row.time_ms is None:
             return ""
@@ -41,13 +72,13 @@ class _Entry:
 
 
 class Report:
-    """Of a history it plots the first row at each new severity level, and the last judged row."""
+    """Of a history it plots the first row at each new level or machine state, and the last."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self._entries: list[_Entry] = []
         self._details = 0
-        self._levels_shown: set[int | None] = {None}
+        self._levels_shown: set[tuple[int, int | None]] = set()
         self._last_judged: tuple[_Entry, Outcome] | None = None
 
     def add(self, row: Row, health: Health, outcome: Outcome) -> None:
@@ -56,9 +87,9 @@ class Report:
         if row.time_ms is not None:
             level = health.severity_level
             self._last_judged = self._last_judged if level is None else (entry, outcome)
-            if level in self._levels_shown:
+            if level is None or (level, health.machine_state_code) in self._levels_shown:
                 return
-            self._levels_shown.add(level)
+            self._levels_shown.add((level, health.machine_state_code))
         if self._details < MOST_DETAILS:
             self._details += 1
             entry.plots = _evidence_plots(outcome, self._model.machine)
@@ -101,10 +132,15 @@ def _trend_plots(history: list[_Entry]) -> list[Plot]:
     ]
     evidence = [curve("baseline", "rise_db"), *(curve(f, f"{f}_db") for f in LINE_NAMES)]
     index = [curve("signal", "health_index")]
-    return [
+    shown = [
         plot("Health index", x_label, index, y_range=(0, 100), y_marks=limits),
         plot("Fault lines, and broadband rise in grey, dB over baseline", x_label, evidence),
     ]
+    if any(entry.health.machine_state_code for entry in history):
+        states = [Mark(each.label, each.value, each.label) for each in (State.WARNING, State.ALARM)]
+        held = [curve("signal", "machine_state_code")]
+        shown.append(plot("State of the machine", x_label, held, y_range=(0, 3), y_marks=states))
+    return shown
 
 
 def _evidence_plots(outcome: Outcome, machine: Machine) -> list[Plot]:
@@ -131,14 +167,24 @@ def _evidence_plots(outcome: Outcome, machine: Machine) -> list[Plot]:
 
 def _envelope_plot(assessment: Assessment, row: int, machine: Machine) -> Plot:
     shaft_hz = assessment.measurement.shaft_hz
+    bearings = [each for each in machine.components if each.kind == "bearing"]
+    names_them = len(bearings) > 1
     marks = [
-        Mark(fault, k * order * shaft_hz, _line_name(bearing.name, fault) * (k == 1))
-        for bearing in machine.bearing
+        Mark(fault, k * order * shaft_hz, _line_name(bearing.name * names_them, fault) * (k == 1))
+        for bearing in bearings
         for fault, order in bearing.fault_orders.items()
         for k in HARMONICS[: 1 if fault == "cage" else None].tolist()
     ]
+    top_hz = 0.0
+    if not all(bearing.fault_orders for bearing in bearings):
+        top_hz = ORDERS_SHOWN * shaft_hz
+        if order := assessment.worst.line_order:
+            label = f"order {order:.2f}"
+            marks += [
+                Mark("found", k * order * shaft_hz, label * (k == 1)) for k in HARMONICS.tolist()
+            ]
     frequencies_hz = ORDERS * shaft_hz
-    shown = frequencies_hz <= 1.05 * max(mark.at for mark in marks)
+    shown = frequencies_hz <= 1.05 * max([top_hz, *(mark.at for mark in marks)])
     spectra = {
         "signal": np.mean([each.spectra["modulation"] for each in assessment.recent], axis=0)
     }

@@ -116,6 +116,26 @@ def test_only_a_present_healthy_is_green(state, greens):
     assert [cell.style for cell in cells].count("green") == greens
 
 
+@pytest.mark.parametrize(
+    ("code", "styles", "shown"),
+    [
+        (0, ["green"] * 3, "sound"),
+        (1, ["yellow"], "warning (imbalance)"),
+        (2, ["bold red"], "alarm (imbalance)"),
+        (None, [], ""),
+    ],
+)
+def test_green_needs_a_sound_machine_too(code, styles, shown):
+    agents = AgentTable("spallwatch")
+    held = {"bearing_state_code": 0, "machine_state_code": code, "machine_fault_code": 1}
+    agents.note(
+        Received(HEALTH, json.dumps({"seq": 1, "state": "healthy"} | held).encode(), False), 0
+    )
+    cells = [cell for column in agents.table(0, "").columns for cell in column.cells]
+    assert [cell.style for cell in cells if cell.style] == styles
+    assert lines(agents, 9) == [f"pump silent 9 s healthy {shown}".strip()]
+
+
 def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy():
     def message(kind, **values):
         metrics = [Metric(name, type(value), value, 0) for name, value in values.items()]
@@ -138,7 +158,20 @@ def test_other_makers_nodes_are_left_alone():
 
 
 ANY_VALUE = st.none() | st.floats() | st.integers() | st.text() | st.lists(st.integers())
-KEYS = st.sampled_from(["seq", "state", "bearing_state_code", "device_status", "rpm", "reason"])
+KEYS = st.sampled_from(
+    [
+        "seq",
+        "state",
+        "bearing_state_code",
+        "device_status",
+        "rpm",
+        "reason",
+        "fault",
+        "bearing",
+        "machine_state_code",
+        "machine_fault_code",
+    ]
+)
 
 
 @given(
@@ -175,6 +208,10 @@ def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, t
                     (health(State.STOPPED, bearing_state_code=0), b"not_judged"),
                     (health(State.SENSOR_FAULT, device_status=DeviceStatus(1)), b"sensor_fault"),
                     (health(device_status=DeviceStatus(4)), b"attention"),
+                    (health(machine_state_code=2), b"alarm"),
+                    (health(machine_state_code=0), b"ok"),
+                    (health(State.STOPPED, machine_state_code=1), b"warning"),
+                    (health(State.WARNING, machine_state_code=2), b"alarm"),
                     (health(State.WARNING), b"warning"),
                     (health(State.STOPPED, bearing_state_code=2), b"alarm"),
                 ]:
