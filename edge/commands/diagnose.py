@@ -61,6 +61,8 @@ def diagnose(
     if report:
         _check_report_path(report)
     model = load_model(model_file)
+    for notice in dict.fromkeys(model.machine.notices):
+        log.warning("Note: %s.", notice)
     rows = [
         replace(
             row,

@@ -20,7 +20,8 @@ MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yam
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of recordings.")],
     bearing: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="The bearing's model, such as 6205.")
+        str | None,
+        typer.Option(metavar="MODEL", help="The bearing's model, such as 6205, if known."),
     ] = None,
     rpm: Annotated[float | None, typer.Option(min=0, help="The speed in every recording.")] = None,
     sample_rate: Annotated[
@@ -58,7 +59,7 @@ def init(
     labelled = sum(bool(row["condition"]) for row in drafted.rows)
     flawed = [path for path, each in recordings.items() if each.sample_rate_hz and each.warnings]
     steps = {
-        f"In {MACHINE_FILE}, describe the bearing.": not bearing,
+        f"In {MACHINE_FILE}, describe the bearing, to have its damaged part named.": not bearing,
         f"In {MACHINE_FILE}, check each signal's kind and unit.": True,
         f"In {MANIFEST_FILE}, fill in `sample_rate_hz` for files that state no rate.": lacks_rate,
         f"In {MACHINE_FILE}, set `sample_rate_hz` to the slowest file's rate.": lacks_rate,

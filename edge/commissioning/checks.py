@@ -39,6 +39,7 @@ def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterat
     else:
         window_s = machine.window_s
         yield CheckResult(step, True, _describe(machine, model))
+        yield from (CheckResult("notice", True, each) for each in dict.fromkeys(machine.notices))
         yield from note_narrow_band(machine)
         yield from _check_source(config, machine, windows, tone_hz)
     yield from check_delivery(config, window_s)

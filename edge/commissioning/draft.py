@@ -90,9 +90,10 @@ def machine_text(name: str, bearing: str | None, drafted: Draft) -> str:
     ]
     lines = [
         f"name: {_quoted(name)}",
+        "# Optional: without it, damage is found but no part is named.",
         '# One of {model: "6205"}, {orders: {bpfo: , bpfi: , bsf: , ftf: }}',
         "# and {geometry: {elements: , element_mm: , pitch_mm: , contact_deg: }}",
-        f"bearing: {{model: {_quoted(bearing)}}}" if bearing else "bearing:",
+        f"bearing: {{model: {_quoted(bearing)}}}" if bearing else "# bearing:",
         f"window_s: {drafted.window_s}",
         "# kind: vibration or current. unit: g, m/s2, A, or raw if the sensor is not calibrated.",
         "signals:",

@@ -2,7 +2,6 @@
 
 from edge.diagnosis.states import State
 
-UNNAMED_BEARING = "bearing"
 _RAISED: dict[object, str] = {state.value: state.label for state in (State.WARNING, State.ALARM)}
 
 
@@ -10,8 +9,7 @@ def fault_text(fault: object, bearing: object) -> str | None:
     """Such as "outer_race in drive_end"."""
     if fault is None:
         return None
-    is_placed = fault != "none" and bearing not in (None, UNNAMED_BEARING)
-    return f"{fault} in {bearing}" if is_placed else str(fault)
+    return f"{fault} in {bearing}" if bearing else str(fault)
 
 
 def raised_label(state_code: object) -> str | None:

@@ -25,6 +25,7 @@ from edge.report.plots import Curve, Mark, Plot, plot
 from edge.window import DeviceStatus
 
 MOST_DETAILS = 200
+SHAFT_ORDERS_SHOWN = 10.5
 ORDERS_SHOWN = 20  # at least, where a bearing's own are not known
 LINE_NAMES = {"outer_race": "BPFO", "inner_race": "BPFI", "ball": "2×BSF", "cage": "FTF"}
 
@@ -143,11 +144,18 @@ def _trend_plots(history: list[_Entry]) -> list[Plot]:
     return shown
 
 
+def _telling_signal(assessment: Assessment, machine: Machine) -> str:
+    """Where the damaged bearing's signs are strongest, or else the machine's."""
+    for raised in (each for each in (assessment.worst, assessment.machine) if each.level):
+        signs = [e for e in assessment.evidence if e.signal and e.component == raised.component]
+        strongest = max(signs, key=lambda each: each.score, default=None)
+        return (strongest and strongest.signal) or raised.component.signals[0]
+    return machine.signals[0].name
+
+
 def _evidence_plots(outcome: Outcome, machine: Machine) -> list[Plot]:
-    """Of the signal that shows the strongest lines, or else of the first."""
     assessment = outcome.assessment
-    lines = [each.signal for each in assessment.evidence if each.signal and assessment.worst.level]
-    name = lines[0] if lines else machine.signals[0].name
+    name = _telling_signal(assessment, machine)
     row, spec = next((n, spec) for n, spec in enumerate(machine.signals) if spec.name == name)
     trace = outcome.window.traces[name]
     times_s = np.arange(len(trace.samples)) / trace.rate_hz
@@ -162,13 +170,26 @@ def _evidence_plots(outcome: Outcome, machine: Machine) -> list[Plot]:
     curves = [Curve("signal", spectrum.frequencies_hz[1:], levels_db)]
     y_range = float(np.percentile(levels_db, 10)) - 5, float(levels_db.max()) + 5
     shown = [waveform, plot(f"Spectrum, dB re 1 {spec.unit}", "Hz", curves, y_range=y_range)]
+    if assessment.machine.level and assessment.recent and spec.kind == "vibration":
+        shown.append(_shaft_plot(curves[0], assessment))
     return [*shown, _envelope_plot(assessment, row, machine)] if assessment.recent else shown
+
+
+def _shaft_plot(spectrum: Curve, assessment: Assessment) -> Plot:
+    """A shaft's faults lie at the foot of the spectrum, where the whole is too narrow to read."""
+    raised = assessment.machine.component
+    shaft_hz = assessment.measurement.shaft_hz * raised.ratio
+    shown = spectrum.x <= max(SHAFT_ORDERS_SHOWN * shaft_hz, spectrum.x[1])
+    marks = [Mark("found", k * shaft_hz, f"{k}×") for k in (1, 2, 3)]
+    low = [Curve("signal", spectrum.x[shown], spectrum.y[shown])]
+    return plot(f"The same, at the first orders of shaft {raised.name}", "Hz", low, x_marks=marks)
 
 
 def _envelope_plot(assessment: Assessment, row: int, machine: Machine) -> Plot:
     shaft_hz = assessment.measurement.shaft_hz
     bearings = [each for each in machine.components if each.kind == "bearing"]
-    names_them = len(bearings) > 1
+    names_them, signal = len(bearings) > 1, machine.signals[row].name
+    bearings = [each for each in bearings if signal in each.signals] or bearings
     marks = [
         Mark(fault, k * order * shaft_hz, _line_name(bearing.name * names_them, fault) * (k == 1))
         for bearing in bearings

@@ -79,9 +79,11 @@ class _Agent:
     selector: SnapshotSelector
     server: WindowServer
     changes: ChangeLog = field(default_factory=ChangeLog)
+    logged_notices: set[str] = field(default_factory=set)
 
     def run(self) -> None:
         period_s = self.monitor.machine.window_s / self.config.source.pace
+        self._log_notices()
         self._update_info()
         notify_ready(SILENCE_S + SILENCE_WINDOWS * period_s)
         if self.source.is_playback:  # so that its first windows are live, not history
@@ -113,6 +115,12 @@ class _Agent:
         self.server.share(judged, **self.publisher.status())
         feed_watchdog()
 
+    def _log_notices(self) -> None:
+        for notice in self.monitor.machine.notices:
+            if notice not in self.logged_notices:
+                self.logged_notices.add(notice)
+                log.warning("Note: %s.", notice)
+
     def _update_info(self) -> None:
         self.publisher.set_info(
             {
@@ -130,6 +138,7 @@ class _Agent:
             log.warning("No model to reload. Name one as `model` in the config, and restart.")
         elif self.models.reload(self.monitor):
             self.files.note_machine_read()
+            self._log_notices()
         self.files.note_ignored_edits()
 
     def _wait(self, is_done_within: Callable[[float], bool], timeout_s: float = math.inf) -> bool:

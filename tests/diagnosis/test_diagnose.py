@@ -6,13 +6,14 @@ import re
 import pytest
 
 from edge.config import AgentConfig
-from edge.model.model_file import save_model
+from edge.model.model_file import Model, save_model
 from edge.publish.message import health_message
 from edge.recordings.npz import write_recording
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
 from edge.sources.choice import open_source
-from tests.diagnosis.motor import MACHINE, OUTER, model, windows
+from tests.diagnosis.motor import MACHINE, OUTER, machine, model, windows
+from trainer.simulator import Rig
 
 ODD_NAME = "<b>[red]worn & torn.npz"
 
@@ -86,6 +87,57 @@ def test_the_table_and_the_report_keep_names_as_text(diagnose, folder):
     for part in ("Waveform", "Spectrum", "Envelope spectrum", "Health index", ">BPFO<"):
         assert part in page
     assert '<polyline class="baseline"' in page and not re.search(r"\bnan\b|https?:", page)
+
+
+def test_nothing_is_green_beside_a_raised_machine(diagnose, folder):
+    write_recording(folder / "shaking.npz", MACHINE, windows(14, Rig(imbalance=1)))
+    (verdict,) = lines(diagnose("shaking.npz", "--json"))
+    assert (verdict["state"], verdict["bearing"], verdict["machine_fault"]) == (
+        "healthy",
+        None,
+        "imbalance",
+    )
+    assert verdict["machine_state_code"] > 0 and verdict["machine_fault_code"] == 1
+    raised = r"(warning|alarm) \(imbalance\)"
+    assert re.search(f"machine {raised}", diagnose("shaking.npz", "--windows").stdout)
+    (folder / "shaking.csv").write_text("file,time\nshaking.npz,2030-01-01T00:00Z\n")
+    table = diagnose("shaking.npz", "shaking.csv", "--report", "shaking.html").stdout
+    page = (folder / "shaking.html").read_text()
+    assert len(re.findall(raised, table)) == 2 and re.search(raised, page)
+    assert "state healthy" not in page
+    assert "first orders of shaft motor" in page and "State of the machine" in page
+
+
+@pytest.mark.parametrize(
+    ("bearing", "label"),
+    [
+        ({"model": "6209"}, ">order 3.5"),
+        (
+            [{"name": "<de>", "model": "6205"}, {"name": "far", "model": "6209", "shaft": "pump"}],
+            ">&lt;de&gt; BPFO<",
+        ),
+    ],
+)
+def test_the_report_copes_with_an_unknown_bearing(spallwatch, folder, tmp_path, bearing, label):
+    on = machine(bearing=bearing, shafts=[{"name": "pump", "ratio": 0.6}])
+    save_model(tmp_path / "m.spall", Model(on, model().baseline))
+    files = folder / ODD_NAME, folder / "good.npz"
+    done = spallwatch("diagnose", tmp_path / "m.spall", *files, "--report", tmp_path / "r.html")
+    assert done.stderr.count("6209 is not in the catalogue") == 1
+    page = (tmp_path / "r.html").read_text()
+    assert label in page and "state healthy" in page and page.count(">Envelope spectrum") == 2
+
+
+def test_the_report_marks_a_further_shafts_bearing_at_its_own_speed(spallwatch, folder, tmp_path):
+    ends = [{"name": "de", "model": "6205"}, {"name": "far", "model": "6205", "shaft": "pump"}]
+    on = machine(bearing=ends, shafts=[{"name": "pump", "ratio": 0.6}])
+    save_model(tmp_path / "m.spall", Model(on, model().baseline))
+    spallwatch(
+        "diagnose", tmp_path / "m.spall", folder / "good.npz", "--report", tmp_path / "r.html"
+    )
+    marks = re.findall(r'x="([\d.]+)"[^>]*>(\w+) BPFO<', (tmp_path / "r.html").read_text())
+    at = {name: float(x) for x, name in marks}
+    assert at["far"] / at["de"] == pytest.approx(0.6, abs=0.03)
 
 
 @pytest.mark.parametrize(

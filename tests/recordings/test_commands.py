@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from edge.config import AgentConfig
-from edge.errors import InputError
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
@@ -77,8 +76,8 @@ def test_init_guesses_no_bearing_and_overwrites_nothing(spallwatch, folder, tmp_
     out = tmp_path / "out"
     assert "describe the bearing" in spallwatch("init", folder, "--out", out).stdout
     assert all(row.path.exists() for row in read_manifest(out / "all.csv"))
-    with pytest.raises(InputError, match="line 4: `bearing`"):
-        load_settings(out / "machine.yaml", Machine)
+    (bearing,) = load_settings(out / "machine.yaml", Machine).bearing
+    assert not bearing.fault_orders
     (out / "machine.yaml").write_text("mine")
     assert "already there" in spallwatch("init", folder, "--out", out).stderr
     assert (out / "machine.yaml").read_text() == "mine"
