@@ -37,6 +37,7 @@ class Trace:
 
     samples: FloatArray
     rate_hz: float
+    delay_s: float = 0  # of its first sample, where one converter takes the signals in turn
 
 
 @dataclass(frozen=True)

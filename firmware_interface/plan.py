@@ -39,6 +39,10 @@ class Plan:
     def rate_hz(self, source: Input, bytes_per_s: float) -> float:
         return bytes_per_s * self.frame.count(source) / self.frame_bytes
 
+    def delay_s(self, source: Input, bytes_per_s: float) -> float:
+        """How long after the frame's first conversion this input's first is made."""
+        return self.frame.index(source) * BYTES_PER_CONVERSION / bytes_per_s
+
     def conversions(self, source: Input) -> slice:
         """Which of a transfer's conversions are this input's."""
         return slice(self.frame.index(source), None, len(self.frame) // self.frame.count(source))

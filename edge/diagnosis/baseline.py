@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from edge.diagnosis.indicators import RATIOS, Indicators, Spectra
+from edge.diagnosis.indicators import ELECTRICAL, RATIOS, Indicators, Spectra
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.features.families import widened
@@ -205,7 +205,8 @@ class Baseline(Stored):
     def _is_whole(self) -> Self:
         vibrations = sum(signal.kind == "vibration" for signal in self.signals)
         for band in self.bands:
-            if any(len(each.mean_db) != vibrations for each in band.levels.values()) or any(
+            rows = {n: 1 if n in ELECTRICAL else vibrations for n in band.levels}
+            if any(len(each.mean_db) != rows[n] for n, each in band.levels.items()) or any(
                 len(each.mean) != len(self.signals) for each in band.spectra.values()
             ):
                 raise ValueError("a band does not match the signals")

@@ -9,6 +9,7 @@ from edge.features import orders
 from edge.features.floor import decibels
 from edge.features.levels import band_powers_db, noise_levels_db, rms, shaft_level_db, tone_db
 from edge.features.signal import ENVELOPE_BANDS, Signal
+from edge.features.stator import Stator
 from edge.machine import Machine
 from edge.machine.shafts import BELT_SLIP, Shaft
 from edge.window import FloatArray
@@ -18,8 +19,9 @@ Spectra = dict[str, FloatArray]  # power over the floor, a row on the grid of or
 
 _Row = dict[str, FloatArray | float]
 
-RATIOS = ("impacts", "line_peak")  # unlike levels, these do not grow with speed
 HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)
+ELECTRICAL = UNBALANCE, ROTOR_BARS = "current_unbalance", "rotor_bars"  # one row for the motor
+RATIOS = ("impacts", "line_peak", *ELECTRICAL)  # unlike levels, these do not grow with speed
 ALL_BANDS = "modulation"
 EACH_BAND = tuple(f"modulation_{band + 1}" for band in range(ENVELOPE_BANDS))
 
@@ -76,6 +78,12 @@ def _shaft_lines(signal: Signal, shafts_hz: dict[Shaft | None, float]) -> _Row:
 
 def _is_whole(order: float) -> bool:
     return abs(order - round(order)) <= 2 * BELT_SLIP * order
+
+
+def unbalance_of(stator: Stator | None) -> Indicators:
+    if not stator or not stator.balance:
+        return {}
+    return {UNBALANCE: decibels(np.median(stator.balance.negative) ** 2).reshape(1, 1)}
 
 
 def spectra_of(

@@ -7,14 +7,16 @@ from typing import Protocol
 import numpy as np
 
 from edge.diagnosis.idle import is_idle
-from edge.diagnosis.indicators import Indicators, Spectra, indicators_of, spectra_of
+from edge.diagnosis.indicators import Indicators, Spectra, indicators_of, spectra_of, unbalance_of
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.prediction import Prediction
 from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.levels import kurtosis, rms, velocity_rms
 from edge.features.quality import find_flaws
+from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
+from edge.features.stator import Stator, measure_stator
 from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.shafts import Shaft
 from edge.window import DeviceStatus, Flaw, FloatArray, Window
@@ -73,6 +75,8 @@ class Measurement:
     indicators: Indicators = field(default_factory=dict)
     spectra: Spectra = field(default_factory=dict)
     prediction: Prediction | None = None
+    stator: tuple[Stator, ...] = ()  # this window's; `Recent` puts those before it in front
+    sidebands: RotorSidebands | None = None  # found in those
 
     @property
     def is_sound(self) -> bool:
@@ -121,14 +125,20 @@ def measure(
     for shaft in machine.shafts:
         if not shaft.is_coupled:
             shafts_hz[shaft] = shaft_hz * ratios.get(shaft.name, shaft.ratio)
+    phases = [window.traces[spec.name] for spec in machine.signals_of("current")]
+    stator = (
+        measure_stator(phases, window.start_ms, flowing_hz, measured_hz) if flowing_hz else None
+    )
     return replace(
         measurement,
         point=point,
         ratios=ratios,
         shaft_hz=shaft_hz,
         is_shaft_measured=measured_hz is not None,
-        indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz),
+        indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz)
+        | unbalance_of(stator),
         spectra=spectra,
+        stator=(stator,) if stator else (),
         prediction=classifier.predict(signals, point, machine) if classifier else None,
     )
 

@@ -88,6 +88,6 @@ def reason_for(
 def machine_reason(level: int, verdict: Verdict, hold: str) -> str:
     """Empty while the machine is sound."""
     if not level:
-        return ""
+        return f"machine: {verdict.doubts[0].text}" if verdict.doubts else ""
     why = hold or "the signs have not yet stayed away"
     return f"machine: {'; '.join(verdict.clauses) or f'an earlier fault is held, as {why}'}"

@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.stator_history import StatorHistory
 from edge.features.frequencies import WANDER
 
 AVERAGED_S = 4
@@ -16,6 +17,7 @@ class Recent:
         fewest, most = AVERAGED_WINDOWS
         length = min(max(math.ceil(AVERAGED_S / window_s), fewest), most)
         self._measurements: deque[Measurement] = deque(maxlen=length)
+        self._stator = StatorHistory()
         self._visit_s = math.inf
 
     @property
@@ -27,6 +29,7 @@ class Recent:
         self._visit_s += gap_s
         if gap_s >= VISIT_GAP_S:
             self._measurements.clear()
+            self._stator.clear()
             self._visit_s = 0
         # Where windows are sparse, only the last few are averaged, so that the lag stays short.
         while gap_s > AVERAGED_S and len(self._measurements) >= AVERAGED_WINDOWS[0]:
@@ -35,6 +38,7 @@ class Recent:
     def with_latest(self, latest: Measurement) -> list[Measurement]:
         """Those at its speed and load, oldest first. A repeated window is no new evidence."""
         assert latest.point
+        latest = self._stator.add(latest)
         self._visit_s += latest.duration_s
         others = [each for each in self._measurements if each.signals != latest.signals]
         self._measurements = deque([*others, latest], self._measurements.maxlen)

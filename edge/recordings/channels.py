@@ -25,6 +25,7 @@ class Feed:
     channel: str
     rate_hz: float
     scale: float
+    delay_s: float
 
 
 def find_feeds(row: Row, channels: Sequence[Channel], machine: Machine) -> list[Feed]:
@@ -43,7 +44,7 @@ def find_feeds(row: Row, channels: Sequence[Channel], machine: Machine) -> list[
                 "another with the manifest's `channels`, or, for an uncalibrated sensor, write "
                 "`unit: raw` in the machine file."
             )
-        feeds.append(Feed(signal.name, index, channel.name, rate_hz, scale))
+        feeds.append(Feed(signal.name, index, channel.name, rate_hz, scale, channel.delay_s))
     return feeds
 
 

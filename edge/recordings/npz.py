@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from edge.atomic import write_atomically
 from edge.machine import Machine
@@ -32,6 +32,7 @@ class _Signal(BaseModel):
     name: str
     kind: str
     unit: str
+    delay_s: float = Field(default=0, ge=0, lt=1)
 
 
 class Part(BaseModel):
@@ -63,10 +64,16 @@ def write_recording(path: Path, machine: Machine, windows: Sequence[Window]) -> 
     with suppress(OSError, KeyError, ValueError, zipfile.BadZipFile):  # absent, or not ours
         description_text(path)  # a newer file is never overwritten
     names = [signal.name for signal in machine.signals]
+    first = next((window.traces for window in windows if window.traces), {})
     description = Description(
         format_version=FORMAT_VERSION,
         machine=machine.name,
-        signals=[_Signal(name=s.name, kind=s.kind, unit=s.unit) for s in machine.signals],
+        signals=[
+            _Signal(
+                name=s.name, kind=s.kind, unit=s.unit, delay_s=first[s.name].delay_s if first else 0
+            )
+            for s in machine.signals
+        ],
         parts=[
             Part(
                 start_ms=window.start_ms,

@@ -27,6 +27,7 @@ class Channel:
     length: int | None = None  # in formats where each channel has its own
     top_rate_hz: float = np.inf  # at a higher rate, its uneven times would mean lost samples
     variable: str = ""  # where it lies in the file, if it is called something else
+    delay_s: float = 0  # behind the other channels
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class _Stretch:
             dropped = self._counts[n] - len(self._held[n])
             first, stop = round(from_s * rate_hz), round((from_s + duration_s) * rate_hz)
             samples = self._held[n][first - dropped : stop - dropped]
-            traces[feed.signal] = Trace(samples * feed.scale, rate_hz)
+            traces[feed.signal] = Trace(samples * feed.scale, rate_hz, feed.delay_s)
         # Ends are rounded to whole samples, so a neighbour may overlap by a little.
         slack_s = (1 - WHOLE_SHARE) * duration_s
         notes = [

@@ -45,6 +45,7 @@ class Greeting(BaseModel):
 class _Header(BaseModel):
     number: int
     traces: dict[str, tuple[int, float]]  # samples and rate
+    delays_s: dict[str, float] = {}
     duration_s: float
     start_ms: int
     rpm: float | None
@@ -145,7 +146,9 @@ def _line(content: BaseModel) -> bytes:
 def _encoded(number: int, judged: JudgedWindow) -> bytes:
     window = judged.window
     sizes = {name: (len(trace.samples), trace.rate_hz) for name, trace in window.traces.items()}
-    header = _Header(**vars(judged) | vars(window) | {"number": number, "traces": sizes})
+    delays_s = {name: trace.delay_s for name, trace in window.traces.items()}
+    fields = vars(judged) | vars(window) | {"number": number, "traces": sizes}
+    header = _Header(**fields, delays_s=delays_s)
     samples = (trace.samples.astype("<f8").tobytes() for trace in window.traces.values())
     return _line(header) + b"".join(samples)
 
@@ -160,7 +163,8 @@ def read_windows(stream: BinaryIO) -> Iterator[JudgedWindow]:
             content = stream.read(8 * count)
             if len(content) < 8 * count:
                 return
-            traces[name] = Trace(np.frombuffer(content, "<f8").copy(), rate_hz)
+            samples = np.frombuffer(content, "<f8").copy()
+            traces[name] = Trace(samples, rate_hz, header.delays_s.get(name, 0))
         continues = header.continues and header.number == expected
         expected = header.number + 1
         window = Window(

@@ -65,7 +65,9 @@ class Adc:
             rate_hz = self.plan.rate_hz(wiring.adc_input, outcome.timing.bytes_per_s)
             codes = words[self.plan.conversions(wiring.adc_input)] >> CODE_SHIFT
             volts = codes[: round(self.plan.window_s * rate_hz)] * (self._config.vref_volts / CODES)
-            traces[spec.name] = Trace((volts - wiring.zero_volts) / wiring.volts_per_unit, rate_hz)
+            samples = (volts - wiring.zero_volts) / wiring.volts_per_unit
+            delay_s = self.plan.delay_s(wiring.adc_input, outcome.timing.bytes_per_s)
+            traces[spec.name] = Trace(samples, rate_hz, delay_s)
             if problem := self._bias_problem(spec, volts):
                 flaws.append(Flaw(DeviceStatus.FAILURE, problem))
         return Window(traces, self.plan.window_s, outcome.start_ms, flaws=tuple(flaws))

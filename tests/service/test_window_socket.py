@@ -34,7 +34,9 @@ def configured(folder, **source):
 
 
 def judged(number):
-    window = Window({"vib": Trace(SAMPLES, 3000.5)}, 0.5, number, 1500, (FLAW,), continues=True)
+    window = Window(
+        {"vib": Trace(SAMPLES, 3000.5, 3e-5)}, 0.5, number, 1500, (FLAW,), continues=True
+    )
     return JudgedWindow(window, State.WARNING, "why", 0.1, {"type": "ads7841"})
 
 
@@ -53,6 +55,7 @@ def test_a_reader_that_stalls_loses_windows_and_never_joins_across_them(tmp_path
     last = read[-1]
     assert np.array_equal(last.window.traces["vib"].samples, SAMPLES)
     assert (last.window.traces["vib"].rate_hz, last.window.flaws) == (3000.5, (FLAW,))
+    assert last.window.traces["vib"].delay_s == 3e-5
     assert last.state is State.WARNING
 
 

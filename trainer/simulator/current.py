@@ -61,7 +61,7 @@ def _broken_bars_a(rig: Rig, motion: Motion, supply: FloatArray, working: FloatA
     sees at (1 - 2 slip) times the supply. The speed then ripples, which moves a part of that to
     (1 + 2 slip). Together they are the broken share of the bars, times the working current.
     """
-    pole_passes = 2 * (motion.supply_turns - rig.pole_pairs * motion.shaft_turns)
+    pole_passes = 2 * motion.slip_turns
     lower, upper = (np.sin(2 * np.pi * (supply + side * pole_passes)) for side in (-1, 1))
     sidebands = LOWER_SHARE * lower + (1 - LOWER_SHARE) * upper
     return np.asarray(rig.broken_bars / ROTOR_BARS * working * sidebands)

@@ -34,6 +34,7 @@ class Motion:
     flux: FloatArray  # over rated; 0 with the inverter off
     supply_turns: FloatArray
     shaft_turns: FloatArray
+    slip_turns: FloatArray  # of the field against the rotor; they go on from window to window
     passes: dict[str, FloatArray]  # by part: how many times a defect on it has been struck
 
     def at(self, times_s: FloatArray) -> "Motion":
@@ -45,7 +46,12 @@ class Motion:
 
 
 def move(
-    rig: Rig, operation: Operation, orders: dict[str, float], seconds: float, rng: Generator
+    rig: Rig,
+    operation: Operation,
+    orders: dict[str, float],
+    start_s: float,
+    seconds: float,
+    rng: Generator,
 ) -> Motion:
     times_s = np.arange(-LEAD_IN_S, seconds + LEAD_OUT_S + STEP_S, STEP_S, dtype=np.float64)
     end_hz = operation.supply_hz if operation.end_supply_hz is None else operation.end_supply_hz
@@ -59,6 +65,7 @@ def move(
     drag += 0.002 * sum(defect.size_mm for defect in rig.defects) + 0.01 * rig.roughness
     # Belt friction stays at low speed, and windage goes.
     torque = (operation.load + drag) * (0.4 + 0.6 * supply_hz / RATED_HZ)
+    steady_torque = float(torque[0])
     torque *= 1 + 0.01 * wander(rng, times_s, 0.5)
     if operation.load_swing:
         strokes = operation.load_swing_hz * times_s + rng.random()
@@ -67,18 +74,20 @@ def move(
     torque = np.clip(torque, -2, 2) * (flux > 0)  # the inverter limits its current
 
     # A cold rotor has less resistance, and so less slip.
-    slip_hz = RATED_SLIP_HZ * torque * (0.85 + 0.15 * operation.warmth)
+    resistance = 0.85 + 0.15 * operation.warmth
+    slip_hz = RATED_SLIP_HZ * torque * resistance
     shaft_hz = (supply_hz - np.clip(slip_hz, -supply_hz / 2, supply_hz / 2)) / rig.pole_pairs
     shaft_turns = _turns(shaft_hz, rng)
+    slip_turns = np.cumsum(supply_hz - rig.pole_pairs * shaft_hz) * STEP_S
+    slip_turns += RATED_SLIP_HZ * steady_torque * resistance * start_s % 1
 
     # The cage lags pure rolling: the outer race is struck less often, and the inner race more.
     cage_slip = specimen.uniform(0.002, 0.012) + 0.002 * wander(rng, times_s, 0.1)
     lag_turns = _turns(cage_slip * shaft_hz, rng)
     passes = {part: order * (shaft_turns - lag_turns) for part, order in orders.items()}
     passes["inner_race"] = orders["inner_race"] * shaft_turns + orders["outer_race"] * lag_turns
-    return Motion(
-        times_s, shaft_hz / RATED_HZ, torque, flux, _turns(supply_hz, rng), shaft_turns, passes
-    )
+    speed, supply_turns = shaft_hz / RATED_HZ, _turns(supply_hz, rng)
+    return Motion(times_s, speed, torque, flux, supply_turns, shaft_turns, slip_turns, passes)
 
 
 def tones(

@@ -30,7 +30,7 @@ def simulate(
     """
     seconds = machine.window_s if seconds is None else seconds
     rng = specimen_stream(rig, "stretch", seed, start_ms)
-    motion = move(rig, operation, machine.bearing[0].fault_orders, seconds, rng)
+    motion = move(rig, operation, machine.bearing[0].fault_orders, start_ms / 1000, seconds, rng)
     blows = list(impacts(rig, motion, rng))
 
     traces = {}

@@ -8,9 +8,11 @@ from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors import (
     broadband,
     classifier,
+    current_unbalance,
     dullness,
     harmonic_families,
     impacts,
+    rotor_bars,
     shaft,
     standing_lines,
 )
@@ -30,7 +32,7 @@ DETECTORS: dict[str, list[Detector]] = {
         broadband.detect,
         classifier.detect,
     ],
-    "shaft": [shaft.detect],
+    "shaft": [current_unbalance.detect, rotor_bars.detect, shaft.detect],
 }
 MARGIN_FACTORS = {"low": 1.25, "normal": 1.0, "high": 0.8}  # by `sensitivity`
 

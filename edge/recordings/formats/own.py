@@ -20,7 +20,7 @@ def open_own(path: Path) -> Recording:
     if not parts:
         raise InputError(f"{path}: it holds no samples, as every transfer failed. Record again.")
     channels = [
-        Channel(signal.name, rate_hz, signal.unit)
+        Channel(signal.name, rate_hz, signal.unit, delay_s=signal.delay_s)
         for signal, rate_hz in zip(description.signals, parts[0].rates_hz, strict=True)
     ]
     return Recording("Spallwatch", channels, partial(_read, path, parts), gaps_are_planned=True)
