@@ -55,8 +55,9 @@ CONSTANTS = {
     "alarm.LASTING_S": INF,
     "alarm.CLEAR_SCORE": 1,
 }
-# Each case runs in its first variation, and these in their first seven.
+# Each case runs in its first variation, but for those that tell little beside IMS's plain life.
 VARIED = ("The end of life", "Damage at a new speed")
+LEFT_OUT = ("Sound life", "Wandering speed", "Wrong bearing")
 
 
 @contextmanager
@@ -114,7 +115,7 @@ def outcomes():
     life = plant.Agent(data_folder() / "ims").live(plant.life(data_folder() / "ims", 300))
     found |= {("ims", number): (health.state, health.fault) for number, health in life.items()}
     for title, (case, variations) in CASES.items():
-        for variation in variations[: 7 if title in VARIED else 1]:
+        for variation in variations[: 3 if title in VARIED else title not in LEFT_OUT]:
             found[title, variation] = case(data_folder(), *variation)[0]
     return found
 

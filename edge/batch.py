@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import chain, cycle, repeat
 
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
@@ -79,12 +80,27 @@ def judge_windows(rows: Sequence[Row], model: Model) -> Iterator[tuple[Row, Asse
             yield row, monitor.assess(window)
 
 
+class _RepeatingMonitor(Monitor):
+    """The same windows against a fixed baseline give the same evidence, so it is found once."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model.machine, model, model.baseline)
+        self._found: dict[tuple[Measurement, ...], list[Evidence]] = {}
+
+    def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
+        if (key := tuple(recent)) not in self._found:
+            if len(self._found) > SETTLING_S:  # so that a long recording takes no more memory
+                self._found.clear()
+            self._found[key] = super()._find_evidence(recent, usual)
+        return self._found[key]
+
+
 def judge_recording(windows: Iterable[Window], model: Model) -> Outcome:
     """The verdict that a fresh agent would settle on if the recording went on.
 
     Of a long one it is the worst, so that an hour of health does not hide a minute of damage.
     """
-    monitor = Monitor(model.machine, model, model.baseline)
+    monitor = _RepeatingMonitor(model)
     verdict: Outcome | None = None
     examples: dict[State, Outcome] = {}
     unjudged: Counter[State] = Counter()

@@ -57,7 +57,7 @@ class SignalLevels:
         return float(decibels(self.rms**2))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Measurement:
     """A failed window has only its flaw. One with no speed, or a speed of 0, has no `point`."""
 

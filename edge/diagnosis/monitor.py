@@ -9,6 +9,7 @@ from edge.diagnosis.assessment import Assessment, ComponentState, worst_of
 from edge.diagnosis.baseline import Baseline, Reference
 from edge.diagnosis.blindness import Blindness
 from edge.diagnosis.detectors import find_evidence
+from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.judgement import Judgement, judge_component
 from edge.diagnosis.learning import Learner
 from edge.diagnosis.measurement import Classifier, Measurement, SpeedSource, measure
@@ -126,7 +127,7 @@ class Monitor:
         reference = self.baseline.reference(measured.point) if self.baseline.is_ready else None
         # Lines that a person has accepted are no news while they are being learned.
         is_accepting = reference is None and self.baseline.origin == "accepted"
-        evidence = [] if is_accepting else find_evidence(recent, reference, self.machine)
+        evidence = [] if is_accepting else self._find_evidence(recent, reference)
         judgements = [
             judge_component(
                 each, self._alarms[each.name], evidence, measured, reference, self.baseline
@@ -154,6 +155,9 @@ class Monitor:
         remarks = machine_reason(machine.alarm.state.level or 0, machine.verdict, machine.hold)
         clauses = assessment.reason, remarks, self.memory.note * assessment.is_judged
         return replace(assessment, reason="; ".join(filter(None, clauses)))
+
+    def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
+        return find_evidence(recent, usual, self.machine)
 
     def _judged(
         self,

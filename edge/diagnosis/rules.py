@@ -19,13 +19,15 @@ class Rule:
     effect_up_to_db: float = math.inf
 
     def explains(self, cause: Evidence, effect: Evidence) -> bool:
+        if effect.kind not in self.effects:
+            return False
         is_beside = (
             cause.component is effect.component or cause.component.kind != effect.component.kind
         )
         return (
             is_beside
             and (cause.kind in self.causes and cause.counts and cause.size_db >= self.cause_from_db)
-            and (effect.kind in self.effects and effect.shows_damage and not effect.fault)
+            and (effect.shows_damage and not effect.fault)
             and effect.size_db < self.effect_up_to_db
         )
 

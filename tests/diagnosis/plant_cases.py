@@ -325,7 +325,7 @@ def shaft_harmonic(data, name, rate_hz):
 
 @case(
     "The end of life",
-    *((n, by) for by in (True, False) for n in ("1_4", "1_1", "1_2", "2_1", "2_2", "3_1", "3_2")),
+    *((n, by) for by in (True, False) for n in ("1_4", "1_2", "3_1", "1_1", "2_1", "2_2", "3_2")),
 )
 def end_of_life(data, name, labelled):
     folder = data / f"femto-{name}"

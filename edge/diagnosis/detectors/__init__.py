@@ -45,7 +45,9 @@ def find_evidence(
         own_recent, own_reference = seen_by(component, recent, reference)
         for detect in DETECTORS[component.kind]:
             found += [
-                each if each.is_absolute else replace(each, score=each.score / factor)
+                each
+                if each.is_absolute or factor == 1
+                else replace(each, score=each.score / factor)
                 for each in detect(own_recent, own_reference, component)
             ]
     return attribute(weigh(found))

@@ -12,7 +12,6 @@ from edge.features.families import (
     WEIGHTS,
     family_db,
     family_peaks,
-    widened,
 )
 from edge.features.orders import ORDERS, place_of
 from edge.machine.component import ONLY_BEARING, Component
@@ -45,10 +44,11 @@ class FamilySearch:
     ) -> None:
         self._levels_db, self._sources = levels_db, sources
         new_db = np.maximum(levels_db - usual_db, 0)
-        bearings, unclear = sources.sort(new_db)
         peaks_db = family_db(new_db) * family_peaks(levels_db)
         peaks_db[..., : np.searchsorted(FAMILY_ORDERS, sources.ratio)] *= CAGE_SHARE
-        self._bearings_db, self._unclear_db = peaks_db * bearings, peaks_db * unclear
+        at = np.nonzero(peaks_db)
+        self._bearings_db, self._unclear_db = np.zeros((2, *peaks_db.shape), dtype=np.float32)
+        self._bearings_db[at], self._unclear_db[at] = peaks_db[at] * sources.sort(new_db, at)
 
     def strongest(self, within: Mask | None = None, *, unclear: bool = False) -> HarmonicFamily:
         """Of those that only a bearing explains, or else of those that may be a bearing's."""
@@ -88,8 +88,9 @@ class FamilySearch:
     def sidebands_db(self, family: HarmonicFamily, spacing: float = 1) -> float:
         """The lines that lie so many of its shaft's orders to each side of its harmonics."""
         sides = spacing * self._sources.ratio * np.array([[-1], [1]])
-        places = place_of(np.abs(family.order * HARMONICS + sides)).clip(0, len(ORDERS) - 1)
-        return float(np.mean(widened(self._levels_db[family.row], 2)[places] @ WEIGHTS))
+        centres = place_of(np.abs(family.order * HARMONICS + sides))
+        places = (centres[..., None] + np.arange(-2, 3)).clip(0, len(ORDERS) - 1)
+        return float((self._levels_db[family.row][places].max(axis=-1) @ WEIGHTS).sum() / 2)
 
     def contrast_db(self, family: HarmonicFamily) -> float:
         """Over its sidebands."""

@@ -31,4 +31,4 @@ def common_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray
 
 def on_all_sensors(values: FloatArray) -> float:
     """Noise carries to every sensor, so one sensor alone must rise twice as far."""
-    return float(max(values.mean(axis=0).max(), values.max() / 2))
+    return float(max(values.sum(axis=0).max() / len(values), values.max() / 2))

@@ -15,17 +15,13 @@ from edge.machine.shafts import Shaft
 from edge.window import FloatArray
 
 Mask = NDArray[np.bool_]
+Places = tuple[NDArray[np.intp], ...]
 
 LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or ball strikes there
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
 SIBLING_DB = 3
 RACES = ("outer_race", "inner_race")
-
-_WHOLE = np.maximum(np.rint(FAMILY_ORDERS), 1)
-# Loose and rubbing parts strike at every other turn, which shows at the lowest half orders.
-_SHAFT_ORDERS = np.where(FAMILY_ORDERS < 2.75, np.rint(2 * FAMILY_ORDERS) / 2, _WHOLE)
-_FIRST_HARMONIC = place_of(FAMILY_ORDERS / _WHOLE)
 
 
 class LineSources:
@@ -55,42 +51,64 @@ class LineSources:
     def races(self) -> Mask:
         return self._any_of(*RACES)
 
-    def sort(self, new_db: FloatArray) -> tuple[Mask, Mask]:
-        """Those that only a bearing explains, and those that may be a bearing's or not."""
-        lines_db = widened(new_db[..., : len(FAMILY_ORDERS)], 2)
-        off_whole = np.abs(FAMILY_ORDERS - _WHOLE)
-        # Gears and couplings give every harmonic of the shaft, and the first is as strong as any.
-        is_shafts = (off_whole <= self._precision + self._speed_error * _WHOLE) & (
-            lines_db[..., _FIRST_HARMONIC] >= lines_db - SIBLING_DB
+    def sort(self, new_db: FloatArray, at: Places) -> tuple[Mask, Mask]:
+        """Of the families at these places in `new_db`: those that only a bearing explains, and
+        those that may be a bearing's or not."""
+        *rows, places = at
+        orders, precision, races = (
+            FAMILY_ORDERS[places],
+            self._precision[places],
+            self.races[places],
         )
-        is_locked = np.abs(FAMILY_ORDERS - _SHAFT_ORDERS) <= self._precision
-        # Vanes and teeth strike at whole orders; a race does so only if its geometry says so.
-        locked_races = self._any_of(*self._locked_races())
-        excused = self.races if self._speed_error else locked_races
-        is_mains, mains_first = self._mains()
-        is_supplys = is_mains & (lines_db[..., mains_first] >= lines_db - SIBLING_DB)
-        sought = (LOWEST_ORDER * self.ratio <= FAMILY_ORDERS) | self._any_of("cage")
-        is_driven, may_be_driven = self._driven(lines_db)
-        bearings = sought & ~is_shafts & ~is_supplys & ~may_be_driven & (~is_locked | excused)
-        unclear = np.where(is_supplys, self.races, bool(self._speed_error))
-        unclear = np.where(is_driven, self.races & bool(self._speed_error), unclear)
-        return bearings, sought & ~bearings & np.where(is_shafts, locked_races, unclear)
+        lines_db = widened(new_db, 2)
 
-    def _driven(self, lines_db: FloatArray) -> tuple[Mask, Mask]:
-        """The lines of the drive train: where they lie, and where if the speed is misstated."""
-        exact = wide = np.zeros(len(FAMILY_ORDERS), dtype=bool)
+        def has_line_at(first_orders: FloatArray) -> Mask:
+            """About as strong as the family's own first."""
+            first = place_of(first_orders).clip(0, len(FAMILY_ORDERS) - 1)
+            return np.asarray(lines_db[*rows, first] >= lines_db[at] - SIBLING_DB)
+
+        whole = np.maximum(np.rint(orders), 1)
+        # Gears and couplings give every harmonic of the shaft, and the first is as strong as any.
+        is_near_whole = np.abs(orders - whole) <= precision + self._speed_error * whole
+        is_shafts = is_near_whole & has_line_at(orders / whole)
+        # Vanes and teeth strike at whole orders, and loose or rubbing parts at the lowest halves.
+        # A race does so only if its geometry says so.
+        steps = np.where(orders < 2.75, np.rint(2 * orders) / 2, whole)
+        locked_races = self._any_of(*self._locked_races())[places]
+        is_locked = (np.abs(orders - steps) <= precision) & ~(
+            races if self._speed_error else locked_races
+        )
+
+        # Magnetic forces beat at twice the supply frequency. A measured one is already blanked.
+        is_supplys = np.zeros(len(orders), dtype=bool)
+        for mains_hz in () if self._latest.supply_hz else MAINS_HZ:
+            order = 2 * mains_hz / self._latest.shaft_hz
+            multiple = np.maximum(np.rint(orders / order), 1)
+            is_near = np.abs(orders - multiple * order) <= (STEP - 1) * orders + self._blur / 2
+            is_supplys |= is_near & has_line_at(orders / multiple)
+
+        # A further shaft's harmonics are told as the motor's are; vanes and teeth by their count.
+        is_driven, may_be_driven = np.zeros((2, len(orders)), dtype=bool)
         for shaft in self._train:
-            ratio, slip = self._ratio_of(shaft), self._slip_of(shaft)
-            turns = np.maximum(np.rint(FAMILY_ORDERS / ratio), 1)
-            first = place_of(FAMILY_ORDERS / turns).clip(0, len(FAMILY_ORDERS) - 1)
-            # Its own harmonics are told as the motor's are; vanes and teeth by their count alone.
-            is_known = lines_db[..., first] >= lines_db - SIBLING_DB
+            turns = np.maximum(np.rint(orders / self._ratio_of(shaft)), 1)
+            is_known = has_line_at(orders / turns)
             for count in shaft.passes:
-                is_known = is_known | (turns % count == 0)
-            off = np.abs(FAMILY_ORDERS - turns * ratio) - self._precision - slip * FAMILY_ORDERS
-            exact = exact | (is_known & (off <= 0))
-            wide = wide | (is_known & (off <= self._speed_error * FAMILY_ORDERS))
-        return exact, wide
+                is_known |= turns % count == 0
+            off = (
+                np.abs(orders - turns * self._ratio_of(shaft))
+                - precision
+                - self._slip_of(shaft) * orders
+            )
+            is_driven |= is_known & (off <= 0)
+            may_be_driven |= is_known & (off <= self._speed_error * orders)
+
+        sought = (orders >= LOWEST_ORDER * self.ratio) | self._any_of("cage")[places]
+        bearings = sought & ~(is_shafts | is_locked | is_supplys | may_be_driven)
+        is_vague = bool(self._speed_error)
+        unclear = np.select(
+            [is_shafts, is_driven, is_supplys], [locked_races, races & is_vague, races], is_vague
+        )
+        return bearings, sought & ~bearings & unclear
 
     def _ratio_of(self, shaft: Shaft) -> float:
         return self._latest.ratios.get(shaft.name, shaft.ratio)
@@ -108,18 +126,3 @@ class LineSources:
             for fault, order in self._orders.items()
             if fault in RACES and abs(order - round(order)) <= LOCKED * order + self._blur
         ]
-
-    def _mains(self) -> tuple[Mask, NDArray[np.intp]]:
-        """Magnetic forces beat at twice the supply frequency. A measured one is already blanked."""
-        is_mains = np.zeros(len(FAMILY_ORDERS), dtype=bool)
-        first = np.zeros(len(FAMILY_ORDERS), dtype=np.intp)
-        for mains_hz in () if self._latest.supply_hz else MAINS_HZ:
-            order = 2 * mains_hz / self._latest.shaft_hz
-            multiple = np.maximum(np.rint(FAMILY_ORDERS / order), 1)
-            is_near = (
-                np.abs(FAMILY_ORDERS - multiple * order)
-                <= (STEP - 1) * FAMILY_ORDERS + self._blur / 2
-            )
-            is_mains |= is_near
-            first[is_near] = place_of(FAMILY_ORDERS[is_near] / multiple[is_near])
-        return is_mains, first.clip(0, len(FAMILY_ORDERS) - 1)

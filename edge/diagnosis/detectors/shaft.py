@@ -80,7 +80,8 @@ def _rise(
     )
     beyond_db = np.minimum(beyond_db, median_db(recent, name) - noise_db - MARGIN_DB)
     # Of many harmonics, most must have risen: vanes make only one.
-    beyond_db, rises_db = (np.median(each, axis=1, keepdims=True) for each in (beyond_db, rises_db))
+    middle = slice(rises_db.shape[1] // 2, rises_db.shape[1] // 2 + 1)
+    beyond_db, rises_db = np.sort(beyond_db)[:, middle], np.sort(rises_db)[:, middle]
     level_db = float(rises_db.max())
     whose = f" of {shaft.name}" if shaft.shaft else ""
     return Evidence(
