@@ -59,7 +59,6 @@ class AlarmState(Stored):
     lines_s: float = 0  # how long lines have shown in it
     risen_s: float = 0  # and how long a broadband rise has
     first_rise_db: float = 0  # the most of that rise in its first day
-    accepted_level: int = Field(default=0, ge=0, le=TOP_LEVEL)
     trend: IndexTrend = Field(default_factory=IndexTrend)
 
     @property
@@ -94,7 +93,7 @@ class Alarm:
         state = self.state
         score = max(verdict.score, ALARM_LEVEL * self._is_growing(verdict.rise_db, elapsed_s))
         held = [n for n, timer in self._on.items() if timer.has_held(score >= n, elapsed_s)]
-        level = max([state.level or 0, *held, min(int(score), TOP_LEVEL) * at_once])
+        level = max([state.level or 0, *held, min(int(score), TOP_LEVEL) if at_once else 0])
         is_clear = may_clear and not state.is_lasting and verdict.score < CLEAR_SCORE
         if self._off.has_held(is_clear, elapsed_s):
             level = 0
@@ -134,8 +133,11 @@ class Alarm:
 
 
 def alarms_for(components: Sequence[Component], stored: dict[str, AlarmState]) -> dict[str, Alarm]:
-    """A renamed component must not lose its alarm: it takes up the worst whose name is gone."""
-    names = [each.name for each in components]
-    orphans = [state for name, state in stored.items() if name not in names]
-    worst = max(orphans, key=lambda state: state.level or 0, default=AlarmState())
-    return {name: Alarm(stored.get(name) or worst.model_copy(deep=True)) for name in names}
+    """A renamed component keeps its alarm. If that is unclear, it takes the worst of any gone."""
+    new = [each.name for each in components if each.name not in stored]
+    gone = [stored[name] for name in stored if all(each.name != name for each in components)]
+    if len(gone) != len(new):
+        worst = max(gone, key=lambda state: state.level or 0, default=AlarmState())
+        gone = [worst.model_copy(deep=True) for _ in new]
+    states = stored | dict(zip(new, gone, strict=True))
+    return {each.name: Alarm(states[each.name]) for each in components}

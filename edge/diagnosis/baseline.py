@@ -227,11 +227,15 @@ class Baseline(Stored):
     def band_for(self, point: OperatingPoint) -> Band | None:
         return _nearest((band for band in self.bands if point.is_near(band.point)), point)
 
-    def band_or_new(self, point: OperatingPoint, *, is_confirmed: bool = True) -> Band | None:
-        """None if there is no room for another."""
-        if self.band_for(point) is None and len(self.bands) < MOST_BANDS:
-            self.bands.append(Band(rpm=point.rpm, load_db=point.load_db, is_confirmed=is_confirmed))
-        return self.band_for(point)
+    def band_or_new(self, point: OperatingPoint, *, is_confirmed: bool = True) -> Band:
+        """With no room left, the least used one goes, but never the first."""
+        if band := self.band_for(point):
+            return band
+        if len(self.bands) >= MOST_BANDS:
+            least = min(self.bands[1:], key=lambda each: (each.is_confirmed, each.windows))
+            self.bands = [each for each in self.bands if each is not least]
+        self.bands.append(Band(rpm=point.rpm, load_db=point.load_db, is_confirmed=is_confirmed))
+        return self.bands[-1]
 
     def louder_than_db(self, other: "Baseline") -> float | None:
         """The most by which its vibration exceeds the other's, at a point that both have."""

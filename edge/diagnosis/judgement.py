@@ -51,7 +51,7 @@ def judge_component(
     own = [each for each in evidence if each.component.name == component.name]
     if component.kind == "shaft":  # what is excused there leaves no question open
         own = [each for each in own if not each.is_doubt or each.is_absolute]
-    verdict = judge(own, alarm.state.accepted_level)
+    verdict = judge(own)
     is_suspect = baseline.is_suspect and component.kind == "bearing"
     hold = reason_to_hold(alarm.state, verdict, latest, reference, is_suspect=is_suspect)
     return Judgement(component, alarm, verdict, hold)

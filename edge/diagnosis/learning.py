@@ -3,7 +3,8 @@
 import numpy as np
 
 from edge.diagnosis.baseline import DAY_S, SETTLED_WINDOWS, Band, Baseline, Reference
-from edge.diagnosis.detectors.levels import MARGIN_DB
+from edge.diagnosis.blindness import BLIND_S
+from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB
 from edge.diagnosis.measurement import Measurement
 
 FIRST_LEARNING_S = 10
@@ -33,8 +34,8 @@ class Learner:
     def learn_labelled(self, measured: Measurement) -> None:
         """A window that the user calls healthy is taken at their word."""
         self.baseline.origin, self.baseline.is_ready = "labelled", True
-        if measured.point and (band := self.baseline.band_or_new(measured.point)):
-            band.add(measured, measured.duration_s)
+        assert measured.point
+        self.baseline.band_or_new(measured.point).add(measured, measured.duration_s)
 
     def learn_first(self, measured: Measurement, elapsed_s: float, *, with_lines: bool) -> None:
         """With nothing to compare, only windows that are like each other stand for the machine."""
@@ -44,12 +45,14 @@ class Learner:
         self._learning_s += elapsed_s
         # A machine whose windows go on differing is like that, and learning must end.
         is_picky = self._learning_s < 3 * FIRST_LEARNING_S
+        if band and self._learning_s < BLIND_S and _has_gone_dull(band, measured):
+            return
         self._unlike = self._unlike + 1 if is_picky and band and _is_unlike(band, measured) else 0
         if band and self._unlike >= min(band.windows, FIRST_WINDOWS[0]):
             # What it began with was a blow, a run-up or a standstill.
             baseline.bands, self._unlike = [b for b in baseline.bands if b is not band], 0
-        if not self._unlike and (band := baseline.band_or_new(point)):
-            band.add(measured, elapsed_s, with_lines=with_lines)
+        if not self._unlike:
+            baseline.band_or_new(point).add(measured, elapsed_s, with_lines=with_lines)
         self.baseline.is_ready = self.share == 1
 
     def refine(
@@ -66,8 +69,7 @@ class Learner:
             for each in baseline.bands:
                 each.is_confirmed |= each.windows >= SETTLED_WINDOWS
         assert measured.point
-        if not (band := baseline.band_or_new(measured.point, is_confirmed=False)):
-            return
+        band = baseline.band_or_new(measured.point, is_confirmed=False)
         if reference.is_own and _is_unlike(band, measured):
             return  # the first windows of a change, which the median has yet to show
         band.anchor()
@@ -84,3 +86,12 @@ def _is_unlike(band: Band, measured: Measurement) -> bool:
     usual_db = band.levels_at(measured.point.rpm)
     names = usual_db.keys() & {"floor", "impacts"}
     return any(np.abs(measured.indicators[n] - usual_db[n]).max() > MARGIN_DB for n in names)
+
+
+def _has_gone_dull(band: Band, measured: Measurement) -> bool:
+    """As a sensor that comes loose: it passes the low tones, and far less of the rest."""
+    if band.windows < FIRST_WINDOWS[0] or not measured.point or "low_power" not in band.levels:
+        return False
+    usual_db = band.levels_at(measured.point.rpm)
+    floor_db, low_db = (usual_db[n] - measured.indicators[n] for n in ("floor", "low_power"))
+    return bool((floor_db.max(axis=1) - low_db[:, 0].clip(min=0) > MARGIN_DB + GAIN_DB).any())

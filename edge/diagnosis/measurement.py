@@ -17,7 +17,7 @@ from edge.features.quality import find_flaws
 from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
 from edge.features.stator import Stator, measure_stator
-from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
+from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.shafts import Shaft
 from edge.window import DeviceStatus, Flaw, FloatArray, Window
 
@@ -176,12 +176,13 @@ def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
 
 
 def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
-    mm_s2_per_unit = 1000 * (M_S2_PER_G if spec.unit == "g" else 1)
     return SignalLevels(
         spec=spec,
         rms=rms(signal),
         kurtosis=kurtosis(signal),
-        velocity_mm_s=mm_s2_per_unit * velocity_rms(signal, rpm) if spec.shows_velocity else None,
+        velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(signal, rpm)
+        if spec.shows_velocity
+        else None,
         is_idle=is_idle(spec, window.traces[spec.name], signal),
     )
 

@@ -1,24 +1,38 @@
-"""What the monitor keeps beside its baseline, and what `accept` and `reset` do to both."""
+"""What the monitor keeps beside its baseline, and what a person's answers do to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pydantic import Field
 
 from edge.diagnosis.alarm import Alarm, AlarmState, alarms_for
 from edge.diagnosis.baseline import SETTLED_WINDOWS, Baseline, Stored
-from edge.diagnosis.detectors import find_evidence
+from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
-from edge.diagnosis.verdict import Verdict
-from edge.features.frequencies import SPEED_ERROR
+from edge.diagnosis.verdict import DAMAGE_DB
 from edge.machine import Machine
 
-# Doubts that new learning settles; the others are about what was learned.
-CHANGES = ("lines", "impacts", "broadband", "local", "dullness")
+
+class Change(Stored):
+    """How the machine was unlike its baseline."""
+
+    size_db: float = 0  # the rise and the lines together
+    line_order: float | None = None
 
 
-class OldDamage(Stored):
-    line_order: float | None
+def changes_in(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """The signs and doubts that rest on the baseline, but for a shaft's that are excused."""
+    return [
+        each
+        for each in evidence
+        if each.counts and not each.is_absolute
+        if each.component.kind == "bearing" or each.shows_damage
+    ]
+
+
+def size_db(evidence: Sequence[Evidence]) -> float:
+    kinds = [[e.size_db for e in evidence if e.kind == kind] for kind in ("broadband", "lines")]
+    return sum(max(sizes_db, default=0) for sizes_db in kinds)
 
 
 class Memory(Stored):
@@ -26,18 +40,30 @@ class Memory(Stored):
     shaft_alarms: dict[str, AlarmState] = Field(default_factory=dict)
     judged_ms: int | None = None
     judged_at: OperatingPoint | None = None
-    has_changed: bool = False  # the last verdict found the machine unlike its baseline
+    change: Change | None = None  # at its greatest, since the last verdict that found none
+    # Either is checked against the last baseline that vouched for health:
+    accepted: Change | None = None
+    before_reset: Change | None = None
     note: str = ""  # what a person's last answer means, for `reason`
-    accepted: OldDamage | None = None
-    before_reset: OldDamage | None = None  # until the new bearing has been compared with it
 
     @property
     def level(self) -> int:
+        """The worst bearing's."""
         return max((each.level or 0 for each in self.alarms.values()), default=0)
 
     @property
     def every_alarm(self) -> dict[str, AlarmState]:
         return self.alarms | self.shaft_alarms
+
+    @property
+    def is_raised(self) -> bool:
+        return any(each.level for each in self.every_alarm.values())
+
+    @property
+    def has_verdict(self) -> bool:
+        return any(each.level is not None for each in self.every_alarm.values()) or bool(
+            self.judged_at
+        )
 
     def alarms_on(self, machine: Machine) -> dict[str, Alarm]:
         """One for each component, whose states are kept here from now on."""
@@ -49,74 +75,56 @@ class Memory(Stored):
         self.shaft_alarms = {name: alarm.state for name, alarm in shafts.items()}
         return bearings | shafts
 
-    def clear(self, name: str) -> None:
-        """One component was renewed, while the rest of the machine stays as it is."""
-        (self.alarms if name in self.alarms else self.shaft_alarms)[name] = AlarmState()
-
-    @property
-    def has_verdict(self) -> bool:
-        return self.judged_ms is not None or any(
-            a.level is not None for a in self.every_alarm.values()
-        )
-
-    @property
-    def damage(self) -> OldDamage | None:
-        """What is known to be wrong with this bearing, raised or not."""
-        if not self.level:
-            return self.accepted or self.before_reset
-        worst = max(self.alarms.values(), key=lambda each: each.level or 0)
-        return OldDamage(line_order=worst.line_order)
-
-    def note_verdict(self, latest: Measurement, verdicts: Iterable[Verdict]) -> None:
+    def note_verdict(self, latest: Measurement, evidence: Sequence[Evidence]) -> None:
         self.judged_ms, self.judged_at = latest.start_ms, latest.point
-        self.has_changed = any(
-            each.nearest >= 1
-            and (each.score >= 1 or any(doubt.kind in CHANGES for doubt in each.doubts))
-            for each in verdicts
-        )
+        if self.level or changes_in(evidence):
+            self.change = self._known_change(size_db(evidence))
+        else:
+            self.change = None
+
+    def after_reset(self, component: str | None = None) -> "Memory":
+        """The alarms of the other components stand, if only one was renewed."""
+        if component in self.every_alarm and any(
+            each.level for name, each in self.every_alarm.items() if name != component
+        ):
+            kept = self.model_copy(deep=True, update={"accepted": None, "note": ""})
+            (kept.alarms if component in kept.alarms else kept.shaft_alarms)[component] = (
+                AlarmState()
+            )
+            return kept
+        change = self._known_change() if self.level or self.change else None
+        return Memory(before_reset=change or self.accepted or self.before_reset)
 
     def accept(self, baseline: Baseline, note: str) -> Baseline:
         """Gives the baseline from now on: a new one if the machine is no longer like the old."""
-        raised = [each for each in self.every_alarm.values() if each.level]
-        if raised or self.has_changed:
+        worst = max(self.every_alarm.values(), key=lambda each: each.level or 0)
+        if worst.level or self.change:
             baseline = Baseline(signals=baseline.signals, window_s=baseline.window_s)
+            change, earlier = self._known_change(), self.accepted or Change()
+            self.accepted = Change(
+                size_db=earlier.size_db + change.size_db,
+                line_order=change.line_order or earlier.line_order,
+            )
         else:
             baseline = baseline.model_copy(deep=True)
         baseline.origin, baseline.doubt, baseline.accepted_at = "accepted", "", self.judged_at
         if self.judged_at and (band := baseline.band_for(self.judged_at)):
             band.is_confirmed |= band.windows >= SETTLED_WINDOWS
-        worst = max(raised, key=lambda each: each.level or 0, default=None)
-        if worst:
+
+        if worst.level:
             what = "a fault" if worst.fault == "unknown" else f"the {worst.fault} fault"
-            what = f"{what.replace('_', '-')} at level {worst.level}"
-        else:
-            what = "how it ran"
-        self.accepted, self.before_reset, self.has_changed = self.damage, None, False
-        if worst or not self.accepted:  # a later doubt must not hide that damage was accepted
-            self.note = f"{what} was accepted {note}"
+            self.note = f"{what.replace('_', '-')} at level {worst.level} was accepted {note}"
+        elif "fault at level" not in self.note:  # a later doubt must not hide that one
+            self.note = f"how it ran was accepted {note}"
+        self.change = self.before_reset = None
         for alarms in (self.alarms, self.shaft_alarms):
-            for name, alarm in alarms.items():
-                if alarm.level:
-                    level = max(alarm.level, alarm.accepted_level)
-                    alarms[name] = AlarmState(level=0, accepted_level=level, trend=alarm.trend)
+            alarms |= {n: AlarmState(level=0, trend=a.trend) for n, a in alarms.items() if a.level}
         return baseline
 
-    def after_first_learning(
-        self, new: Baseline, old: Baseline | None, recent: Sequence[Measurement], machine: Machine
-    ) -> Baseline:
-        """The baseline to go on with. The old one tells whether the damage is still there."""
-        damage, self.before_reset = self.before_reset, None
-        if not damage or not old or not recent[-1].point:
-            return new
-        evidence = find_evidence(recent, old.reference(recent[-1].point), machine)
-        shown = [e for e in evidence if e.shows_damage and e.component.kind == "bearing"]
-        orders = [each.order for each in shown if each.order]
-        if any(abs(order / (damage.line_order or order) - 1) <= SPEED_ERROR for order in orders):
-            self.note = "the lines from before the reset are still there"
-            return old
-        if shown:
-            new.doubt = (
-                f"against the baseline from before the reset, it shows {shown[0].text}: if the "
-                "bearing is new or the sensor was moved, run `spallwatch accept`"
-            )
-        return new
+    def _known_change(self, now_db: float = 0) -> Change:
+        worst = max(self.alarms.values(), key=lambda each: each.level or 0, default=AlarmState())
+        if self.change or now_db:
+            known_db = self.change.size_db if self.change else 0
+        else:  # an alarm of format 1 has only its level to go by
+            known_db = DAMAGE_DB[worst.level] if worst.level else 0
+        return Change(size_db=max(known_db, now_db), line_order=worst.line_order)

@@ -10,6 +10,7 @@ from edge.diagnosis.baseline import Baseline, Reference
 from edge.diagnosis.blindness import Blindness
 from edge.diagnosis.detectors import find_evidence
 from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.first_day import check_accepted, check_reset
 from edge.diagnosis.judgement import Judgement, judge_component
 from edge.diagnosis.learning import Learner
 from edge.diagnosis.measurement import Classifier, Measurement, SpeedSource, measure
@@ -21,6 +22,7 @@ from edge.machine import Machine
 from edge.window import DeviceStatus, Window
 
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
+CHECK_EVERY_S = 60  # against the first day, while a change stands accepted
 LABELLED_WINDOWS = 10  # whose lines are looked at together
 
 
@@ -28,7 +30,7 @@ class Monitor:
     """A given baseline is left as it is, unless `learns`. With none, one is learned.
 
     In a history, the time between two windows of the running machine counts as running time.
-    `before_reset` is the baseline of the bearing before this one.
+    `first_day` is the last baseline that vouched for health, if `reset` or `accept` replaced it.
     """
 
     def __init__(
@@ -39,7 +41,7 @@ class Monitor:
         *,
         learns: bool = False,
         memory: Memory | None = None,
-        before_reset: Baseline | None = None,
+        first_day: Baseline | None = None,
         speed: SpeedSource | None = None,
         is_history: bool = False,
     ) -> None:
@@ -48,9 +50,10 @@ class Monitor:
         self.learns = learns or not self.baseline.bands
         self.memory = memory or Memory()
         self.machine = machine
-        self._before_reset, self._speed, self._is_history = before_reset, speed, is_history
+        self._first_day, self._speed, self._is_history = first_day, speed, is_history
         self._activity = Activity(has_live_speed=speed is not None and speed.is_live)
-        self._recent = Recent(machine.window_s)
+        self._recent = Recent(machine.window_s, is_history=is_history)
+        self._unchecked_s = 0.0
         self._last_end_ms: float | None = None
         self._was_running = False
         self._blindness = Blindness()
@@ -134,7 +137,8 @@ class Monitor:
             )
             for each in self._components
         ]
-        at_once = self._recent.is_new_visit and reference is not None
+        is_cold = not self.memory.has_verdict and len(recent) == 1
+        at_once = self._recent.is_new_visit and reference is not None and not is_cold
         for each in judgements:
             each.alarm.update(
                 each.verdict, measured, elapsed_s, may_clear=not each.hold, at_once=at_once
@@ -143,6 +147,7 @@ class Monitor:
             self._learn(recent, reference, judgements, elapsed_s)
 
         if self.memory.level or (measured.is_sound and reference):
+            self.memory.note_verdict(measured, evidence)
             assessment = self._judged(judgements, recent, reference, elapsed_s)
             assessment = replace(assessment, evidence=evidence)
         elif measured.is_sound:
@@ -153,7 +158,7 @@ class Monitor:
             assessment = replace(assessment, device_status=measured.flaw.status, evidence=evidence)
         machine = next(j for j in judgements if j.component is assessment.machine.component)
         remarks = machine_reason(machine.alarm.state.level or 0, machine.verdict, machine.hold)
-        clauses = assessment.reason, remarks, self.memory.note * assessment.is_judged
+        clauses = assessment.reason, remarks, self.memory.note if assessment.is_judged else ""
         return replace(assessment, reason="; ".join(filter(None, clauses)))
 
     def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
@@ -167,19 +172,16 @@ class Monitor:
         elapsed_s: float,
     ) -> Assessment:
         measured = recent[-1]
-        self.memory.note_verdict(measured, [each.verdict for each in judgements])
         doubts = common_doubts(measured, reference, self.baseline, learns=self.learns)
         states = [each.state(recent, elapsed_s, is_doubted=bool(doubts)) for each in judgements]
         worst = worst_of(states, "bearing")
-        alike = [
-            judgement
-            for state, judgement in sorted(
-                zip(states, judgements, strict=True), key=lambda pair: pair[0] is not worst
-            )
-            if state.component.kind == "bearing" and state.urgency[:3] == worst.urgency[:3]
+        own = judgements[states.index(worst)]
+        verdicts = [own.verdict] + [
+            each.verdict
+            for each, state in zip(judgements, states, strict=True)
+            if each.component.kind == "bearing" and state.urgency[:3] == worst.urgency[:3]
         ]
-        verdicts = [each.verdict for each in alike]
-        reason = reason_for(worst.level or 0, verdicts, alike[0].hold, doubts, measured)
+        reason = reason_for(worst.level or 0, verdicts, own.hold, doubts, measured)
         assessment = self._unjudged(measured, worst.state or State.HEALTHY, reason)
         return replace(assessment, components=states, recent=recent, reference=reference)
 
@@ -221,6 +223,14 @@ class Monitor:
             )
             self.learner.learn_first(measured, elapsed_s, with_lines=not is_damaged)
             if self.baseline.is_ready:
-                self.learner.baseline = self.memory.after_first_learning(
-                    self.baseline, self._before_reset, recent, self.machine
+                self._unchecked_s = CHECK_EVERY_S
+                self.learner.baseline = check_reset(
+                    self.memory, self.baseline, self._first_day, recent, self.machine
                 )
+        self._unchecked_s += elapsed_s
+        is_due = is_raised or self._unchecked_s >= CHECK_EVERY_S
+        if is_due and self._first_day and self.baseline.is_ready:
+            self._unchecked_s = 0
+            self.learner.baseline = check_accepted(
+                self.memory, self.baseline, self._first_day, recent, self.machine
+            )

@@ -74,7 +74,8 @@ def reason_for(
             *verdict.clauses,
             *(text for each in worst if each.faults for text in each.clauses),
         ]
-        clauses[0] = clauses[0] if level else f"not yet confirmed: {clauses[0]}"
+        if not level:
+            clauses = [f"not yet confirmed: {'; '.join(dict.fromkeys(clauses))}"]
         clauses += [each.text for each in verdict.doubts if each.kind == "dullness"]
     elif level:
         why = hold or "the signs are fading, but have not stayed away"

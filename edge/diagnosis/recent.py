@@ -13,12 +13,12 @@ VISIT_GAP_S = 1800  # after so long unwatched, what came before says nothing of 
 
 
 class Recent:
-    def __init__(self, window_s: float) -> None:
+    def __init__(self, window_s: float, *, is_history: bool) -> None:
         fewest, most = AVERAGED_WINDOWS
         length = min(max(math.ceil(AVERAGED_S / window_s), fewest), most)
         self._measurements: deque[Measurement] = deque(maxlen=length)
         self._stator = StatorHistory()
-        self._visit_s = math.inf
+        self._visit_s = 0 if is_history else math.inf
 
     @property
     def is_new_visit(self) -> bool:
@@ -40,9 +40,9 @@ class Recent:
         assert latest.point
         latest = self._stator.add(latest)
         self._visit_s += latest.duration_s
-        others = [each for each in self._measurements if each.signals != latest.signals]
-        self._measurements = deque([*others, latest], self._measurements.maxlen)
-        return [each for each in self._measurements if _is_comparable(each, latest)]
+        self._measurements.append(latest)
+        distinct = {each.signals: each for each in reversed(self._measurements)}
+        return [each for each in reversed(distinct.values()) if _is_comparable(each, latest)]
 
 
 def _is_comparable(one: Measurement, other: Measurement) -> bool:

@@ -24,9 +24,10 @@ class Rule:
         is_beside = (
             cause.component is effect.component or cause.component.kind != effect.component.kind
         )
+        is_real = cause.shows_damage if cause.component.kind == "shaft" else cause.counts
         return (
             is_beside
-            and (cause.kind in self.causes and cause.counts and cause.size_db >= self.cause_from_db)
+            and (cause.kind in self.causes and is_real and cause.size_db >= self.cause_from_db)
             and (effect.shows_damage and not effect.fault)
             and effect.size_db < self.effect_up_to_db
         )

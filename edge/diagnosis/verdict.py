@@ -16,8 +16,8 @@ ALARM_DB = DAMAGE_DB[ALARM_LEVEL - 1]
 LARGE_RISE_DB = 13.0  # an alarm by itself, whatever its cause
 CLEAR_DB = 7.5  # of lines, in the mean of the bands: enough to name a part
 OTHER_CAUSES = (
-    " with no fault lines or impacts (lubrication, cavitation, alignment and load can also cause "
-    "this)"
+    " with no fault lines or impacts (lubrication, cavitation, alignment, load and the sensor's "
+    "mounting can also cause this)"
 )
 
 
@@ -40,8 +40,7 @@ def health_index(score: float) -> float:
     return float(np.interp(score, [0.4, 1, ALARM_LEVEL, TOP_LEVEL + 1], [100, 80, 50, 0]))
 
 
-def judge(evidence: Sequence[Evidence], accepted_level: int = 0) -> Verdict:
-    """Damage that was accepted is in the baseline now, so it is added to what has come since."""
+def judge(evidence: Sequence[Evidence]) -> Verdict:
     signs = [each for each in evidence if not each.is_doubt]
     shown = [each for each in signs if each.counts]
     named = [each for each in signs if each.fault]  # even a sign too weak to count may name
@@ -54,14 +53,14 @@ def judge(evidence: Sequence[Evidence], accepted_level: int = 0) -> Verdict:
         lines_db = max(
             [unseen_db, *(each.size_db for each in (*named, *shown) if each is not rise)]
         )
-        has_grown = accepted_level and not all(each.is_absolute for each in shown)
-        accepted_db = DAMAGE_DB[accepted_level - 1] if has_grown else 0
-        damage_db = (rise.size_db if rise else 0) + lines_db + accepted_db
+        damage_db = (rise.size_db if rise else 0) + lines_db
         score = float(np.interp(damage_db, DAMAGE_DB, range(1, TOP_LEVEL + 2)))
 
-    told = [
-        e for e in signs if (e.counts or e.fault) if e.kind != "standing lines" or e is families[0]
-    ]
+    # Standing lines are told only where the baseline has nothing to say of them.
+    told = [each for each in signs if each.counts or each.fault]
+    told = [each for each in told if each.kind != "standing lines" or each is families[0]]
+    # A sound machine's own lines, or its ISO zone, must not keep it from being learned.
+    nearest = [e.score for e in evidence if not e.is_absolute or (e.counts and e.order)]
     return Verdict(
         score=score,
         faults=tuple(dict.fromkeys(str(each.fault) for each in named if shown)),
@@ -69,5 +68,5 @@ def judge(evidence: Sequence[Evidence], accepted_level: int = 0) -> Verdict:
         rise_db=rise.size_db if rise and rise.counts else None,
         clauses=tuple(each.text + OTHER_CAUSES * (told == [rise]) for each in told if shown),
         doubts=tuple(each for each in evidence if each.is_doubt and each.counts),
-        nearest=max([0, *(each.score for each in evidence if not each.is_absolute)]),
+        nearest=max([0, *nearest]),
     )

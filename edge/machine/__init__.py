@@ -40,6 +40,11 @@ class SignalSpec(Settings):
         return self
 
     @property
+    def mm_s2_per_unit(self) -> float:
+        """Of a calibrated vibration signal."""
+        return 1000 * (M_S2_PER_G if self.unit == "g" else 1)
+
+    @property
     def shows_velocity(self) -> bool:
         """Calibrated, and fast enough to reach the 1 kHz that ISO 20816 asks for."""
         return self.unit in ("g", "m/s2") and self.sample_rate_hz >= 2500

@@ -130,14 +130,14 @@ class AgentMonitor:
             model.baseline if model else stored,
             learns=model is None,
             memory=memory,
-            before_reset=old,
+            first_day=old,
             speed=self._speed,
             is_history=self._is_history,
         )
 
     def _with_notices(self, assessment: Assessment) -> Assessment:
         problem = self._stored.problem
-        notices = [assessment.reason, problem * (problem not in assessment.reason)]
+        notices = [assessment.reason, "" if problem in assessment.reason else problem]
         louder_db = self._stored.record.louder_db or 0
         if louder_db >= LOUDER_DB and assessment.is_provisional:
             notices.append(

@@ -13,7 +13,11 @@ class Record(Stored):
     was_lost: bool = False  # a baseline could not be read; only `accept` or `reset` clears this
     is_accepted: bool = False  # since `accept`, its own baseline serves in place of a model's
     set_aside: str | None = None  # what was moved out of use, and why
-    first_day: str | None = None  # the archive of this bearing's baseline from before `accept`
-    replaced: str | None = None  # the archive of the bearing before this one
-    louder_db: float | None = None  # this bearing against that one
+    replaced: str | None = None  # the archive of the last baseline that vouched for health
+    louder_db: float | None = None  # a new bearing against that one
     bearing: str | None = None
+
+    def sound_archive(self, of_the_present: str | None) -> str | None:
+        """After `accept`, or a reset not yet cleared, the present baseline may hold damage."""
+        is_doubtful = self.memory.accepted or self.memory.before_reset
+        return self.replaced if is_doubtful or not of_the_present else of_the_present

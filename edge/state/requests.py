@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from edge.atomic import write_atomically
+from edge.versions import check_format
 
 FORMAT_VERSION = 1
 
@@ -39,9 +40,11 @@ class RequestFile(Generic[RequestT]):
     def read(self) -> RequestT:
         """A damaged one is still a request."""
         try:
-            return self._kind.model_validate_json(self._path.read_bytes())
+            request = self._kind.model_validate_json(self._path.read_bytes())
         except ValidationError:
             return self._kind()
+        check_format(self._path, "request", request.format_version, FORMAT_VERSION)
+        return request
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)

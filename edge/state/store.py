@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from edge.atomic import write_atomically
 from edge.diagnosis.baseline import Baseline, Stored
-from edge.diagnosis.memory import Memory
 from edge.state.migrations import baseline_from_1, record_from_1
 from edge.state.record import Record
 from edge.state.requests import Accept, RequestFile, Reset
@@ -74,15 +73,17 @@ class Store:
         for path in self._copies(name):
             write_atomically(path, json.dumps(packed).encode())
 
+    def archive_name(self, name: str) -> str | None:
+        """What `archive` will call it; None if there is nothing to archive."""
+        names = (f"old-{name}-{number}" for number in itertools.count(1))
+        return next(n for n in names if not self.has(n)) if self.has(name) else None
+
     def archive(self, name: str) -> str | None:
         """Moves it out of use, and gives the name that it now has."""
-        copies = [path for path in self._copies(name) if os.path.lexists(path)]
-        if not copies:
-            return None
-        names = (f"old-{name}-{number}" for number in itertools.count(1))
-        free = next(n for n in names if not self.has(n))
-        for path, target in zip(copies, self._copies(free), strict=False):
-            path.rename(target)
+        if free := self.archive_name(name):
+            copies = [path for path in self._copies(name) if os.path.lexists(path)]
+            for path, target in zip(copies, self._copies(free), strict=False):
+                path.rename(target)
         return free
 
     def read_if_whole(self, name: str, kind: type[StoredT]) -> StoredT | None:
@@ -92,27 +93,24 @@ class Store:
             return None
 
     def reset(self) -> None:
-        """Carries out the request, which goes last, so that a crash only repeats the work."""
+        """Carries out the request. The record goes first, so that a crash only repeats the work."""
         self.check_versions()
-        old = self.read_if_whole(RECORD, Record) or Record()
-        if (name := self.resets.read().component) in old.memory.every_alarm:
-            old.memory.clear(str(name))
-            if any(each.level for each in old.memory.every_alarm.values()):
-                self.write(RECORD, old)  # the others still need the baseline that raised them
-                self.resets.remove()
-                return
-            old = self.read_if_whole(RECORD, Record) or old
-        archived = self.archive(BASELINE)
-        # After `accept`, or a reset not yet looked into, the last baseline may hold the damage.
-        sound = old.first_day or (old.replaced if old.memory.before_reset else archived)
+        request, old = self.resets.read(), self.read_if_whole(RECORD, Record) or Record()
         record = Record(
             agent_id=old.agent_id,
-            memory=Memory(before_reset=old.memory.damage),
-            replaced=sound,
-            bearing=self.resets.read().bearing,
+            memory=old.memory.after_reset(request.component),
+            replaced=old.sound_archive(self.archive_name(BASELINE)),
+            bearing=request.bearing,
         )
-        self.archive(RECORD)
+        # Where another component stays raised, it needs the baseline that vouched for its health.
+        source = record.replaced if old.memory.accepted and record.replaced else BASELINE
+        kept = self.read_if_whole(source, Baseline) if record.memory.is_raised else None
+        if name := self.archive_name(RECORD):
+            self.write(name, old)
         self.write(RECORD, record)
+        self.archive(BASELINE)
+        if kept and not kept.is_suspect:
+            self.write(BASELINE, kept)
         self.accepts.remove()
         self.resets.remove()
 

@@ -104,12 +104,17 @@ class StoredMonitor:
 
     def _in_place_of(self, other: Record) -> Record:
         """A cloned card brings another motor's state, and perhaps an answer to its alarm."""
+        sound = other.sound_archive(self._store.archive_name(BASELINE))
         names = [name for name in map(self._archive, (BASELINE, RECORD)) if name]
         with suppress(OSError):
             self._store.accepts.remove()
         text = f"{', '.join(f'{name}.json' for name in names)}: they belong to {other.agent_id}"
         log.warning("%s: set aside %s. A new baseline is learned.", self._store.folder, text)
-        return Record(set_aside=text)
+        # It may be the same motor under a new name, whose damage must not be learned.
+        memory = other.memory.after_reset()
+        return Record(
+            set_aside=text, memory=memory, replaced=sound if memory.before_reset else None
+        )
 
     def _load_baseline(self, record: Record) -> Baseline | None:
         try:
@@ -141,9 +146,10 @@ class StoredMonitor:
         self._saved: dict[str, int] = {}
 
     def _old_baseline(self) -> Baseline | None:
-        """That of the bearing before this one, while it is still needed."""
+        """The last that vouched for health, while it is still needed."""
         record = self.record
-        if not record.replaced or (record.louder_db is not None and not record.memory.before_reset):
+        is_needed = record.louder_db is None or record.memory.before_reset or record.memory.accepted
+        if not record.replaced or not is_needed:
             return None
         old = self._store.read_if_whole(record.replaced, Baseline)
         return old if old and old.is_ready and old.layout.fits(self._machine.layout) else None
@@ -163,10 +169,14 @@ class StoredMonitor:
     def _accept(self, note: str) -> None:
         record = self.record
         self._save()
+        if not self.monitor.learns:  # a model's, which is kept as the first day's
+            self._store.archive(BASELINE)
+            self._store.write(BASELINE, self.monitor.baseline)
+        sound = record.sound_archive(self._store.archive_name(BASELINE))
         baseline = record.memory.accept(self.monitor.baseline, note)
         if not baseline.bands:
-            archived = self._store.archive(BASELINE)
-            record.first_day = record.first_day or archived
+            self._store.archive(BASELINE)
+            record.replaced = sound
         record.is_accepted, record.was_lost = True, False
         self._start(record, baseline)
         self._save()
@@ -178,7 +188,7 @@ class StoredMonitor:
         memory, baseline = self.record.memory, self.monitor.baseline
         alarms = [(each.level, each.fault, each.is_lasting) for each in memory.every_alarm.values()]
         confirmed = sum(band.is_confirmed for band in baseline.bands)
-        return alarms, memory.has_verdict, baseline.is_ready, confirmed
+        return alarms, memory.has_verdict, baseline.is_ready, confirmed, memory.note
 
     def _save(self) -> None:
         self._unsaved_s = 0
@@ -212,5 +222,6 @@ class StoredMonitor:
 
     def _compare_with_old_bearing(self) -> None:
         baseline = self.monitor.baseline
-        if self.record.louder_db is None and baseline.is_ready and (old := self._old_baseline()):
+        is_new = self.record.louder_db is None and not self.record.is_accepted
+        if is_new and baseline.is_ready and (old := self._old_baseline()):
             self.record.louder_db = baseline.louder_than_db(old)

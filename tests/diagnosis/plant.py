@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 from scipy import signal
 
-from edge.diagnosis.memory import Memory
 from edge.diagnosis.monitor import Monitor
 from edge.publish.flatten import health_of
 from edge.recordings.manifest import read_manifest
@@ -125,7 +124,7 @@ class Agent:
         return dict(zip((n for n, _ in numbered), self.run(w for _, w in numbered), strict=True))
 
     def reset(self):
-        old, memory = self.monitor.baseline, Memory(before_reset=self.monitor.memory.damage)
+        old, memory = self.monitor.baseline, self.monitor.memory.after_reset()
         self.monitor = Monitor(
-            self.machine, memory=memory, before_reset=old, is_history=self._is_history
+            self.machine, memory=memory, first_day=old, is_history=self._is_history
         )

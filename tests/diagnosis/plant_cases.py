@@ -143,9 +143,10 @@ def damage_on_day_one(data, start, times):
     return failing(healths, alarm_by=900)
 
 
-@case("Started damaged", 680, 600, 720, 800, 900)
-def started_damaged(data, start):
-    healths = Agent(data / "ims").live(life(data / "ims", start))
+@case("Started damaged", 680, 600, 720, 800, 900, (680, {"model": "6205"}), (680, {}))
+def started_damaged(data, start, bearing=None):
+    layout = {} if bearing is None else {"bearing": bearing}
+    healths = Agent(data / "ims", **layout).live(life(data / "ims", start))
     healthy = count(healths, State.HEALTHY)
     text = f"{healthy} healthy; raised at {first(healths, *RAISED)}"
     return not healthy and always(healths, IMS_END - 18, *RAISED), text
@@ -248,6 +249,30 @@ def damage_at_a_new_speed(data, rig, good, bad, factor):
     agent.run(looped(files[good], 30))
     healths = agent.run(stated(window, factor) for window in looped(files[bad], 120))
     return not count(healths, State.HEALTHY, State.STOPPED), healths[-1].state.label
+
+
+@case(
+    "A sound bearing at a new speed",
+    ("hit", "Normal_1200", "Normal_900"),
+    ("hit", "Normal_1200", "Normal_600"),
+    ("uestc", "N_800", "N_1400"),
+    ("uestc", "N_1400", "N_800"),
+)
+def sound_at_a_new_speed(data, rig, known, new):
+    agent, files = Agent(data / rig, is_history=False), recordings(data / rig)
+    runs = [agent.run(looped(files[name], 20)) for name in (known, new, known, new)]
+    raised = sum(bool(h.bearing_state_code or h.machine_state_code) for run in runs for h in run)
+    text = f"{runs[1][-1].state.label}; after the known speed, {runs[3][-1].state.label}"
+    return not raised and runs[3][-1].state is State.HEALTHY, text
+
+
+@case("Loose sensor in the first learning", ("ims", 6), ("cwru", 4), ("ims", 0))
+def loose_at_first(data, rig, after):
+    agent, good = Agent(data / rig, is_history=False), sound(data, rig, 150)
+    loose = agent.run([*good[:after], *map(loosened, good[after:100])])
+    last = agent.run(good[100:])[-1].state
+    text = f"{loose[-1].state.label}, then {last.label}"
+    return not count(loose, State.HEALTHY) and last is State.HEALTHY, text
 
 
 @case("Short runs", ("ims", 4), ("ims", 8), ("ims", 2), ("cwru", 4), ("vbl", 4))

@@ -1,12 +1,14 @@
 """State on disk, reset, model reloading and the speed topic."""
 
 import errno
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -333,3 +335,47 @@ def test_a_renamed_bearing_keeps_its_alarm(worn):
     renamed = machine(bearing={"name": "drive", "model": "6205"})
     with worn.start(renamed) as monitor:
         assert feed(monitor, windows(1, supply_hz=0))[0].bearing_state_code == 1
+
+
+def test_a_second_reset_does_not_end_that_doubt(worn, spallwatch):
+    for _ in range(2):
+        spallwatch("reset", worn.config)
+        assert worn.run(windows(20, ROUGH))[-1].state is State.UNSURE
+    spallwatch("accept", worn.config)
+    assert worn.run(windows(3, ROUGH))[-1].state is State.HEALTHY
+
+
+@pytest.mark.parametrize("steps", range(6))
+def test_a_crash_within_a_reset_loses_nothing(worn, monkeypatch, steps):
+    def until_the_crash(step):
+        def run(*arguments):
+            if next(count) == steps:
+                raise KeyboardInterrupt
+            return step(*arguments)
+
+        return run
+
+    count = itertools.count()
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        patch.setattr(store, "write_atomically", until_the_crash(store.write_atomically))
+        patch.setattr(store.Store, "archive", until_the_crash(store.Store.archive))
+        reset(worn.config)
+    assert worn.run(windows(20, ROUGH))[-1].state is State.UNSURE
+
+
+def test_a_new_id_does_not_make_damage_healthy(worn):
+    assert phases(worn.run(windows(20, ROUGH), id="b")) == ["learning", "unsure"]
+
+
+def test_accept_covers_only_what_was_there(worn, spallwatch):
+    spallwatch("accept", worn.config)
+    healths = worn.run(windows(30, LARGER))
+    assert "healthy" not in phases(healths) and healths[-1].state is State.ALARM
+    assert "it has grown since a fault at level" in healths[-1].reason
+
+
+def test_what_was_accepted_and_has_passed_hides_no_later_wear(worn, spallwatch):
+    spallwatch("accept", worn.config)
+    assert worn.run(windows(15, ROUGH))[-1].state is State.HEALTHY
+    assert worn.run(windows(70))[-1].reason == "no sign of bearing damage"
+    assert worn.run(windows(9, ROUGH))[-1].state is State.WARNING

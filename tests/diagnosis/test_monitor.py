@@ -380,3 +380,17 @@ def test_any_signal_gives_a_message(kinds, window_s, rpm, exponent, tone_hz, see
         assert health_message(health, agent_id="", boot_id="", seq=0, ts=0, clock_synced=0)[
             "reason"
         ]
+
+
+def test_repeated_windows_push_out_older_ones():
+    monitor = Monitor(MACHINE, baseline=model().baseline)
+    assert feed(monitor, windows(2) * 5 + windows(2, ROUGH) * 5)[-1].state is State.WARNING
+
+
+def test_a_full_baseline_makes_room_for_a_new_speed():
+    monitor = learned()
+    (band,) = monitor.baseline.bands
+    monitor.baseline.bands += [band.model_copy(update={"rpm": 5000.0 + n}) for n in range(63)]
+    slow = windows(9, supply_hz=30)
+    assert feed(monitor, slow + windows(4) + slow)[-1].state is State.HEALTHY
+    assert len(monitor.baseline.bands) == 64

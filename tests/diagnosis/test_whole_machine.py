@@ -225,3 +225,28 @@ def test_a_soft_foot_shows_over_the_baseline():
 def test_which_end_on_a_real_rig(data, is_reversed):
     right, wrong, total = rigs.which_end(data / "cwru-two-ends", is_reversed=is_reversed)
     assert right >= 0.85 * total and wrong <= 1
+
+
+def test_a_renewed_bearing_is_not_judged_by_its_accepted_damage(tmp_path, spallwatch):
+    site, on = Site(tmp_path), machine(iso=RIGID)  # always in zone C
+    site.run(windows(12) + windows(16, Rig(roughness=4)), on=on)
+    spallwatch("accept", site.config)
+    assert site.run(windows(20, Rig(roughness=4)), on=on)[-1].machine_state_code == 1
+    spallwatch("reset", site.config, "--component", "bearing")
+    healths = site.run(windows(9) + windows(9, ROUGH), on=on)
+    assert (healths[8].state, healths[-1].state) == (State.HEALTHY, State.WARNING)
+
+
+def test_renamed_bearings_each_keep_their_own_alarm(tmp_path):
+    site, on = Site(tmp_path), two_ends()
+    site.run(on_both(HEALTHY, HEALTHY, count=12) + on_both(HEALTHY, OUTER, count=16), on=on)
+    ends = [each.model_copy(update={"name": each.name.upper()}) for each in on.bearing]
+    renamed = on.model_copy(update={"bearing": tuple(ends)})
+    assert site.run(on_both(HEALTHY, HEALTHY, count=1), on=renamed)[0].bearing == "FAN"
+
+
+def test_a_shaft_s_change_that_is_excused_does_not_excuse_the_bearing():
+    both = Rig(roughness=1, imbalance=1)
+    healthy, worn = ([louder(w, -25) for w in windows(7, rig)] for rig in (HEALTHY, both))
+    health, _ = judged(MACHINE, worn, healthy)
+    assert (health.state, health.machine_state_code) == (State.WARNING, 0)

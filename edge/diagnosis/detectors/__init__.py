@@ -46,7 +46,7 @@ def find_evidence(
         for detect in DETECTORS[component.kind]:
             found += [
                 each
-                if each.is_absolute or factor == 1
+                if each.kind == "zone" or factor == 1
                 else replace(each, score=each.score / factor)
                 for each in detect(own_recent, own_reference, component)
             ]

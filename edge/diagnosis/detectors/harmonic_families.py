@@ -55,7 +55,7 @@ def detect(
 
     def lines(family: HarmonicFamily, fault: str | None, level_db: float) -> Evidence:
         text = describe(family, fault, latest, bearing)
-        hint = _hint(family, pooled, sources) * (not bearing.fault_orders)
+        hint = "" if bearing.fault_orders else _hint(family, pooled, sources)
         return Evidence(
             bearing,
             "lines",

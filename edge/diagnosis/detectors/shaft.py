@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_low
 
 import numpy as np
 
@@ -48,6 +49,8 @@ def detect(
     if is_calibrated and velocity_mm_s <= smooth_mm_s:  # ten times very little is still little
         rises = [each.as_doubt("the machine is still in ISO zone A") for each in rises]
 
+    if reference and not reference.is_own:  # a frame's resonances make scaling no guide
+        rises = [each.as_doubt("this speed has no baseline of its own") for each in rises]
     rises += _humming(recent[-1], shaft) if shaft.is_motor and velocity_mm_s > smooth_mm_s else []
     zone = _zone(velocity_mm_s, shaft)
     risen = {each.kind for each in rises if each.shows_damage}
@@ -107,8 +110,7 @@ def _humming(latest: Measurement, motor: Component) -> list[Evidence]:
 
 
 def _velocity_mm_s(recent: Sequence[Measurement]) -> float:
-    highest = sorted(max(s.velocity_mm_s or 0 for s in each.signals) for each in recent)
-    return highest[(len(highest) - 1) // 2]
+    return median_low(max(s.velocity_mm_s or 0 for s in each.signals) for each in recent)
 
 
 def _zone(velocity_mm_s: float, shaft: Component) -> Evidence:

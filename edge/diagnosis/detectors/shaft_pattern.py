@@ -8,7 +8,6 @@ import numpy as np
 from edge.diagnosis.detectors.levels import median_db
 from edge.diagnosis.indicators import HIGHER_ORDERS, name_on
 from edge.diagnosis.measurement import Measurement
-from edge.machine import M_S2_PER_G
 from edge.machine.component import Component
 from edge.window import FloatArray
 
@@ -48,6 +47,6 @@ def _velocity_share(power: FloatArray, latest: Measurement, shaft: Component) ->
     """At the roughest sensor."""
     signals = latest.signals_of("vibration")
     row = int(np.argmax([each.velocity_mm_s or 0 for each in signals]))
-    mm_s2_per_unit = 1000 * (M_S2_PER_G if signals[row].spec.unit == "g" else 1)
-    mm_s = mm_s2_per_unit * math.sqrt(power[row]) / (2 * math.pi * latest.shaft_hz * shaft.ratio)
+    acceleration = signals[row].spec.mm_s2_per_unit * math.sqrt(power[row])
+    mm_s = acceleration / (2 * math.pi * latest.shaft_hz * shaft.ratio)
     return float(mm_s / (signals[row].velocity_mm_s or math.inf)) ** 2

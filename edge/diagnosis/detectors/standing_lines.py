@@ -14,6 +14,7 @@ from edge.machine.component import Component
 # Over the floor, in the mean of the bands.
 PLAIN_DB = 18.0  # sound bearings have shown up to 17
 SUSPECT_DB = 10.0  # most damaged races show as much, and so do some sound ones
+ELSEWHERE_DB = 2.0  # more, where the geometry has no race
 SETTLE = "they may be damage from before the start: inspect it, then run `spallwatch accept`"
 
 
@@ -38,6 +39,7 @@ def detect(
             signal=latest.signals[family.signal].spec.name,
             order=family.order,
             size_db=family.level_db - SUSPECT_DB,
+            is_absolute=True,
         )
 
     def races(search: FamilySearch, margin_db: float) -> list[Evidence]:
@@ -52,5 +54,6 @@ def detect(
             FamilySearch(lines_db(reference.spectra[ALL_BANDS]), 0, sources) if reference else now
         )
         # Lines at any order count too, in case the geometry is wrong.
-        doubts += [*races(learned, SUSPECT_DB), lines(learned.strongest(), None, PLAIN_DB)]
+        any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(bearing.fault_orders)
+        doubts += [*races(learned, SUSPECT_DB), lines(learned.strongest(), None, any_order_db)]
     return plain + [each.as_doubt(SETTLE) for each in doubts]
