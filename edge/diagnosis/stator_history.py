@@ -9,7 +9,7 @@ from edge.diagnosis.measurement import Measurement
 from edge.features.rotor_sidebands import find_sidebands
 from edge.features.stator import Stator
 
-KEPT_S = 64  # two full stretches at 0.5 % slip and 50 Hz
+KEPT_S = 64  # two stretches of 16 cycles at 0.5 % slip and 50 Hz
 
 
 class StatorHistory:

@@ -1,5 +1,6 @@
 """The current's sidebands at (1 ± 2 × slip) × supply, from as many windows as the slip needs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,12 +13,12 @@ from edge.features.frequencies import CLEAR_RATIO
 from edge.features.stator import Phasors, Stator
 from edge.window import FloatArray
 
-# Of the pole-pass frequency. With fewer, the sidebands merge with the supply line. With more, the
-# slip's wander under a steady load smears them.
-CYCLES = (4, 16)
+# Of the pole-pass frequency. A short stretch bears a wandering slip, and a long one a load's lines.
+CYCLES = (16, 48)
+FEWEST_CYCLES = 4  # or the sidebands merge with the supply line
 SLIP_WANDER = 0.03
 LARGEST_DOUBT = 0.1  # of the pole-pass frequency; a place so vague could be any load's
-POLE_PASS_LINE = 64  # the spectrum is padded until the pole-pass frequency is this line
+POLE_PASS_LINE = 96  # the spectrum is padded until the pole-pass frequency is this line
 FLOOR_BINS = 10  # to each side: well beyond a line's own width of 2
 LOAD_HARMONIC = 0.5  # the share of a load's line that its second or third harmonic may reach
 HANN_SIDELOBE = 0.03  # the first, at 2.5 bins; the rest fall with the cube of the distance
@@ -35,12 +36,16 @@ def find_sidebands(history: Sequence[Stator]) -> RotorSidebands | None:
     places_hz = [each.pole_pass_hz for each in run[-5:] if each.pole_pass_hz]
     if not places_hz:
         return None
-    count = int(np.ceil(CYCLES[1] / np.median(places_hz) / run[-1].duration_s))
-    found = _sidebands(run[-count:])
-    # Noise makes a line now and then, but not twice running.
-    if found and len(run) >= 2 * count and not _sidebands(run[-2 * count : -count]):
-        return None
-    return found
+    each_window = np.median(places_hz) * run[-1].duration_s
+    counts = {min(math.ceil(cycles / each_window), len(run)) for cycles in CYCLES}
+    found = [
+        latest
+        for count in counts
+        if (latest := _sidebands(run[-count:]))
+        # Noise makes a line now and then, but not twice running.
+        and (len(run) < 2 * count or _sidebands(run[-2 * count : -count]))
+    ]
+    return max(found, key=lambda each: each.level_db, default=None)
 
 
 def _unbroken_run(history: Sequence[Stator]) -> list[Stator]:
@@ -63,7 +68,7 @@ def _sidebands(stretch: Sequence[Stator]) -> RotorSidebands | None:
     pole_pass_hz, latest = float(np.median(places_hz)), stretch[-1]
     doubt = SLIP_WANDER + np.std(places_hz) / np.sqrt(len(places_hz)) / pole_pass_hz
     span_s = latest.times_s[-1] - stretch[0].times_s[0]
-    if span_s * pole_pass_hz < CYCLES[0] or doubt > LARGEST_DOUBT:
+    if span_s * pole_pass_hz < FEWEST_CYCLES or doubt > LARGEST_DOUBT:
         return None
 
     amplitude, frequency, third = _spectra(stretch, pole_pass_hz)
@@ -97,7 +102,7 @@ def _spectra(stretch: Sequence[Stator], pole_pass_hz: float) -> Phasors:
     ramp, taper = np.linspace(-1, 1, len(even_s)), np.hanning(len(even_s))
     for trend in np.ones_like(ramp), ramp:  # a drive's ramp would bury the nearest lines
         rows -= np.outer(rows @ (trend * taper) / (trend**2 @ taper), trend)
-    return np.asarray(fft.fft(rows * taper / taper.sum(), length))
+    return np.asarray(fft.fft((rows * taper / taper.sum()).astype(np.complex64), length))
 
 
 def _leaks(
@@ -107,12 +112,12 @@ def _leaks(
     orders = np.arange(count) / POLE_PASS_LINE
     bins_away = np.abs(orders - 1) * POLE_PASS_LINE / bin_lines
     sidelobes = HANN_SIDELOBE * (2.5 / np.maximum(bins_away, 2.5)) ** 3
-    harmonics = LOAD_HARMONIC * (np.abs(np.outer(orders, (2, 3)) - 1) < SLIP_WANDER).any(axis=1)
+    harmonics = LOAD_HARMONIC * sum(np.abs(k * orders - 1) < SLIP_WANDER for k in (2, 3))
     # A straight line across a gap misses a sine by a twelfth of its angle squared.
     gaps_s = np.array([b.times_s[0] - a.times_s[-1] for a, b in pairwise(stretch)])
-    misses = np.minimum(np.outer(2 * np.pi * pole_pass_hz * orders, gaps_s) ** 2 / 12, 1)
+    missed_s = (2 * np.pi * pole_pass_hz * orders) ** 2 / 12 * (gaps_s**3).sum()
     # The taper gives a gap in the middle twice its share.
-    copies = 2 * misses @ gaps_s / sum(each.duration_s for each in stretch)
+    copies = 2 * np.minimum(missed_s, gaps_s.sum()) / sum(each.duration_s for each in stretch)
     return np.asarray(sidelobes + harmonics + copies)
 
 

@@ -76,9 +76,10 @@ def measure_stator(
 def _phasors(trace: Trace, supply_hz: float, harmonic: int, edges_s: FloatArray) -> Phasors:
     """Each is taken over one whole cycle, which cancels the mean and all other harmonics."""
     times_s = trace.delay_s + np.arange(len(trace.samples)) / trace.rate_hz
-    turned = (trace.samples - trace.samples.mean()) * np.exp(
-        -2j * np.pi * harmonic * supply_hz * times_s
-    )
+    # Single precision is several times faster, and exact enough within one turn.
+    turns = harmonic * supply_hz * times_s
+    angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
+    turned = (trace.samples - trace.samples.mean()) * (np.cos(angles) - 1j * np.sin(angles))
     integral = np.interp(edges_s, times_s, np.cumsum(turned) - turned / 2) / trace.rate_hz
     return np.asarray(2 * supply_hz * (integral[2:] - integral[:-2]))
 
