@@ -105,7 +105,7 @@ try_release() {
     since=$(date +@%s.%6N)
     say "Trying the new release for $TRIAL_S s."
     if ! service start spallwatch || ! keeps_measuring ||
-        [[ $(property StatusText) == sensor_fault* && $old_status != sensor_fault* ]]; then
+        [[ $(property StatusText) == *sensor_fault* && $old_status != *sensor_fault* ]]; then
         journalctl --unit spallwatch --since "$since" --lines 20 --output cat --no-pager >&2 || true
         fail "the new release failed its trial. The end of its log is above."
     fi

@@ -32,7 +32,7 @@ def quantise(network: Callable[[Tensor], Tensor], inputs: FloatArray) -> Graph:
         )
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = converter.inference_output_type = tf.int8
-        # tflite-runtime 2.14, the last for 32-bit Arm, takes one scale for each dense layer.
+        # The published accuracy is that of one scale for each dense layer.
         converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         content = converter.convert()
     return Graph(content)
