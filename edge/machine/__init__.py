@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from edge.machine.bearings import Bearing
+from edge.machine.bearings import Bearing, as_list
 from edge.machine.component import ONLY_BEARING, Component
 from edge.machine.shafts import Shaft
 from edge.settings import Settings
@@ -48,10 +48,6 @@ class SignalSpec(Settings):
     def shows_velocity(self) -> bool:
         """Calibrated, and fast enough to reach the 1 kHz that ISO 20816 asks for."""
         return self.unit in ("g", "m/s2") and self.sample_rate_hz >= 2500
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 class IsoSettings(Settings):
@@ -99,10 +95,10 @@ class Layout:
 
 class Machine(Settings):
     name: str
-    bearing: Annotated[tuple[Bearing, ...], BeforeValidator(_as_list), Field(min_length=1)] = (
+    bearing: Annotated[tuple[Bearing, ...], BeforeValidator(as_list), Field(min_length=1)] = (
         Bearing(),
     )
-    shafts: Annotated[tuple[Shaft, ...], BeforeValidator(_as_list)] = ()
+    shafts: Annotated[tuple[Shaft, ...], BeforeValidator(as_list)] = ()
     window_s: float = Field(default=1.0, gt=0, le=60)
     signals: tuple[SignalSpec, ...] = Field(min_length=1)
     iso: IsoSettings | None = None
@@ -139,7 +135,7 @@ class Machine(Settings):
         for bearing in self.bearing:
             if bearing.shaft not in (None, MOTOR, *shafts):
                 raise ValueError(f"a bearing is on shaft {bearing.shaft}; add that to `shafts`")
-            for name in set(bearing.signals or ()) - set(signals):
+            for name in set(bearing.signals) - set(signals):
                 raise ValueError(
                     f"a bearing names signal {name}, but they are {', '.join(signals)}"
                 )

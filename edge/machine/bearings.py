@@ -2,9 +2,9 @@
 
 import math
 import re
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from edge.settings import Settings
 
@@ -91,6 +91,11 @@ def _look_up(model: str) -> Orders | None:
     return Orders(bpfo=bpfo, bpfi=bpfi, bsf=bsf, ftf=ftf)
 
 
+def as_list(value: object) -> object:
+    """One entry needs no brackets."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 class Bearing(Settings):
     """With no model, geometry or orders, or a model that the catalogue lacks, it is unknown."""
 
@@ -99,7 +104,7 @@ class Bearing(Settings):
     geometry: Geometry | None = None
     orders: Orders | None = None
     shaft: str | None = None
-    signals: tuple[str, ...] | None = Field(default=None, min_length=1)
+    signals: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()  # all, if none is named
 
     @model_validator(mode="after")
     def _is_described_once(self) -> Self:

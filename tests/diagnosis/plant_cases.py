@@ -182,7 +182,7 @@ def reset_after_a_change(data, rig):
     agent.reset()
     after = agent.run(good[20:])
     text = f"{before.state.label}, then {after[-1].state.label}"
-    return before.state in RAISED and count(after[10:], State.HEALTHY) == 10, text
+    return before.state in RAISED and {h.state for h in after if h.fault} == {State.HEALTHY}, text
 
 
 @case(

@@ -36,7 +36,7 @@ def test_seals_and_makers_are_ignored(model):
     ("fields", "cause"),
     [
         ({"bearing": {"model": "deep groove"}}, "is no designation"),
-        ({"bearing": {"signals": ["z"]}}, "names signal z"),
+        ({"bearing": {"signals": "z"}}, "names signal z"),
         ({"bearing": {"shaft": "pump"}}, "add that to `shafts`"),
         ({"shafts": [{"name": "motor", "ratio": 2}]}, "a name of its own"),
         ({"bearing": {"orders": {"bpfo": 107, "bpfi": 162, "bsf": 70, "ftf": 12}}}, "multiples"),

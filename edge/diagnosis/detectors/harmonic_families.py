@@ -87,10 +87,10 @@ def detect(
 
 
 def _usual_db(usual: FloatArray, latest: Measurement, reference: Reference) -> FloatArray:
-    """The baseline's lines, wherever they may lie today."""
+    """The baseline's lines, wherever they may lie today: further off if the speed is new or vague."""
     usual_db = lines_db(usual)
     near_db = widened(usual_db, round(WANDER / (STEP - 1)))
-    if latest.is_shaft_measured and reference.is_shaft_measured:
+    if latest.is_shaft_measured and reference.is_shaft_measured and reference.is_own:
         return near_db
     clear_db = usual_db * (usual_db >= CLEAR_DB)
     return np.asarray(np.maximum(near_db, widened(clear_db, round(SPEED_ERROR / (STEP - 1)))))

@@ -104,7 +104,8 @@ class LineSources:
 
         sought = (orders >= LOWEST_ORDER * self.ratio) | self._any_of("cage")[places]
         bearings = sought & ~(is_shafts | is_locked | is_supplys | may_be_driven)
-        is_vague = bool(self._speed_error)
+        # A misstated speed may put a race on a whole order, though none lies as low as the second.
+        is_vague = (whole > 2) & bool(self._speed_error)
         unclear = np.select(
             [is_shafts, is_driven, is_supplys], [locked_races, races & is_vague, races], is_vague
         )
