@@ -357,7 +357,7 @@ def end_of_life(data, name, labelled):
     start = int(read_manifest(folder / "day-one.csv")[0].path.stem) * labelled
     healths = Agent(folder, labelled=labelled).live(life(folder, start))
     end, raised, alarm = max(healths), first(healths, *RAISED), first(healths, State.ALARM)
-    levels = [(h.severity_level, h.rise_db) for h in healths.values() if h.fault]
+    levels = [(h.severity_level, h.rise_db or 0) for h in healths.values() if h.fault]
     falls = sum(b < a and db >= 12 for (a, _), (b, db) in pairwise(levels))
     is_right = healths[end].state is State.ALARM and not falls and raised > end / 4
     return (

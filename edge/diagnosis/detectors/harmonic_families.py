@@ -87,7 +87,7 @@ def detect(
 
 
 def _usual_db(usual: FloatArray, latest: Measurement, reference: Reference) -> FloatArray:
-    """The baseline's lines, wherever they may lie today: further off if the speed is new or vague."""
+    """The baseline's lines, wherever they may lie: further off if the speed is new or vague."""
     usual_db = lines_db(usual)
     near_db = widened(usual_db, round(WANDER / (STEP - 1)))
     if latest.is_shaft_measured and reference.is_shaft_measured and reference.is_own:
