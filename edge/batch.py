@@ -10,6 +10,7 @@ from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline, Reference
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.memory import Memory
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.errors import InputError
@@ -24,6 +25,26 @@ log = logging.getLogger(__name__)
 # Longer than any delay of a rising state.
 SETTLING_S = 30
 SETTLING_WINDOWS = 10
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What recordings are judged against. With an empty baseline, only plain damage shows."""
+
+    machine: Machine
+    baseline: Baseline
+    model: Model | None = None  # for its networks
+    origin: str = ""  # of the baseline, in words
+    rpm: float | None = None  # for recordings that give none
+    note: str = ""  # what a person has accepted
+
+    @classmethod
+    def of(cls, given: "Model | Basis") -> "Basis":
+        return given if isinstance(given, Basis) else cls(given.machine, given.baseline, given)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.classes if self.model else ()
 
 
 @dataclass(frozen=True)
@@ -56,35 +77,46 @@ def learn_baseline(
     return monitor.baseline
 
 
-def judge_rows(rows: Sequence[Row], model: Model) -> Iterator[tuple[int, Outcome]]:
+def judge_rows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[int, Outcome]]:
     """Each row's index and outcome. Those with a `time` come last, in its order."""
     timed = []
     for index, row in enumerate(rows):
         if row.time_ms is None:
-            yield index, judge_recording(read_windows(row, model.machine, keep_short=True), model)
+            yield index, judge_recording(read_windows(row, basis.machine, keep_short=True), basis)
         else:
             timed.append((row.time_ms + 1000 * (row.start_s or 0), index))
 
-    monitor = Monitor(model.machine, model, model.baseline, is_history=True)
+    monitor = _FixedMonitor(basis, is_history=True)
     for _, index in sorted(timed):
-        for window in read_windows(rows[index], model.machine, keep_short=True):
+        for window in read_windows(rows[index], basis.machine, keep_short=True):
             assessment = monitor.assess(window)
         yield index, Outcome(assessment, window)
 
 
-def judge_windows(rows: Sequence[Row], model: Model) -> Iterator[tuple[Row, Assessment]]:
+def judge_windows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[Row, Assessment]]:
     """One unbroken run through all rows: what a replay with `baseline: model` publishes."""
-    monitor = Monitor(model.machine, model, model.baseline, is_history=is_history(rows))
+    monitor = _FixedMonitor(basis, is_history=is_history(rows))
     for row in rows:
-        for window in read_windows(row, model.machine):
+        for window in read_windows(row, basis.machine):
             yield row, monitor.assess(window)
 
 
-class _RepeatingMonitor(Monitor):
+class _FixedMonitor(Monitor):
+    """It learns nothing."""
+
+    def __init__(self, given: Model | Basis, *, is_history: bool = False) -> None:
+        basis = Basis.of(given)
+        memory = Memory(note=basis.note)
+        super().__init__(
+            basis.machine, basis.model, basis.baseline, memory=memory, is_history=is_history
+        )
+
+
+class _RepeatingMonitor(_FixedMonitor):
     """The same windows against a fixed baseline give the same evidence, so it is found once."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model.machine, model, model.baseline)
+    def __init__(self, basis: Model | Basis) -> None:
+        super().__init__(basis)
         self._found: dict[tuple[Measurement, ...], list[Evidence]] = {}
 
     def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
@@ -95,12 +127,12 @@ class _RepeatingMonitor(Monitor):
         return self._found[key]
 
 
-def judge_recording(windows: Iterable[Window], model: Model) -> Outcome:
+def judge_recording(windows: Iterable[Window], basis: Model | Basis) -> Outcome:
     """The verdict that a fresh agent would settle on if the recording went on.
 
     Of a long one it is the worst, so that an hour of health does not hide a minute of damage.
     """
-    monitor = _RepeatingMonitor(model)
+    monitor = _RepeatingMonitor(basis)
     verdict: Outcome | None = None
     examples: dict[State, Outcome] = {}
     unjudged: Counter[State] = Counter()

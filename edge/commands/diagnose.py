@@ -1,4 +1,4 @@
-"""`spallwatch diagnose`: judge recordings with a model."""
+"""`spallwatch diagnose`: judge recordings."""
 
 import json
 import logging
@@ -13,10 +13,10 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
-from edge.batch import judge_rows, judge_windows
+from edge.batch import Basis, judge_rows, judge_windows
+from edge.commands.basis import load_basis, with_baseline_of
 from edge.diagnosis.states import State
 from edge.errors import InputError
-from edge.model.model_file import Model, load_model
 from edge.publish.flatten import health_of
 from edge.publish.health import Health
 from edge.publish.message import health_message
@@ -36,10 +36,20 @@ VERDICT_KEYS = (
 
 
 def diagnose(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    basis_file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL | MACHINE | CONFIG",
+            help="A model file, a machine file, or an agent's config for that agent's baseline.",
+        ),
+    ],
     files: Annotated[
         list[str], typer.Argument(metavar="MANIFEST | FILE...", help="What to judge.")
     ],
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="MANIFEST", help="Recordings of the sound machine, to learn first."),
+    ] = None,
     rpm: Annotated[
         float | None, typer.Option(metavar="N", help="Shaft speed, where no row gives one.")
     ] = None,
@@ -54,33 +64,28 @@ def diagnose(
         Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
     ] = None,
 ) -> None:
-    """Judge recordings against a model's baseline and networks."""
+    """Judge recordings. With no baseline, plain damage is raised and all else is `unsure`."""
     check_given_rate(sample_rate)
     if rpm is not None and not 0 < rpm < math.inf:
         raise InputError(f"--rpm is {rpm:g}. Give the shaft's speed, such as --rpm 1475.")
     if report:
         _check_report_path(report)
-    model = load_model(model_file)
-    for notice in dict.fromkeys(model.machine.notices):
+    basis = load_basis(basis_file)
+    for notice in dict.fromkeys(basis.machine.notices):
         log.warning("Note: %s.", notice)
-    rows = [
-        replace(
-            row,
-            rpm=rpm if row.rpm is None else row.rpm,
-            sample_rate_hz=row.sample_rate_hz or sample_rate,
-        )
-        for file in files
-        for row in _rows_of(file)
-    ]
+    rpm = rpm or basis.rpm
+    rows = [row for file in files for row in _rows_of(file, rpm, sample_rate)]
+    if baseline:
+        basis = with_baseline_of(basis, _rows_of(baseline, rpm, sample_rate), baseline)
 
     if windows:
-        _print_windows(rows, model, as_json)
+        _print_windows(rows, basis, as_json)
         if not report:
             return
-    page = Report(model)
+    page = Report(basis)
     verdicts: dict[int, Health] = {}
-    for index, outcome in judge_rows(rows, model):
-        verdicts[index] = health_of(outcome.assessment, model.machine, model.classes)
+    for index, outcome in judge_rows(rows, basis):
+        verdicts[index] = health_of(outcome.assessment, basis.machine, basis.classes)
         if report:
             page.add(rows[index], verdicts[index], outcome)
     if not windows:
@@ -100,19 +105,26 @@ def _check_report_path(report: Path) -> None:
         raise InputError(f"{report}: there is no folder {report.parent}. Make it first.")
 
 
-def _rows_of(file: str) -> list[Row]:
+def _rows_of(file: str, rpm: float | None, sample_rate_hz: float | None) -> list[Row]:
     path = Path(file)
-    return read_manifest(path) if is_manifest(path) else [Row(file, path, file)]
+    return [
+        replace(
+            row,
+            rpm=rpm if row.rpm is None else row.rpm,
+            sample_rate_hz=row.sample_rate_hz or sample_rate_hz,
+        )
+        for row in (read_manifest(path) if is_manifest(path) else [Row(file, path, file)])
+    ]
 
 
-def _print_windows(rows: Sequence[Row], model: Model, as_json: bool) -> None:
+def _print_windows(rows: Sequence[Row], basis: Basis, as_json: bool) -> None:
     boot_id = uuid.uuid4().hex
-    for seq, (row, assessment) in enumerate(judge_windows(rows, model)):
-        health = health_of(assessment, model.machine, model.classes)
+    for seq, (row, assessment) in enumerate(judge_windows(rows, basis)):
+        health = health_of(assessment, basis.machine, basis.classes)
         if as_json:
             message = health_message(
                 health,
-                agent_id=model.machine.name,
+                agent_id=basis.machine.name,
                 boot_id=boot_id,
                 seq=seq,
                 ts=assessment.measurement.start_ms,
@@ -134,6 +146,10 @@ def _machine(health: Health) -> str:
     return machine_text(health.machine_state_code, health.machine_fault) or "-"
 
 
+def _number(value: float | None, form: str = "g") -> str:
+    return "-" if value is None else format(value, form)
+
+
 def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
     for row, health in verdicts:
         line = {"file": row.file, "state": health.state.label}
@@ -141,16 +157,27 @@ def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
 
 
 def _print_table(verdicts: Sequence[tuple[Row, Health]]) -> None:
+    """`Grade` is a trained model's, so it shows only where one has given any."""
+    is_graded = any(health.severity for _, health in verdicts)
     table = Table(
         Column("File", overflow="fold"),
-        *(Column(heading, no_wrap=True) for heading in ("State", "Fault", "Severity", "Machine")),
+        *(Column(heading, no_wrap=True) for heading in ("State", "Fault", "Bearing", "Machine")),
+        *(
+            Column(heading, justify="right")
+            for heading in ["Level", "Index", *["Grade"] * is_graded]
+        ),
         Column("Reason", overflow="fold"),
         box=None,
         pad_edge=False,
     )
     for row, health in verdicts:
-        severity = "-" if health.severity is None else f"{health.severity:g}"
-        cells = row.file, health.state.label, _fault(health), severity, _machine(health)
+        cells = [row.file, health.state.label, health.fault or "-", health.bearing or "-"]
+        cells += [
+            _machine(health),
+            _number(health.severity_level),
+            _number(health.health_index, ".0f"),
+        ]
+        cells += [_number(health.severity or None)] * is_graded
         table.add_row(*map(printable, (*cells, health.reason)))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:

@@ -1,9 +1,10 @@
-"""What `accept` and `reset` share: reaching an agent's state, whether it runs or not."""
+"""Reaching an agent's state from another command, whether it runs or not."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from edge.errors import InputError, SpallwatchError
 from edge.state.store import Store
@@ -26,6 +27,16 @@ def changing(store: Store) -> Iterator[None]:
         raise SpallwatchError(
             f"{store.folder}: {error.strerror}. See to that disk, then run this again."
         ) from error
+
+
+def check_readable(folder: Path) -> None:
+    """To a user who is shut out, the state would seem not to be there."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not os.access(nearest, os.R_OK | os.X_OK):
+        raise InputError(
+            f"{nearest}: this user may not read it. Run this with sudo, or join the group "
+            "spallwatch and log in again."
+        )
 
 
 def wait_until(is_done: Callable[[], bool]) -> bool:

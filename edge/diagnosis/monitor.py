@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
+from edge.diagnosis import no_baseline
 from edge.diagnosis.activity import Activity, Pause
 from edge.diagnosis.assessment import Assessment, ComponentState, worst_of
 from edge.diagnosis.baseline import Baseline, Reference
@@ -29,6 +30,7 @@ LABELLED_WINDOWS = 10  # whose lines are looked at together
 class Monitor:
     """A given baseline is left as it is, unless `learns`. With none, one is learned.
 
+    An empty one that it may not learn is no baseline: it then finds only what is plain without.
     In a history, the time between two windows of the running machine counts as running time.
     `first_day` is the last baseline that vouched for health, if `reset` or `accept` replaced it.
     """
@@ -47,7 +49,8 @@ class Monitor:
     ) -> None:
         self.classifier = classifier
         self.learner = Learner(baseline or Baseline.empty(machine))
-        self.learns = learns or not self.baseline.bands
+        self.learns = learns or baseline is None
+        self._has_no_baseline = not self.learns and not self.baseline.bands
         self.memory = memory or Memory()
         self.machine = machine
         self._first_day, self._speed, self._is_history = first_day, speed, is_history
@@ -121,7 +124,8 @@ class Monitor:
         if measured.flaw.status is DeviceStatus.FAILURE:
             return Pause(State.SENSOR_FAULT, measured.flaw.reason)
         # An agent that is switched on with the motor must not learn its run-up.
-        self._activity.may_be_starting = not self.baseline.is_ready and not self.memory.level
+        is_learning = self.learns and not self.baseline.is_ready
+        self._activity.may_be_starting = is_learning and not self.memory.level
         return self._activity.check(measured, self.baseline)
 
     def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
@@ -131,6 +135,8 @@ class Monitor:
         # Lines that a person has accepted are no news while they are being learned.
         is_accepting = reference is None and self.baseline.origin == "accepted"
         evidence = [] if is_accepting else self._find_evidence(recent, reference)
+        if self._has_no_baseline:
+            evidence = [no_baseline.without_accept(each) for each in evidence]
         judgements = [
             judge_component(
                 each, self._alarms[each.name], evidence, measured, reference, self.baseline
@@ -138,7 +144,8 @@ class Monitor:
             for each in self._components
         ]
         is_cold = not self.memory.has_verdict and len(recent) == 1
-        at_once = self._recent.is_new_visit and reference is not None and not is_cold
+        can_judge = reference is not None or self._has_no_baseline
+        at_once = self._recent.is_new_visit and can_judge and not is_cold
         for each in judgements:
             each.alarm.update(
                 each.verdict, measured, elapsed_s, may_clear=not each.hold, at_once=at_once
@@ -146,7 +153,7 @@ class Monitor:
         if self.learns:
             self._learn(recent, reference, judgements, elapsed_s)
 
-        if self.memory.level or (measured.is_sound and reference):
+        if self.memory.level or (measured.is_sound and can_judge):
             self.memory.note_verdict(measured, evidence)
             assessment = self._judged(judgements, recent, reference, elapsed_s)
             assessment = replace(assessment, evidence=evidence)
@@ -173,7 +180,10 @@ class Monitor:
     ) -> Assessment:
         measured = recent[-1]
         doubts = common_doubts(measured, reference, self.baseline, learns=self.learns)
+        doubts += [no_baseline.DOUBT] * self._has_no_baseline
         states = [each.state(recent, elapsed_s, is_doubted=bool(doubts)) for each in judgements]
+        if self._has_no_baseline:
+            states = [no_baseline.without_index(each) for each in states]
         worst = worst_of(states, "bearing")
         own = judgements[states.index(worst)]
         verdicts = [own.verdict] + [

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.atomic import write_atomically
-from edge.batch import Outcome
+from edge.batch import Basis, Outcome
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
@@ -16,7 +16,6 @@ from edge.features.floor import decibels
 from edge.features.orders import ORDERS
 from edge.features.signal import condition
 from edge.machine import Machine
-from edge.model.model_file import Model
 from edge.publish.health import Health
 from edge.publish.wording import fault_text, machine_text, raised_label
 from edge.recordings.manifest import Row
@@ -75,7 +74,7 @@ class _Entry:
 class Report:
     """Of a history it plots the first row at each new level or machine state, and the last."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Basis) -> None:
         self._model = model
         self._entries: list[_Entry] = []
         self._details = 0

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from edge.diagnosis.baseline import Reference
+from edge.diagnosis.detectors import impacts
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
+from edge.diagnosis.detectors.levels import median_db
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import ALL_BANDS
@@ -13,6 +15,7 @@ from edge.machine.component import Component
 
 # Over the floor, in the mean of the bands.
 PLAIN_DB = 18.0  # sound bearings have shown up to 17
+STRUCK_DB = 14.0  # with impacts: a spall is struck, and a sound race's waviness only hums
 SUSPECT_DB = 10.0  # most damaged races show as much, and so do some sound ones
 ELSEWHERE_DB = 2.0  # more, where the geometry has no race
 SETTLE = "they may be damage from before the start: inspect it, then run `spallwatch accept`"
@@ -48,6 +51,8 @@ def detect(
 
     now = FamilySearch(lines_db(mean_spectra(recent, [ALL_BANDS])[:, 0]), 0, sources)
     plain = [each for each in races(now, PLAIN_DB) if each.counts]
+    if not plain and not reference:  # a baseline would tell better whether they are new
+        plain = [e for e in races(now, STRUCK_DB) if e.counts and _has_impacts(recent, e.signal)]
     doubts = [lines(now.strongest(sources.races, unclear=True), None, PLAIN_DB)]
     if not reference or reference.origin == "learned":
         learned = (
@@ -57,3 +62,11 @@ def detect(
         any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(bearing.fault_orders)
         doubts += [*races(learned, SUSPECT_DB), lines(learned.strongest(), None, any_order_db)]
     return plain + [each.as_doubt(SETTLE) for each in doubts]
+
+
+def _has_impacts(recent: Sequence[Measurement], signal: str | None) -> bool:
+    """Twice the kurtosis of smooth noise, in some band."""
+    names = [each.spec.name for each in recent[-1].signals_of("vibration")]
+    if signal not in names:
+        return False
+    return bool(median_db(recent, "impacts")[names.index(signal), 0] >= impacts.MARGIN_DB)
