@@ -69,6 +69,13 @@ def measure_supply_hz(current: Signal) -> float | None:
     return current.spectrum.peak_hz(line) if line >= 2 else None
 
 
+def supply_drift_hz(current: Signal) -> float:
+    """From the window's first half to its second."""
+    halves = (Signal(each, current.rate_hz) for each in np.array_split(current.samples, 2))
+    first_hz, second_hz = map(measure_supply_hz, halves)
+    return abs(second_hz - first_hz) if first_hz and second_hz else 0
+
+
 def _peaks(spectrum: Spectrum, centre_hz: float, within_hz: float) -> Iterator[_Peak]:
     lines = spectrum.amplitudes
     first = max(round((centre_hz - within_hz) / spectrum.step_hz), 2)

@@ -6,7 +6,8 @@ Each value is power over the local noise floor: 1 where there is no line, whatev
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.features.floor import TINY, over_floor
+from edge.features.floor import TINY, local_floor, over_floor
+from edge.features.frequencies import supply_drift_hz
 from edge.features.signal import Signal
 from edge.window import FloatArray
 
@@ -44,14 +45,25 @@ def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) ->
 def sideband_orders(current: Signal, shaft_hz: float, supply_hz: float) -> FloatArray:
     """Each pair of the supply line's sidebands, by its distance from that line."""
     spectrum = current.spectrum
-    ratios = over_floor(spectrum.amplitudes**2, _floor_lines(current, shaft_hz))
-    supply = supply_hz / spectrum.step_hz
+    power, supply = spectrum.amplitudes**2, supply_hz / spectrum.step_hz
+    skirts = _skirts(power, supply, supply_drift_hz(current) / spectrum.step_hz)
+    ratios = power / (local_floor(power, _floor_lines(current, shaft_hz)) + skirts)
     lines, distances = np.arange(len(ratios)), np.arange(0, len(ratios) / 2, 0.5)
     upper = np.interp(supply + distances, lines, ratios)
     lower = np.interp(np.abs(supply - distances), lines, ratios)
     pairs = np.sqrt(upper * lower)
     _blank_harmonics(pairs, 2 * supply, within=4)
     return _on_grid(pairs, spectrum.step_hz / 2 / shaft_hz)
+
+
+def _skirts(power: FloatArray, spacing: float, drift: float) -> FloatArray:
+    """The most that reaches each line from the nearest of these harmonics, through a Hann window
+    and as their first drifts by so many lines. Else their skirts would pair up as sidebands."""
+    lines = np.arange(len(power))
+    numbers = np.maximum(np.rint(lines / spacing), 1)
+    away = np.maximum(np.abs(lines - numbers * spacing) - numbers * drift, 1.1)
+    peaks = power.take(np.rint(numbers * spacing).astype(int), mode="clip")
+    return np.asarray(peaks / (np.pi * away * (away**2 - 1)) ** 2)
 
 
 def _floor_lines(signal: Signal, shaft_hz: float) -> int:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.features import orders
+from edge.features.families import family_db, lines_db
 from edge.features.floor import local_floor
 from edge.features.frequencies import is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.levels import is_plain_noise, kurtosis, noise_levels_db, velocity_rms
@@ -123,3 +124,14 @@ def test_silence_gives_numbers():
         kurtosis(silence),
     ]
     assert np.isfinite(values).all()
+
+
+@pytest.mark.parametrize("hz_per_s", [0, 0.5, -2])
+@pytest.mark.parametrize("supply_hz", [23.4, 39.5, 49.7, 56.51])
+def test_the_skirts_of_the_supplys_harmonics_make_no_family(supply_hz, hz_per_s):
+    turns = supply_hz * TIMES_S + hz_per_s / 2 * (TIMES_S - 0.5) ** 2
+    harmonics = {1: 1, 3: 0.01, 5: 0.04, 7: 0.03, 9: 0.005, 11: 0.01}
+    samples = sum(a * np.sin(2 * np.pi * k * turns) for k, a in harmonics.items())
+    noises = 1e-3 * np.random.default_rng(0).standard_normal((5, RATE_HZ))
+    ratios = [orders.sideband_orders(signal(samples + n), supply_hz, supply_hz) for n in noises]
+    assert family_db(lines_db(np.mean(ratios, axis=0))).max() < 3
