@@ -7,7 +7,14 @@ import numpy as np
 
 from edge.features import orders
 from edge.features.floor import decibels
-from edge.features.levels import band_powers_db, noise_levels_db, rms, shaft_level_db, tone_db
+from edge.features.levels import (
+    band_powers_db,
+    noise_levels_db,
+    rms,
+    shaft_level_db,
+    steady_noise_db,
+    tone_db,
+)
 from edge.features.signal import ENVELOPE_BANDS, Signal
 from edge.features.stator import Stator
 from edge.machine import Machine
@@ -53,6 +60,7 @@ def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _R
     upper_db, low_db = band_powers_db(signal)
     levels: _Row = {
         "floor": noise_levels_db(signal),
+        "steady_floor": steady_noise_db(signal),
         "upper_power": upper_db,
         "low_power": low_db,
         "line_peak": decibels(spectrum.max()),

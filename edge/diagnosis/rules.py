@@ -52,8 +52,6 @@ RULES = [
         "the sensor may be the cause",
         effect_up_to_db=LARGE_RISE_DB,
     ),
-    # One blow lifts a whole window's noise.
-    Rule(("knock",), ("broadband",), "one window cannot tell this from a knock"),
 ]
 
 

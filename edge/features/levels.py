@@ -27,6 +27,13 @@ def noise_levels_db(signal: Signal) -> FloatArray:
     return np.asarray(densities_db.reshape(NOISE_BANDS, parts).mean(axis=1))
 
 
+def steady_noise_db(signal: Signal) -> FloatArray:
+    """The same between knocks: of the window's quarters, the second quietest in each band."""
+    quarters = signal.samples[: len(signal.samples) // 4 * 4].reshape(4, -1)
+    levels_db = [noise_levels_db(Signal(each, signal.rate_hz)) for each in quarters]
+    return np.asarray(np.sort(levels_db, axis=0)[1])
+
+
 def band_powers_db(signal: Signal) -> FloatArray:
     """Tones and all: the power above the lowest band, then that in it."""
     power = signal.spectrum.amplitudes[1:] ** 2 / (2 * HANN_BANDWIDTH)

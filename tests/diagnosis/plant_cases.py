@@ -300,7 +300,7 @@ def in_words(states):
     return ", ".join(sorted(state.label for state in states))
 
 
-@case("A knock each second", ("ims", 15), ("ims", 30), ("cwru", 15), ("vbl", 15))
+@case("A knock each second", *((rig, n) for rig in ("ims", *PAIRS) for n in (15, 30)))
 def knocks(data, rig, times_rms):
     states = beside(data, rig, lambda window, _: knocked(window, times_rms))
     return State.ALARM not in states, in_words(states)

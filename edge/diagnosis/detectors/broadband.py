@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.diagnosis.baseline import Reference
+from edge.diagnosis.baseline import REFINING_DB, Reference
 from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB, common_db, on_all_sensors, rise_db
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
@@ -20,6 +20,9 @@ def detect(
     if not reference or "floor" not in reference.levels_db or recent[-1].is_scrap:
         return []
     rises_db = rise_db(recent, reference, "floor")
+    # One knock lifts a whole window's spectrum. Wear is there between knocks too.
+    if "steady_floor" in reference.levels_db:
+        rises_db = np.minimum(rises_db, rise_db(recent, reference, "steady_floor") + REFINING_DB)
     beyond_db = (rises_db - reference.spreads_db["floor"]) / reference.slack
     scores = beyond_db / (MARGIN_DB + np.minimum(common_db(recent, reference), GAIN_DB))
     level_db = float(broadband_rises_db(recent, reference).max())

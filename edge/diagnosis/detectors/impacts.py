@@ -1,7 +1,6 @@
 """Pits and spalls are struck, which makes a band's envelope spiky."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors.levels import rise_db
@@ -24,5 +23,5 @@ def detect(
         bearing, "impacts", level_db, score, f"impacts {level_db:.0f} dB over baseline"
     )
     if len(recent) == 1:
-        return [replace(found, kind="knock").as_doubt("one window cannot tell them from a knock")]
+        return [found.as_doubt("one window cannot tell them from a knock")]
     return [found]
