@@ -54,6 +54,7 @@ def test_a_simulated_upset_of_up_to_12_db_warns_but_raises_no_alarm(upset, amoun
     healths = upset(motor(), amount)
     assert 11 < max(health.rise_db or 0 for health in healths) < 13
     assert states(healths) & set(rigs.RAISED) == {State.WARNING}
+    assert not any(health.machine_state_code for health in healths)
 
 
 def test_simulated_damage_with_no_lines_stays_through_new_speeds():

@@ -8,15 +8,18 @@ import numpy as np
 
 from edge.diagnosis.baseline import REFINING_DB, Reference
 from edge.diagnosis.detectors.levels import MARGIN_DB, common_db, median_db, on_all_sensors, rise_db
-from edge.diagnosis.detectors.shaft_pattern import GROUPS, pattern_of
+from edge.diagnosis.detectors.shaft_pattern import GROUPS, ORDERS, pattern_of
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import name_on
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.verdict import ALARM_DB, LARGE_RISE_DB
+from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR
-from edge.features.levels import HANN_BANDWIDTH
+from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS
+from edge.features.signal import BAND_FRACTION
 from edge.machine import ISO_LIMITS_MM_S
 from edge.machine.component import Component
+from edge.window import FloatArray
 
 # With no class given, only what holds in every class counts.
 ANY_CLASS_A_MM_S = min(tops[0] for tops in ISO_LIMITS_MM_S.values())
@@ -78,9 +81,7 @@ def _rise(
     rises_db = rise_db(recent, reference, name)
     beyond_db = (rises_db - reference.spreads_db[name]) / reference.slack
     # Where there is no line, the level is the noise's, and rises with it.
-    noise_db = median_db(recent, "floor")[:, :1] + 10 * np.log10(
-        HANN_BANDWIDTH / recent[-1].duration_s
-    )
+    noise_db = _noise_db(recent, [order * shaft.ratio for order in ORDERS.get(kind, [2])])
     beyond_db = np.minimum(beyond_db, median_db(recent, name) - noise_db - MARGIN_DB)
     # Of many harmonics, most must have risen: vanes make only one.
     middle = slice(rises_db.shape[1] // 2, rises_db.shape[1] // 2 + 1)
@@ -96,6 +97,15 @@ def _rise(
         key=KEYS.get(kind) if shaft.is_motor else None,
         size_db=on_all_sensors(beyond_db) - MARGIN_DB,
     )
+
+
+def _noise_db(recent: Sequence[Measurement], orders: Sequence[float]) -> FloatArray:
+    """What a line at each order would read from its band's noise alone, for each signal."""
+    latest = recent[-1]
+    tops_hz = [[BAND_FRACTION * s.spec.sample_rate_hz] for s in latest.signals_of("vibration")]
+    bands = (NOISE_BANDS * latest.shaft_hz * np.divide(orders, tops_hz)).astype(int)
+    floors_db = np.take_along_axis(median_db(recent, "floor"), bands.clip(max=NOISE_BANDS - 1), 1)
+    return floors_db + decibels(HANN_BANDWIDTH / latest.duration_s)
 
 
 def _humming(latest: Measurement, motor: Component) -> list[Evidence]:
