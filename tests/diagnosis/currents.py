@@ -56,7 +56,7 @@ def at_slip(slip, sideband_db, pole_pairs=1, supply_hz=50, specimen=0, **operati
 
 def evidence(machine, windows, baseline=None):
     """The electrical evidence after each window, by kind."""
-    recent, found = Recent(machine.window_s), []
+    recent, found = Recent(machine.window_s, is_history=False), []
     for window in windows:
         measured = measure(window, machine)
         reference = baseline and baseline.reference(measured.point)

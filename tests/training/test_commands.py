@@ -217,8 +217,8 @@ def rezipped(model, path, change):
     [
         (
             "model.json",
-            lambda b: b.replace(b'"format_version":1', b'"format_version":2', 1),
-            "2 is newer",
+            lambda b: b.replace(b'"format_version":2', b'"format_version":3', 1),
+            "3 is newer",
         ),
         ("model.json", lambda b: b.replace(b'"time",', b"", 1), "damaged"),
         ("model.json", lambda b: b"[" * 100_000, "damaged"),
