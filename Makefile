@@ -50,7 +50,8 @@ missing = $(if $(shell PATH="$$PATH:/usr/sbin" command -v $(1)),,$(2))
 apt_install = $(if $(1),$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1))
 MISSING = $(strip $(call missing,mosquitto,mosquitto) $(call missing,mosquitto_sub,mosquitto-clients) \
 	$(call missing,npm,npm) $(call missing,openssl,openssl) $(call missing,systemd-analyze,systemd) \
-	$(call missing,pgrep,procps) $(call missing,prometheus-mqtt-exporter,prometheus-mqtt-exporter))
+	$(call missing,pgrep,procps) $(call missing,prometheus-mqtt-exporter,prometheus-mqtt-exporter) \
+	$(call missing,chromium,chromium))
 
 .PHONY: debian-packages
 debian-packages:

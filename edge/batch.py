@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, cycle, repeat
 
@@ -14,6 +14,7 @@ from edge.diagnosis.memory import Memory
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.errors import InputError
+from edge.history.capture import Capture, LastWindows
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.recordings.manifest import Row
@@ -37,6 +38,7 @@ class Basis:
     origin: str = ""  # of the baseline, in words
     rpm: float | None = None  # for recordings that give none
     note: str = ""  # what a person has accepted
+    captures: Callable[[], list[Capture]] = list  # of the sound machine, made if plots need them
 
     @classmethod
     def of(cls, given: "Model | Basis") -> "Basis":
@@ -50,7 +52,7 @@ class Basis:
 @dataclass(frozen=True)
 class Outcome:
     assessment: Assessment
-    window: Window  # the last of those that it rests on
+    windows: tuple[Window, ...]  # the last few of those that it rests on
 
 
 def is_history(rows: Sequence[Row]) -> bool:
@@ -87,10 +89,12 @@ def judge_rows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[int,
             timed.append((row.time_ms + 1000 * (row.start_s or 0), index))
 
     monitor = _FixedMonitor(basis, is_history=True)
+    last = LastWindows()
     for _, index in sorted(timed):
         for window in read_windows(rows[index], basis.machine, keep_short=True):
             assessment = monitor.assess(window)
-        yield index, Outcome(assessment, window)
+            outcome = Outcome(assessment, last.behind(window, assessment))
+        yield index, outcome
 
 
 def judge_windows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[Row, Assessment]]:
@@ -136,9 +140,10 @@ def judge_recording(windows: Iterable[Window], basis: Model | Basis) -> Outcome:
     verdict: Outcome | None = None
     examples: dict[State, Outcome] = {}
     unjudged: Counter[State] = Counter()
-    count = 0
+    count, last = 0, LastWindows()
     for window, measured, is_repeat in _repeated(windows, monitor):
-        outcome = Outcome(monitor.judge(measured), window)
+        assessment = monitor.judge(measured)
+        outcome = Outcome(assessment, last.behind(window, assessment))
         count += not is_repeat
         if not outcome.assessment.is_judged:
             unjudged[outcome.assessment.state] += not is_repeat

@@ -20,6 +20,7 @@ EDGE_COMMANDS = {
     "check": "Test each link from the config to the broker.",
     "run": "Monitor a machine and publish its health.",
     "record": "Save labelled recordings for training.",
+    "report": "Write a page of an agent's state, history and spectra.",
     "accept": "Settle a doubt or a raised state after an inspection.",
     "reset": "Start afresh after a bearing change.",
     "watch": "Show every agent on a broker, live.",

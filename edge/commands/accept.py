@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from edge.commands.stored_state import changing, wait_until
+from edge.commands.stored_state import changing, local_user, wait_until
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.settings import load_settings
 from edge.state.record import Record
-from edge.state.requests import Accept
+from edge.state.requests import Accept, Answer
 from edge.state.store import RECORD, Store
 from edge.terminal import printable
 
@@ -35,7 +35,8 @@ def accept(
                 "running machine first."
             )
         when = f"on {datetime.now(UTC):%Y-%m-%d}"
-        store.accepts.write(Accept(note=f"{when} ({note})" if note else when))
+        answer = Answer(command="accept", sender=local_user(), note=note)
+        store.accepts.write(Accept(note=f"{when} ({note})" if note else when, answer=answer))
         if store.lock():
             store.unlock()
             print("Accepted. The agent will carry it out when it starts.")

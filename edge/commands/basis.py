@@ -1,24 +1,32 @@
 """What `diagnose` judges against, from a model file, a machine file or an agent's config."""
 
 import logging
+import math
+import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from edge.batch import Basis, learn_baseline
+from edge.batch import Basis, judge_recording, learn_baseline
 from edge.commands.stored_state import check_readable
 from edge.config import AgentConfig
 from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.operating_point import SPEED_STEP
 from edge.errors import InputError
+from edge.history.capture import Capture, is_like_the_baseline
+from edge.history.file import BASELINES, HistoryFile
 from edge.machine import Machine
 from edge.model.model_file import load_model
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
+from edge.report.of_recordings import capture_of
 from edge.service.agent_monitor import load_machine_and_model
 from edge.settings import load_settings
 from edge.state.record import Record
 from edge.state.store import BASELINE, RECORD, Store
 from edge.state.stored_monitor import LOST
+from edge.versions import NewerFormat
 from edge.yaml_file import read_yaml
 
 log = logging.getLogger(__name__)
@@ -32,7 +40,7 @@ def load_basis(path: Path) -> Basis:
         return Basis(model.machine, model.baseline, model, f"of model {path.name}")
     content, _ = read_yaml(path)
     if isinstance(content, dict) and _is_config(set(content)):
-        return _agents_basis(load_settings(path, AgentConfig))
+        return agents_basis(load_settings(path, AgentConfig))
     machine = load_settings(path, Machine)
     return Basis(machine, Baseline.empty(machine))
 
@@ -47,7 +55,8 @@ def with_baseline_of(basis: Basis, rows: Sequence[Row], manifest: str) -> Basis:
         )
     recordings = (read_windows(row, basis.machine, keep_short=True) for row in healthy)
     baseline = learn_baseline(basis.machine, recordings, [row.label for row in healthy])
-    return replace(basis, baseline=baseline, origin=f"learned from {Path(manifest).name}", note="")
+    basis = replace(basis, baseline=baseline, origin=f"learned from {Path(manifest).name}", note="")
+    return replace(basis, captures=lambda: _captures_of(healthy, basis))
 
 
 def _is_config(keys: set[str]) -> bool:
@@ -55,22 +64,48 @@ def _is_config(keys: set[str]) -> bool:
     return len(keys & set(AgentConfig.model_fields)) > len(keys & set(Machine.model_fields))
 
 
-def _agents_basis(config: AgentConfig) -> Basis:
-    """It only reads, so the agent may be running."""
-    machine, model = load_machine_and_model(config)
+def _captures_of(rows: Sequence[Row], basis: Basis) -> list[Capture]:
+    """From the first sound row near each speed."""
+    captures: dict[int, Capture] = {}
+    for row in rows:
+        speed = round(math.log(row.rpm, SPEED_STEP)) if row.rpm else 0
+        if speed not in captures or not row.rpm:
+            outcome = judge_recording(read_windows(row, basis.machine, keep_short=True), basis)
+            if is_like_the_baseline(outcome.assessment) and outcome.assessment.rpm:
+                speed = speed or round(math.log(outcome.assessment.rpm, SPEED_STEP))
+                capture = captures.setdefault(speed, capture_of(outcome, basis))
+                capture.clock_synced &= row.time_ms is not None
+    return list(captures.values())
+
+
+def agents_record(config: AgentConfig) -> Record | None:
+    """None if this agent has kept no state. It only reads, so the agent may be running."""
     store = Store(config.own_dir)
     check_readable(store.folder)
+    if not (store.has(RECORD) or store.has(BASELINE)):
+        return None
     record = store.read_if_whole(RECORD, Record) or Record()
-    is_own = record.agent_id in (None, config.id)
-    record = record if is_own else Record()
-    rpm = config.speed.rpm if config.speed else None
-    if model and config.baseline == "model" and not record.is_accepted:
-        return Basis(machine, model.baseline, model, f"of the model of agent {config.id}", rpm)
+    return record if record.agent_id in (None, config.id) else None
 
-    baseline = store.read_if_whole(BASELINE, Baseline) if is_own else None
-    if not (baseline and baseline.is_ready and baseline.layout.fits(machine.layout)):
+
+def agents_basis(config: AgentConfig) -> Basis:
+    machine, model = load_machine_and_model(config)
+    record, store = agents_record(config), Store(config.own_dir)
+    rpm = config.speed.rpm if config.speed else None
+    without = Basis(machine, Baseline.empty(machine), model, rpm=rpm)
+
+    def captures() -> list[Capture]:
+        with suppress(sqlite3.Error, NewerFormat):  # then the plots lack only an overlay
+            return HistoryFile(store.folder, config.id).read(BASELINES)
+        return []
+
+    own = replace(without, origin=f"of agent {config.id}", captures=captures)
+    if model and config.baseline == "model" and not (record and record.is_accepted):
+        return replace(own, baseline=model.baseline)
+    baseline = store.read_if_whole(BASELINE, Baseline) if record else None
+    if not (record and baseline and baseline.is_ready and baseline.layout.fits(machine.layout)):
         log.warning("%s holds no baseline of %s for these signals yet.", store.folder, config.id)
-        return Basis(machine, Baseline.empty(machine), model, rpm=rpm)
+        return without
     if record.was_lost or baseline.is_suspect:
         baseline.doubt = LOST if record.was_lost else SUSPECT
-    return Basis(machine, baseline, model, f"of agent {config.id}", rpm, record.memory.note)
+    return replace(own, baseline=baseline, note=record.memory.note)

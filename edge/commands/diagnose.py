@@ -23,7 +23,8 @@ from edge.publish.message import health_message
 from edge.publish.wording import fault_text, machine_text
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest
-from edge.report.page import Report
+from edge.report.of_recordings import Recordings
+from edge.report.page import check_path, write_report
 from edge.terminal import printable
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 VERDICT_KEYS = (
     *("fault", "severity", "reason", "severity_level", "health_index", "health_index_per_day"),
     *("bearing_state_code", "bearing_fault_code", "rpm", "line_order"),
-    *("bearing", "machine_state_code", "machine_fault", "machine_fault_code"),
+    *("bearing", "machine_state_code", "machine_fault", "machine_fault_code", "trend", "advice"),
 )
 
 
@@ -69,7 +70,7 @@ def diagnose(
     if rpm is not None and not 0 < rpm < math.inf:
         raise InputError(f"--rpm is {rpm:g}. Give the shaft's speed, such as --rpm 1475.")
     if report:
-        _check_report_path(report)
+        check_path(report)
     basis = load_basis(basis_file)
     for notice in dict.fromkeys(basis.machine.notices):
         log.warning("Note: %s.", notice)
@@ -82,27 +83,20 @@ def diagnose(
         _print_windows(rows, basis, as_json)
         if not report:
             return
-    page = Report(basis)
+    page = Recordings(basis) if report else None
     verdicts: dict[int, Health] = {}
     for index, outcome in judge_rows(rows, basis):
         verdicts[index] = health_of(outcome.assessment, basis.machine, basis.classes)
-        if report:
-            page.add(rows[index], verdicts[index], outcome)
+        if page:
+            page.add(rows[index], outcome)
     if not windows:
         in_order = [(row, verdicts[index]) for index, row in enumerate(rows)]
         (_print_json if as_json else _print_table)(in_order)
     if any(health.state is State.NO_SPEED for health in verdicts.values()):
         log.warning("Some recordings have no speed. Give --rpm, or an `rpm` column.")
-    if report:
-        page.write(report)
+    if report and page:
+        write_report(report, page.contents())
         log.info("Wrote %s", report)
-
-
-def _check_report_path(report: Path) -> None:
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{report}: the report is a web page. Give a name that ends in .html.")
-    if not report.parent.is_dir():
-        raise InputError(f"{report}: there is no folder {report.parent}. Make it first.")
 
 
 def _rows_of(file: str, rpm: float | None, sample_rate_hz: float | None) -> list[Row]:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from edge.commands.stored_state import changing, wait_until
+from edge.commands.stored_state import changing, local_user, wait_until
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.settings import load_settings
 from edge.state.record import Record
-from edge.state.requests import Reset
+from edge.state.requests import Answer, Reset
 from edge.state.store import RECORD, Store
 from edge.terminal import printable
 
@@ -39,7 +39,9 @@ def reset(
             )
         # Naming a bearing of the machine file must never clear another's alarm.
         component = component or (bearing if bearing in names else None)
-        store.resets.write(Reset(bearing=bearing, component=component))
+        note = f"new bearing {printable(bearing)}" if bearing and bearing != component else ""
+        answer = Answer(command="reset", component=component, sender=local_user(), note=note)
+        store.resets.write(Reset(bearing=bearing, component=component, answer=answer))
         is_done = wait_until(lambda: _carry_out(store))
     if is_done and component:
         print(f"Reset {printable(component)}. Any other component's alarm stands.")

@@ -1,5 +1,6 @@
 """Reaching an agent's state from another command, whether it runs or not."""
 
+import getpass
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from edge.errors import InputError, SpallwatchError
 from edge.state.store import Store
+from edge.terminal import printable
 
 WAIT_S = 15
 POLL_S = 0.05
@@ -27,6 +29,13 @@ def changing(store: Store) -> Iterator[None]:
         raise SpallwatchError(
             f"{store.folder}: {error.strerror}. See to that disk, then run this again."
         ) from error
+
+
+def local_user() -> str:
+    try:
+        return printable(os.environ.get("SUDO_USER") or getpass.getuser())
+    except (KeyError, OSError):  # as in a container, whose user has no name
+        return f"user {os.getuid()}"
 
 
 def check_readable(folder: Path) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from edge.diagnosis.baseline import DAY_S, REFINING_DB, Stored
+from edge.diagnosis.growth import Growth
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.trend import IndexTrend
@@ -60,6 +61,7 @@ class AlarmState(Stored):
     risen_s: float = 0  # and how long a broadband rise has
     first_rise_db: float = 0  # the most of that rise in its first day
     trend: IndexTrend = Field(default_factory=IndexTrend)
+    growth: Growth = Field(default_factory=Growth)
 
     @property
     def is_lasting(self) -> bool:

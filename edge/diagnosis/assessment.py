@@ -7,6 +7,7 @@ from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.attribution import is_same_family
 from edge.diagnosis.baseline import Reference
 from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.growth import Trend
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.states import State
 from edge.machine.component import Component
@@ -23,6 +24,7 @@ class ComponentState:
     line_order: float | None
     since_ms: int | None
     index_per_day: float | None
+    trend: Trend | None
     # Only from a window that is judged:
     state: State | None = None
     index: float | None = None
@@ -31,7 +33,7 @@ class ComponentState:
     @classmethod
     def of(cls, component: Component, alarm: AlarmState) -> Self:
         held = alarm.level, alarm.fault, alarm.line_order, alarm.since_ms
-        return cls(component, *held, alarm.trend.per_day())
+        return cls(component, *held, alarm.trend.per_day(), alarm.growth.trend)
 
     @property
     def urgency(self) -> tuple[int, bool, bool, float]:

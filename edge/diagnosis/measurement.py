@@ -48,6 +48,7 @@ class SignalLevels:
 
     spec: SignalSpec
     rms: float
+    peak: float
     kurtosis: float
     velocity_mm_s: float | None
     is_idle: bool  # it shows only its sensor's own noise
@@ -179,6 +180,7 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
     return SignalLevels(
         spec=spec,
         rms=rms(signal),
+        peak=float(np.abs(signal.samples).max()),
         kurtosis=kurtosis(signal),
         velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(signal, rpm)
         if spec.shows_velocity

@@ -12,6 +12,7 @@ from edge.diagnosis.blindness import Blindness
 from edge.diagnosis.detectors import find_evidence
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.first_day import check_accepted, check_reset
+from edge.diagnosis.growth import damage_db
 from edge.diagnosis.judgement import Judgement, judge_component
 from edge.diagnosis.learning import Learner
 from edge.diagnosis.measurement import Classifier, Measurement, SpeedSource, measure
@@ -150,6 +151,9 @@ class Monitor:
             each.alarm.update(
                 each.verdict, measured, elapsed_s, may_clear=not each.hold, at_once=at_once
             )
+            if reference and not reference.is_far and not measured.is_scrap:
+                held, size_db = each.alarm.state, damage_db(evidence, each.component)
+                held.growth.note(size_db, elapsed_s, held.level or 0)
         if self.learns:
             self._learn(recent, reference, judgements, elapsed_s)
 

@@ -14,6 +14,7 @@ VERDICT_FIELDS = (
     MessageField("fault", str, "Its last judged fault", nullable=True),
     MessageField("fault_code", int, "For a shaft, as `machine_fault_code`", nullable=True),
     MessageField("since_ts", int, "When the held state began", "ms", nullable=True),
+    MessageField("trend", str, "Its own, as in the health message", nullable=True),
     MessageField("severity_level", int, "0 to 5; null when not judged", nullable=True),
 )
 READING_FIELDS = (

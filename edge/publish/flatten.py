@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from edge.diagnosis.advice import advice_for, leading
 from edge.diagnosis.assessment import Assessment, ComponentState
 from edge.diagnosis.detectors.broadband import broadband_rises_db
 from edge.diagnosis.measurement import Measurement
@@ -55,6 +56,8 @@ def health_of(assessment: Assessment, machine: Machine, classes: Sequence[str] =
         health_index_per_day=worst.index_per_day,
         learning_percent=round(100 * assessment.learned_share, 1),
         baseline_provisional=int(assessment.is_provisional),
+        trend=leading(assessment.components).trend,
+        advice=advice_for(assessment.components, assessment.state, assessment.device_status),
         since_ts=worst.since_ms,
         judged_ts=assessment.judged_ms,
         rpm=assessment.rpm,
@@ -65,7 +68,7 @@ def health_of(assessment: Assessment, machine: Machine, classes: Sequence[str] =
 def components_of(
     assessment: Assessment, machine: Machine, classes: Sequence[str] = ()
 ) -> list[ComponentHealth]:
-    bearing_codes, levels, found = fault_codes(classes), _sensor_levels(assessment, machine), []
+    bearing_codes, levels, found = fault_codes(classes), sensor_levels(assessment, machine), []
     for each in assessment.components:
         is_held = each.level is not None
         state = assessment.state if each.state is None else each.state
@@ -82,6 +85,7 @@ def components_of(
                 fault_code=codes[fault] if is_held else None,
                 line_order=each.line_order and round(each.line_order, 3),
                 since_ts=each.since_ms,
+                trend=each.trend,
                 severity_level=None if each.index is None else each.level or 0,
                 health_index=None if each.index is None else round(each.index, 1),
                 levels=tuple(one for one in levels if one.signal in each.component.signals),
@@ -96,7 +100,7 @@ def _fault(held: ComponentState, bearing_codes: dict[str, int]) -> str:
     return held.fault if held.fault in bearing_codes else "unknown"  # an earlier model's class
 
 
-def _sensor_levels(assessment: Assessment, machine: Machine) -> list[SensorLevels]:
+def sensor_levels(assessment: Assessment, machine: Machine) -> list[SensorLevels]:
     measured, rises_db = assessment.measurement, {}
     if assessment.reference and "floor" in assessment.reference.levels_db:
         names = [each.spec.name for each in measured.signals_of("vibration")]

@@ -27,6 +27,8 @@ class Health:
     machine_state_code: int | None = _optional("The held state of all that is not a bearing")
     machine_fault: str | None = _optional("What is wrong with the machine, debounced and held")
     machine_fault_code: int | None = _optional("The code of `machine_fault`")
+    trend: str | None = _optional("`steady`, `worsening` or `worsening_fast`; null at first")
+    advice: str | None = _optional("One sentence: what to do, and how soon")
     since_ts: int | None = _optional("When the held state began, kept over restarts", "ms")
     judged_ts: int | None = _optional("When a window was last judged", "ms")
     line_order: float | None = _optional("The order of the lines behind a warning or alarm")

@@ -1,1 +1,1 @@
-"""The HTML report of `spallwatch diagnose`."""
+"""Plots of plain data, and the page of `diagnose --report` and `spallwatch report`."""

@@ -1,98 +1,101 @@
-"""Line plots as plain coordinates, for a template to draw in SVG."""
+"""What all figures share. A figure is a plain dict that Plotly takes, with NumPy arrays in it."""
 
-import math
-from collections.abc import Callable, Sequence
+import html
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edge.window import FloatArray
+Trace = dict[str, Any]
 
-WIDTH, HEIGHT = 880, 150  # of the area inside the axes
-COLUMNS = 440
-
-
-@dataclass(frozen=True)
-class Curve:
-    style: str  # a class in the stylesheet
-    x: FloatArray
-    y: FloatArray
-
-
-@dataclass(frozen=True)
-class Mark:
-    """A line across the plot."""
-
-    style: str
-    at: float
-    label: str = ""
+INK, MUTED, RULE = "#1c2430", "#5d6876", "#e6e9ed"
+NOW, BASELINE = "#1a5fb4", "#a3abb6"
+COLOURS = {
+    "outer_race": "#c4420a",
+    "inner_race": "#7a3db8",
+    "ball": "#00806b",
+    "cage": "#8a6d00",
+    "warning": "#c77700",
+    "alarm": "#c01c28",
+}
+OVER_MARKS = {"overlaying": "y2", "tickmode": "auto", "showgrid": True}
+DASHES = {"dot": "1px,3px", "dash": "5px,3px"}
+EACH = (NOW, "#c4420a", "#00806b", "#7a3db8", "#8a6d00", "#b0306a", "#3b8ea5", MUTED)
 
 
 @dataclass(frozen=True)
 class Plot:
-    title: str
-    x_label: str
-    paths: list[tuple[str, str]]  # style and points
-    x_ticks: list[Mark]
-    y_ticks: list[Mark]
-    x_marks: list[Mark]
-    y_marks: list[Mark]
+    title: str  # plain text, for the page to show
+    figure: dict[str, Any]
 
 
-def plot(
-    title: str,
-    x_label: str,
-    curves: Sequence[Curve],
+def text(plain: str) -> str:
+    """Plotly reads tags and links in every label."""
+    return html.escape(plain, quote=False)
+
+
+def dates(times_ms: Sequence[int] | NDArray[Any]) -> NDArray[np.datetime64]:
+    return np.asarray(times_ms, dtype=np.int64).astype("datetime64[ms]")
+
+
+def line(name: str, colour: str, **data: Any) -> Trace:
+    style = {"color": colour, "width": 1.2}
+    return {"type": "scatter", "mode": "lines", "name": text(name), "line": style} | data
+
+
+def marks(
+    name: str,
+    colour: str,
+    places: Sequence[float] | NDArray[Any],
+    hints: Sequence[str],
     *,
-    y_range: tuple[float, float] | None = None,
-    x_marks: Sequence[Mark] = (),
-    y_marks: Sequence[Mark] = (),
-) -> Plot:
-    x_low, x_high = _extent([curve.x for curve in curves])
-    y_low, y_high = y_range or _extent([curve.y for curve in curves])
-
-    def across(x: FloatArray | float) -> FloatArray:
-        return np.asarray(np.interp(x, (x_low, x_high), (0, WIDTH)).round(1))
-
-    def down(y: FloatArray | float) -> FloatArray:
-        return np.asarray(np.interp(y, (y_low, y_high), (HEIGHT, 0)).round(1))
-
-    def placed(marks: Sequence[Mark], place: Callable[[float], FloatArray]) -> list[Mark]:
-        return [Mark(mark.style, float(place(mark.at)), mark.label) for mark in marks]
-
-    paths = []
-    for curve in curves:
-        x, y = _thinned(curve)
-        points = (f"{a:g},{b:g}" for a, b in zip(across(x), down(y), strict=True))
-        paths.append((curve.style, " ".join(points)))
-    return Plot(
-        title,
-        x_label,
-        paths,
-        placed(_ticks(x_low, x_high, 10), across),
-        placed(_ticks(y_low, y_high, 5), down),
-        placed([mark for mark in x_marks if x_low <= mark.at <= x_high], across),
-        placed(y_marks, down),
+    labels: Sequence[str] = (),
+    height: float = 0.9,
+    dash: Literal["dot", "dash"] = "dot",
+) -> Trace:
+    """Upright lines, which the legend turns on and off. The cursor shows each one's hint."""
+    labels = [*labels, *[""] * (len(places) - len(labels))]
+    return line(
+        name,
+        colour,
+        x=np.repeat(np.asarray(places), 3),
+        y=np.tile([0, height, np.nan], len(places)),
+        yaxis="y2",
+        mode="lines+text",
+        line={"color": colour, "width": 1, "dash": DASHES[dash]},
+        text=[each for label in labels for each in ("", text(label), "")],
+        textposition="top center",
+        textfont={"color": colour, "size": 10},
+        hovertext=[text(hint).replace("\n", "<br>") for hint in hints for _ in range(3)],
+        hoverinfo="text+x",
     )
 
 
-def _extent(values: Sequence[FloatArray]) -> tuple[float, float]:
-    low, high = min(float(each.min()) for each in values), max(float(each.max()) for each in values)
-    return (low, high) if high > low else (low - 1, high + 1)
+def plot(
+    title: str, traces: Sequence[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any
+) -> Plot:
+    """`x` and `y` are the axes' own settings; a `title` there is plain text."""
 
+    has_marks = any(each.get("yaxis") == "y2" for each in traces)
 
-def _thinned(curve: Curve) -> tuple[FloatArray, FloatArray]:
-    """Each column keeps its lowest and highest point, so that no peak is lost."""
-    if len(curve.x) <= 2 * COLUMNS:
-        return curve.x, curve.y
-    starts = np.unique(np.searchsorted(curve.x, np.linspace(curve.x[0], curve.x[-1], COLUMNS)))
-    extremes = np.minimum.reduceat(curve.y, starts), np.maximum.reduceat(curve.y, starts)
-    return curve.x[starts].repeat(2), np.column_stack(extremes).ravel()
+    def axis(own: dict[str, Any]) -> dict[str, Any]:
+        cursor = {"showspikes": True, "spikethickness": 1, "spikemode": "across"}
+        usual = {"gridcolor": RULE, "zeroline": False, "automargin": True, "spikecolor": MUTED}
+        label = {"text": text(own.get("title", "")), "standoff": 4}
+        return usual | cursor | own | {"title": label}
 
-
-def _ticks(low: float, high: float, most: int) -> list[Mark]:
-    least_step = (high - low) / most
-    decade = 10 ** math.floor(math.log10(least_step))
-    step = next(k * decade for k in (1, 2, 5, 10) if k * decade >= least_step)
-    numbers = range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)
-    return [Mark("grid", n * step, f"{n * step:g}") for n in numbers]
+    usual = {
+        "xaxis": axis(x),
+        # Marks go behind the curves, whose peaks they would hide.
+        "yaxis": axis(y) | OVER_MARKS if has_marks else axis(y),
+        "yaxis2": {"range": [0, 1], "visible": False, "fixedrange": True},
+        "margin": {"l": 52, "r": 12, "t": 8, "b": 36},
+        "font": {"family": "system-ui, sans-serif", "size": 11, "color": INK},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemwidth": 30},
+        "showlegend": True,
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+    }
+    return Plot(title, {"data": list(traces), "layout": usual | layout})

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge.config import AgentConfig
+from edge.history.recorder import Recorder
 from edge.publish.publisher import Publisher, needing_attention
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.changes import ChangeLog
@@ -61,9 +62,19 @@ def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
                 config.keep, monitor.machine, config.own_dir / "kept", config.id, publisher.clock
             ) as selector,
             WindowServer(config, monitor.machine) as server,
+            Recorder(config.own_dir, config.id, publisher.clock) as history,
         ):
             yield _Agent(
-                config, files, models, signals, source, monitor, publisher, selector, server
+                config,
+                files,
+                models,
+                signals,
+                source,
+                monitor,
+                publisher,
+                selector,
+                server,
+                history,
             )
 
 
@@ -78,6 +89,7 @@ class _Agent:
     publisher: Publisher
     selector: SnapshotSelector
     server: WindowServer
+    history: Recorder
     changes: ChangeLog = field(default_factory=ChangeLog)
     logged_notices: set[str] = field(default_factory=set)
 
@@ -113,6 +125,9 @@ class _Agent:
         self.changes.note(health)
         self.selector.offer(judged, health.bearing_state_code, health.machine_state_code)
         self.server.share(judged, **self.publisher.status())
+        self.history.note(
+            window, self.monitor.assessment, self.monitor.machine, self.monitor.answers
+        )
         feed_watchdog()
 
     def _log_notices(self) -> None:
@@ -129,6 +144,7 @@ class _Agent:
                 **self.files.info(),
                 "source": self.source.info(),
                 **self.selector.info(),
+                **self.history.info(),
             }
         )
 

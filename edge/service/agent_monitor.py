@@ -21,6 +21,7 @@ from edge.settings import load_settings
 from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.source import Source
 from edge.sources.speed import TopicSpeed, speed_source
+from edge.state.requests import Answer
 from edge.state.stored_monitor import StoredMonitor
 from edge.window import DeviceStatus, Window
 
@@ -77,9 +78,13 @@ class AgentMonitor:
         self._stored.close()
 
     def assess(self, window: Window) -> Health:
-        assessment = self._with_notices(self._stored.assess(window))
+        self.assessment = assessment = self._with_notices(self._stored.assess(window))
         self.components = components_of(assessment, self.machine, self._classes)
         return health_of(assessment, self.machine, self._classes)
+
+    @property
+    def answers(self) -> list[Answer]:
+        return self._stored.record.answers
 
     @property
     def _classes(self) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ def claim(folder: Path, agent_id: str) -> None:
     real = folder.resolve()  # a link to another disk stays one
     mark = real / OWNER_FILE
     if mark.exists():
-        if (owner := mark.read_text("utf-8", errors="replace").strip("\r\n")) == agent_id:
+        if (owner := _owner(mark)) == agent_id:
             return
         _set_aside(real, owner, agent_id)
     if not real.exists():
@@ -26,6 +26,16 @@ def claim(folder: Path, agent_id: str) -> None:
             log.info("%s: took back the kept windows of %s", waiting, agent_id)
     if real.exists():
         write_atomically(mark, agent_id.encode())
+
+
+def belongs_to(folder: Path, agent_id: str) -> bool:
+    """As `claim` would find, but it changes nothing."""
+    mark = folder / OWNER_FILE
+    return not mark.exists() or _owner(mark) == agent_id
+
+
+def _owner(mark: Path) -> str:
+    return mark.read_text("utf-8", errors="replace").strip("\r\n")
 
 
 def make_claimed(folder: Path, agent_id: str) -> None:

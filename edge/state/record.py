@@ -4,6 +4,7 @@ from pydantic import Field
 
 from edge.diagnosis.baseline import Stored
 from edge.diagnosis.memory import Memory
+from edge.state.requests import Answer
 
 
 class Record(Stored):
@@ -16,6 +17,7 @@ class Record(Stored):
     replaced: str | None = None  # the archive of the last baseline that vouched for health
     louder_db: float | None = None  # a new bearing against that one
     bearing: str | None = None
+    answers: list[Answer] = Field(default_factory=list)  # the last few, which the history copies
 
     def sound_archive(self, of_the_present: str | None) -> str | None:
         """After `accept`, or a reset not yet cleared, the present baseline may hold damage."""

@@ -1,26 +1,53 @@
 """`reset` and `accept`, left as files for whoever holds the state to carry out."""
 
 import os
+import time
+import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from edge.atomic import write_atomically
 from edge.versions import check_format
 
 FORMAT_VERSION = 1
+ANSWERS_KEPT = 20
+
+
+class Answer(BaseModel):
+    """Who gave a command and why, for the history."""
+
+    command: str
+    component: str | None = None
+    sender: str = ""
+    note: str = ""
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex[:16])
+    ts_ms: int = Field(default_factory=lambda: time.time_ns() // 1_000_000)
+
+
+def with_answer(answers: Sequence[Answer], answer: Answer) -> list[Answer]:
+    """A request that is carried out again after a crash is still one answer."""
+    return [*(each for each in answers if each.id != answer.id), answer][-ANSWERS_KEPT:]
+
+
+def answers_after(known_id: str | None, answers: Sequence[Answer]) -> Sequence[Answer]:
+    ids = [each.id for each in answers]
+    return answers[ids.index(known_id) + 1 :] if known_id in ids else answers
 
 
 class Reset(BaseModel):
     format_version: int = FORMAT_VERSION
     bearing: str | None = None
     component: str | None = None  # if only this one was renewed
+    answer: Answer = Field(default_factory=lambda: Answer(command="reset"))
 
 
 class Accept(BaseModel):
     format_version: int = FORMAT_VERSION
     note: str = ""  # when, and in the user's words why
+    answer: Answer = Field(default_factory=lambda: Answer(command="accept"))
 
 
 RequestT = TypeVar("RequestT", Reset, Accept)

@@ -13,7 +13,7 @@ from edge.atomic import write_atomically
 from edge.diagnosis.baseline import Baseline, Stored
 from edge.state.migrations import baseline_from_1, record_from_1
 from edge.state.record import Record
-from edge.state.requests import Accept, RequestFile, Reset
+from edge.state.requests import Accept, RequestFile, Reset, with_answer
 from edge.versions import check_format
 
 log = logging.getLogger(__name__)
@@ -101,6 +101,7 @@ class Store:
             memory=old.memory.after_reset(request.component),
             replaced=old.sound_archive(self.archive_name(BASELINE)),
             bearing=request.bearing,
+            answers=with_answer(old.answers, request.answer),
         )
         # Where another component stays raised, it needs the baseline that vouched for its health.
         source = record.replaced if old.memory.accepted and record.replaced else BASELINE

@@ -13,6 +13,7 @@ from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
 from edge.state.record import Record
+from edge.state.requests import Accept, with_answer
 from edge.state.store import BASELINE, RECORD, Store, Unreadable
 from edge.window import Window
 
@@ -162,18 +163,19 @@ class StoredMonitor:
                 self._load()
                 log.info("Reset, as requested.")
             if self._store.accepts.is_waiting():
-                self._accept(self._store.accepts.read().note)
+                self._accept(self._store.accepts.read())
         except OSError as error:
             self._note_trouble(error)
 
-    def _accept(self, note: str) -> None:
+    def _accept(self, request: Accept) -> None:
         record = self.record
         self._save()
         if not self.monitor.learns:  # a model's, which is kept as the first day's
             self._store.archive(BASELINE)
             self._store.write(BASELINE, self.monitor.baseline)
         sound = record.sound_archive(self._store.archive_name(BASELINE))
-        baseline = record.memory.accept(self.monitor.baseline, note)
+        baseline = record.memory.accept(self.monitor.baseline, request.note)
+        record.answers = with_answer(record.answers, request.answer)
         if not baseline.bands:
             self._store.archive(BASELINE)
             record.replaced = sound

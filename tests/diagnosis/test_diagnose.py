@@ -13,6 +13,7 @@ from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
 from edge.sources.choice import open_source
 from tests.diagnosis.motor import MACHINE, OUTER, machine, model, windows
+from tests.report.pages import Page
 from trainer.simulator import Rig
 
 ODD_NAME = "<b>[red]worn & torn.npz"
@@ -82,11 +83,11 @@ def test_windows_match_a_replay(diagnose, folder, manifest, tmp_path):
 def test_the_table_and_the_report_keep_names_as_text(diagnose, folder):
     table = diagnose("good.npz", ODD_NAME, "history.csv", "--report", "report.html").stdout
     assert re.search(rf"{re.escape(ODD_NAME)} +alarm +outer_race", table)
-    page = (folder / "report.html").read_text()
-    assert "&lt;b&gt;[red]worn &amp; torn" in page and "<b>" not in page
-    for part in ("Waveform", "Spectrum", "Envelope spectrum", "Health index", ">BPFO<"):
-        assert part in page
-    assert '<polyline class="baseline"' in page and not re.search(r"\bnan\b|https?:", page)
+    page = Page(folder / "report.html")
+    assert "&lt;b&gt;[red]worn &amp; torn" in page.html and "<b>[red]" not in page.html
+    assert {"Waveform", "Spectrum", "Velocity spectrum", "Health index"} <= set(page.titles)
+    assert {"baseline", "measured", "BPFO"} <= set(page.traces("Envelope spectrum"))
+    assert not re.search(r"\bnan\b|https?:", page.html)
 
 
 def test_nothing_is_green_beside_a_raised_machine(diagnose, folder):
@@ -102,19 +103,18 @@ def test_nothing_is_green_beside_a_raised_machine(diagnose, folder):
     assert re.search(f"machine {raised}", diagnose("shaking.npz", "--windows").stdout)
     (folder / "shaking.csv").write_text("file,time\nshaking.npz,2030-01-01T00:00Z\n")
     table = diagnose("shaking.npz", "shaking.csv", "--report", "shaking.html").stdout
-    page = (folder / "shaking.html").read_text()
-    assert len(re.findall(raised, table)) == 2 and re.search(raised, page)
-    assert "state healthy" not in page
-    assert "first orders of shaft motor" in page and "State of the machine" in page
+    page = Page(folder / "shaking.html")
+    assert len(re.findall(raised, table)) == 2 and "motor: imbalance" in page.html
+    assert "state healthy" not in page.html and "shaft" in page.traces("Velocity spectrum")
 
 
 @pytest.mark.parametrize(
     ("bearing", "label"),
     [
-        ({"model": "6209"}, ">order 3.5"),
+        ({"model": "6209"}, "order 3.5"),
         (
             [{"name": "<de>", "model": "6205"}, {"name": "far", "model": "6209", "shaft": "pump"}],
-            ">&lt;de&gt; BPFO<",
+            "&lt;de&gt; BPFO",
         ),
     ],
 )
@@ -124,8 +124,9 @@ def test_the_report_copes_with_an_unknown_bearing(spallwatch, folder, tmp_path, 
     files = folder / ODD_NAME, folder / "good.npz"
     done = spallwatch("diagnose", tmp_path / "m.spall", *files, "--report", tmp_path / "r.html")
     assert done.stderr.count("6209 is not in the catalogue") == 1
-    page = (tmp_path / "r.html").read_text()
-    assert label in page and "state healthy" in page and page.count(">Envelope spectrum") == 2
+    page = Page(tmp_path / "r.html")
+    assert any(name.startswith(label) for name in page.traces("Envelope spectrum"))
+    assert "state healthy" in page.html and page.titles.count("Envelope spectrum") == 2
 
 
 def test_the_report_marks_a_further_shafts_bearing_at_its_own_speed(spallwatch, folder, tmp_path):
@@ -135,9 +136,8 @@ def test_the_report_marks_a_further_shafts_bearing_at_its_own_speed(spallwatch, 
     spallwatch(
         "diagnose", tmp_path / "m.spall", folder / "good.npz", "--report", tmp_path / "r.html"
     )
-    marks = re.findall(r'x="([\d.]+)"[^>]*>(\w+) BPFO<', (tmp_path / "r.html").read_text())
-    at = {name: float(x) for x, name in marks}
-    assert at["far"] / at["de"] == pytest.approx(0.6, abs=0.03)
+    marks = Page(tmp_path / "r.html").traces("Envelope spectrum")
+    assert marks["far faults"]["x"][0] / marks["de faults"]["x"][0] == pytest.approx(0.6, abs=0.03)
 
 
 @pytest.mark.parametrize(

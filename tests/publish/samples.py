@@ -52,6 +52,8 @@ def full_health(seed):
         machine_fault="imbalance",
         machine_fault_code=1,
         severity_level=3,
+        trend="worsening",
+        advice="By the next planned stop, replace bearing drive_end.",
         model_fault="outer_race",
         baseline_provisional=0,
         iso_zone="B",

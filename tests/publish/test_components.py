@@ -48,6 +48,7 @@ def component(name, state=State.HEALTHY, rms=0.1, signals=("vib",), **fields):
         fault_code=min(state, 1),
         line_order=None,
         since_ts=START_MS,
+        trend="steady",
         severity_level=0,
         health_index=100,
         levels=tuple(SensorLevels(signal=each, rms=rms, **levels) for each in signals),

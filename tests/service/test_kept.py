@@ -245,7 +245,7 @@ def test_a_live_agent_that_keeps_windows_loads_no_file_reader(site):
 
     assert "edge.recordings.npz" in modules
     readers = ("edge.recordings.formats", "edge.recordings.windows", "scipy.io", "soundfile")
-    libraries = ("h5py", "lvm_read", "nptdms", "openpyxl", "pyuff")
+    libraries = ("h5py", "lvm_read", "nptdms", "openpyxl", "pyuff", "plotly", "jinja2")
     assert [name for name in modules if name.startswith(readers + libraries)] == []
 
 

@@ -9,7 +9,7 @@ from edge.publish.sparkplug.payload import BAD, GOOD, Metric
 DEVICE = "bearing"
 
 # What is known without a sensor belongs to the node, so that it outlives the device's death.
-_HELD = (*HELD_CODES, "bearing", "machine_fault")
+_HELD = (*HELD_CODES, "bearing", "machine_fault", "trend", "advice")
 NODE_FIELDS = tuple(f for f in FIELDS if not f.nullable or f.name in _HELD)
 DEVICE_FIELDS = tuple(f for f in FIELDS if f not in NODE_FIELDS)
 _COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")

@@ -1,0 +1,105 @@
+"""How the machine stands at one window."""
+
+from typing import Literal
+
+from edge.diagnosis.advice import advice_for, leading
+from edge.diagnosis.assessment import Assessment, ComponentState
+from edge.diagnosis.baseline import Stored
+from edge.diagnosis.states import State
+from edge.diagnosis.verdict import state_of
+from edge.history.entry import Entry
+from edge.machine import Machine, SignalKind
+from edge.publish.flatten import sensor_levels
+
+
+class ComponentStatus(Stored):
+    name: str
+    kind: Literal["bearing", "shaft"]
+    signals: tuple[str, ...]
+    ratio: float  # its shaft's turns for one of the motor's
+    fault_orders: dict[str, float]
+    state: str  # a held warning or alarm; else its own verdict, or why it is not judged
+    level: int | None
+    fault: str
+    line_order: float | None
+    since_ms: int | None
+    index: float | None
+    trend: str | None
+    advice: str
+
+
+class SignalStatus(Stored):
+    name: str
+    kind: SignalKind
+    unit: str
+    rms: float
+    peak: float
+    kurtosis: float
+    velocity_mm_s: float | None
+    iso_zone: str | None
+    rise_db: float | None
+
+    @property
+    def crest(self) -> float | None:
+        return self.peak / self.rms if self.rms else None
+
+
+class Status(Entry):
+    state: str
+    reason: str
+    trend: str | None
+    advice: str
+    rpm: float | None
+    components: list[ComponentStatus]
+    signals: list[SignalStatus]
+    last_answer: str | None = None  # the id of the last `accept` or `reset` before it
+
+    @property
+    def level(self) -> int:
+        return max(each.level or 0 for each in self.components)
+
+
+def status_of(assessment: Assessment, machine: Machine) -> Status:
+    measured = assessment.measurement
+    return Status(
+        ts_ms=measured.start_ms,
+        state=assessment.state.label,
+        reason=assessment.reason,
+        trend=leading(assessment.components).trend,
+        advice=advice_for(assessment.components, assessment.state, assessment.device_status),
+        rpm=assessment.rpm,
+        components=[
+            component_status(each, assessment.state, measured.ratios)
+            for each in assessment.components
+        ],
+        signals=[
+            SignalStatus(name=own.spec.name, kind=own.spec.kind, peak=own.peak, **vars(levels))
+            for own, levels in zip(
+                measured.signals, sensor_levels(assessment, machine), strict=True
+            )
+        ],
+    )
+
+
+def component_status(
+    held: ComponentState, otherwise: State, ratios: dict[str, float] | None = None
+) -> ComponentStatus:
+    """`otherwise` is its state where it has no verdict. `ratios` are those that were measured."""
+    part = held.component
+    state = otherwise if held.state is None else held.state
+    ratio = (ratios or {}).get(part.shaft.name, part.ratio) if part.shaft else 1
+    return ComponentStatus(
+        name=part.name,
+        kind=part.kind,
+        signals=part.signals,
+        ratio=ratio,
+        fault_orders={fault: o * ratio / part.ratio for fault, o in part.fault_orders.items()},
+        state=(state_of(held.level) if held.level else state).label,
+        level=held.level,
+        fault="vibration" if (part.kind, held.fault) == ("shaft", "unknown") else held.fault,
+        line_order=held.line_order,
+        since_ms=held.since_ms,
+        index=held.index,
+        trend=held.trend,
+        advice=advice_for([held], state),
+    )

@@ -1,0 +1,131 @@
+"""A report's contents, from an agent's state folder. It only reads, so the agent may be running."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge.batch import Basis, judge_recording
+from edge.diagnosis.advice import advice_for, leading
+from edge.diagnosis.assessment import ComponentState
+from edge.diagnosis.states import State
+from edge.errors import SpallwatchError
+from edge.history.capture import Capture
+from edge.history.events import Event, event_of
+from edge.history.file import DAYS, EVENTS, HOURS, LATEST, RISES, STATUS, HistoryFile
+from edge.history.status import Status, component_status
+from edge.machine import Machine
+from edge.recordings.manifest import Row
+from edge.recordings.windows import read_windows
+from edge.report.contents import Contents, Detail
+from edge.report.of_recordings import capture_of
+from edge.report.wording import when
+from edge.snapshots.folder import SAMPLE, SnapshotFolder
+from edge.snapshots.owner import belongs_to
+from edge.state.record import Record
+from edge.state.requests import answers_after
+
+log = logging.getLogger(__name__)
+
+MOST_BYTES = 15e6
+NOT_KNOWN = "not_known"
+NO_VERDICT = "Let the agent judge the running machine."
+
+
+def agents_contents(
+    folder: Path, agent_id: str, basis: Basis, record: Record, *, is_running: bool
+) -> Contents:
+    file, machine = HistoryFile(folder, agent_id), basis.machine
+    stored = next(file.entries(STATUS, 1), None)
+    contents = Contents(machine, f"From the state of Spallwatch agent {agent_id}.", MOST_BYTES)
+    contents.levels, contents.spectra = file.read(HOURS), file.read(DAYS)
+    unrecorded = answers_after(stored.last_answer if stored else None, record.answers)
+    contents.events = file.read(EVENTS) + [event_of(each, each.ts_ms) for each in unrecorded]
+
+    # The alarm state is written first, and by `reset` while no agent runs, so it goes before.
+    held = _held(record, machine)
+    is_current = stored and not unrecorded and _levels(stored) == _levels(held)
+    contents.present = present = stored if stored and is_current else held
+
+    rises, latest = list(file.entries(RISES)), file.read(LATEST, 1)
+    contents.details = _details(rises, latest, present)
+    if not contents.details:
+        contents.details = _kept_details(folder / "kept", agent_id, basis)
+    _correct_since(present, contents.events)
+
+    last = f", at {when(present.ts_ms)}" if present.ts_ms else ""
+    is_timed = all(each.clock_synced for each in contents.events)
+    cautions = {
+        f"The agent is not running. This is how things last stood{last}.": not is_running,
+        "The agent has kept no history yet.": not stored and not file.is_damaged,
+        "Some of the history is damaged, and is left out.": file.is_damaged,
+        "Times marked ?, and the trends near them, are from an unset clock.": not is_timed,
+    }
+    contents.notes = [text for text, applies in cautions.items() if applies]
+    return contents
+
+
+def _held(record: Record, machine: Machine) -> Status:
+    """From the alarm state alone, which cannot tell a sound machine from one that is not judged."""
+    alarms = record.memory.alarms_on(machine)
+    states = [ComponentState.of(each, alarms[each.name].state) for each in machine.components]
+    components = [component_status(each, State.UNSURE) for each in states]
+    for each in components:
+        if not each.level:
+            each.state = NOT_KNOWN if each.level is None else "not_raised"
+            each.advice = NO_VERDICT
+    is_raised, point = any(each.level for each in states), record.memory.judged_at
+    return Status(
+        ts_ms=record.memory.judged_ms or 0,
+        state=NOT_KNOWN,
+        reason="",
+        trend=leading(states).trend,
+        advice=advice_for(states, State.UNSURE) if is_raised else NO_VERDICT,
+        rpm=point.rpm if point else None,
+        components=components,
+        signals=[],
+    )
+
+
+def _levels(status: Status) -> dict[str, tuple[int | None, str]]:
+    return {each.name: (each.level, each.fault) for each in status.components}
+
+
+def _correct_since(status: Status, events: Sequence[Event]) -> None:
+    """An event's time is put right once the clock is set, and the alarm state's is not."""
+    true_ms = {(e.component, e.since_ms): e.ts_ms for e in events if e.begins_state}
+    for each in status.components:
+        each.since_ms = true_ms.get((each.name, each.since_ms), each.since_ms)
+
+
+def _details(rises: Sequence[Capture], latest: Sequence[Capture], present: Status) -> list[Detail]:
+    """The start of each state that stands, then the latest, then the other rises, newest first."""
+    standing = []
+    for now in sorted(present.components, key=lambda each: -(each.level or 0)):
+        for rise in reversed(rises) if now.level else ():
+            then = (c for c in rise.status.components if c.name == now.name)
+            if any((c.state, c.since_ms) == (now.state, now.since_ms) for c in then):
+                standing += [rise] * (rise not in standing)
+                break
+    return [
+        *(Detail("When it was raised", each, is_open=True) for each in standing),
+        *(Detail("The latest", each, is_open=True) for each in latest),
+        *(Detail(f"Rise to level {e.status.level}", e) for e in rises if e not in standing),
+    ]
+
+
+def _kept_details(folder: Path, agent_id: str, basis: Basis) -> list[Detail]:
+    """With no history, the newest kept recording of each kind is judged again."""
+    if not belongs_to(folder, agent_id):
+        return []
+    newest = {each.kind: each for each in SnapshotFolder(folder, basis.machine, 0).contents()}
+    details: list[Detail] = []
+    for kept in sorted(newest.values(), key=lambda e: (e.kind == SAMPLE, -e.time.timestamp())):
+        row = Row(kept.path.name, kept.path, kept.path.name, rpm=kept.rpm)
+        try:
+            outcome = judge_recording(read_windows(row, basis.machine, keep_short=True), basis)
+        except SpallwatchError as error:
+            log.warning("Left out: %s", error)
+            continue
+        title = f"kept/{row.file}, judged against today's baseline"
+        details.append(Detail(title, capture_of(outcome, basis), False, not details))
+    return details

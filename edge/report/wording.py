@@ -1,0 +1,47 @@
+"""The words that a page makes of stored values."""
+
+import math
+from datetime import UTC, datetime
+
+from edge.history.events import Event
+from edge.history.status import Status
+
+
+def words(name: str | None) -> str:
+    """Of one of our own names, such as `worsening_fast`."""
+    return (name or "").replace("_", " ")
+
+
+def when(ts_ms: int | None) -> str:
+    if ts_ms is None:
+        return ""
+    return f"{datetime.fromtimestamp(ts_ms / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """To so many significant digits, with no exponent."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    places = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
+    return f"{value:.{min(max(places, 0), 9)}f}"
+
+
+def event_title(event: Event) -> str:
+    if event.kind == "command":
+        return " ".join(
+            filter(None, [event.what, event.component, event.sender and f"by {event.sender}"])
+        )
+    if event.kind == "agent":
+        return f"agent {event.what}"
+    fault = f", {words(event.fault)}, level {event.level}" * bool(
+        event.kind == "state" and event.level
+    )
+    return f"{f'{event.component}: ' if event.component else ''}{words(event.what)}{fault}"
+
+
+def summary(status: Status) -> tuple[str, str]:
+    """The worst of its components in a word or two, and its style. Only all together are green."""
+    worst = max(status.components, key=lambda each: (each.level or 0, each.kind == "bearing"))
+    if not worst.level:
+        return words(status.state), status.state
+    return f"{'machine ' * (worst.kind == 'shaft')}{worst.state}", worst.state
