@@ -2,13 +2,14 @@
 docs/accuracy.md. Name the parts to run, or none for all."""
 
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
+import joblib
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
@@ -22,6 +23,7 @@ from trainer.comparisons import compare
 from trainer.config import PRESETS, Augmentation, TrainingSettings
 from trainer.evaluation import Scores, evaluate_folds
 from trainer.examples import load_examples
+from trainer.grades import GradeScores
 from trainer.scaling import fit_scaling
 from trainer.simulator import Technology
 from trainer.simulator.campaign import write_campaign
@@ -29,6 +31,7 @@ from trainer.splits import make_folds
 
 SEEDS = (0, 1, 2)
 DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]
+OUTER_RACE = ("condition", ("healthy", "outer_race"))
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Work:
 
 
 def networks(folds, machine, settings, seed, *, compared=False):
-    result = evaluate_folds("", folds, machine, settings, seed)
+    result = evaluate_folds("", folds, settings, seed)
     figures = {
         "type": result.scores.accuracy,
         "f1": result.scores.macro_f1,
@@ -59,6 +62,11 @@ def networks(folds, machine, settings, seed, *, compared=False):
         "novel": float(np.mean(result.answers.novelties > 1)),
         **result.reconstruction_mse(),
     }
+    if result.truth.graded_faults:
+        for unit, ranks in result.grade_ranks.items():
+            for kind, own in (("all", ranks), ("damaged", ranks[ranks[:, 0] > 0])):
+                scores = asdict(GradeScores.of(own))
+                figures |= {(unit, kind, name): value for name, value in scores.items()}
     if compared:
         found = compare(result, seed)
         figures |= {name: np.mean(each == result.truth.faults) for name, each in found.items()}
@@ -102,7 +110,7 @@ def grader_alone(folds, machine, settings, seed):
 @cache
 def workers():
     """Not joblib's, which it restarts as they grow, so that every graph is traced again."""
-    return ProcessPoolExecutor(mp_context=get_context("spawn"))
+    return ProcessPoolExecutor(joblib.cpu_count(), mp_context=get_context("spawn"))
 
 
 def measure(cases):
@@ -213,10 +221,9 @@ def simulated():
             write_campaign(Path(folder, technology), technology)
             manifests[technology.value] = (Path(folder, technology, "all.csv"),)
         manifests["all three"] = sum(manifests.values(), ())
-        outer = (("condition", ("healthy", "outer_race")),)
         cases = {
             (name, preset): (
-                Work(own, "windows", only=outer, graded=False),
+                Work(own, "windows", only=(OUTER_RACE,), graded=False),
                 settings,
                 partial(networks, compared=True),
             )
@@ -233,23 +240,38 @@ def simulated():
             ),
         )
 
-        speeds = ("supply_hz", ("5", "15", "50"))
-        windows = Work(manifests["metallic"], "windows", window_folds=5, only=(*outer, speeds))
+
+def grades():
+    with TemporaryDirectory() as folder:
+        write_campaign(Path(folder))
+        only = (OUTER_RACE, ("supply_hz", ("5", "15", "50")))
+        windows = Work((Path(folder, "all.csv"),), "windows", window_folds=5, only=only)
         works = {
             "five folds of windows": windows,
             "unseen bearings": replace(windows, split="bearing"),
         }
         methods = {"default": (DEFAULT, networks), "paper 2's grader alone": (PAPER, grader_alone)}
         cases = {(a, b): (works[a], *methods[b]) for a in works for b in methods}
-        print_table(
-            ["Held out", "Method", "Healthy or damaged", "Six grades"],
+        found = dict(zip(cases, measure(list(cases.values())), strict=True))
+    print_table(
+        ["Held out", "Method", "Healthy or damaged", "Six grades"],
+        ((*names, percent(own.get("type")), percent(own["grade"])) for names, own in found.items()),
+    )
+    own = found["unseen bearings", "default"]
+    print_table(
+        ["Unseen bearings", "Exact", "Within one", "Mean error, grades"],
+        (
             (
-                (*names, percent(found.get("type")), percent(found["grade"]))
-                for names, found in zip(cases, measure(list(cases.values())), strict=True)
-            ),
-        )
+                f"{kind} {unit}",
+                *(percent(own[unit, kind, name]) for name in ("exact", "within_one")),
+                f"{own[unit, kind, 'mean_error']:.2f}",
+            )
+            for unit in ("recordings", "windows")
+            for kind in ("all", "damaged")
+        ),
+    )
 
 
 if __name__ == "__main__":
     with workers():
-        run_parts(papers, unseen, simulated, choices)
+        run_parts(papers, unseen, simulated, grades, choices)

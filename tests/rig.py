@@ -27,7 +27,7 @@ RIGS = {
 }
 QUICK_TRAINING = {
     "augmentation": {"copies": 1},
-    "search": {"population": 4, "generations": 0, "steps": 20},
+    "search": {"population": 4, "generations": 0, "steps": 20, "held_out_steps": 50},
     "autoencoder_steps": 200,
     "classifier_steps": 400,
     "grader_epochs": 5,
@@ -47,7 +47,7 @@ def stretch(machine: Machine, condition: str, seconds: float, seed: int = 0) -> 
     return simulate(machine, RIGS[condition], Operation(), seconds=seconds, seed=seed)
 
 
-def add_recording(manifest: Path, machine: Machine, window: Window, **cells: object) -> Path:
+def add_recording(manifest: Path, machine: Machine, window: Window, /, **cells: object) -> Path:
     file = f"{len(list(manifest.parent.glob('*.npz')))}.npz"
     write_recording(manifest.with_name(file), machine, [window])
     append_rows(manifest, [{"file": file, "rpm": window.rpm, **cells}])

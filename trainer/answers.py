@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.diagnosis.detectors.classifier import offered_name
 from edge.diagnosis.prediction import Prediction
 from edge.window import FloatArray
 from trainer.examples import Examples, Mask
@@ -17,6 +18,7 @@ class Answers(NamedTuple):
     faults: NDArray[np.str_]
     severities: FloatArray
     novelties: FloatArray
+    offered: NDArray[np.str_]  # the part that a fleet model would be heeded on, or ""
 
     @classmethod
     def of(cls, predictions: Sequence[Prediction]) -> Self:
@@ -27,6 +29,7 @@ class Answers(NamedTuple):
                 dtype=float,
             ),
             np.array([prediction.novelty for prediction in predictions]),
+            np.array([offered_name(prediction) or "" for prediction in predictions]),
         )
 
     @classmethod

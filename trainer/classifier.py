@@ -36,7 +36,7 @@ class Fusion(NamedTuple):
         return tf.concat([*rebuilt, joined, *probabilities], axis=-1)
 
     def split(self, scaled: Tensor) -> list[Tensor]:
-        widths = [layers[0][0].shape[0] for layers in self.autoencoders]
+        widths = [layers[0][0].shape[-2] for layers in self.autoencoders]
         return list(tf.split(scaled, widths, axis=-1))
 
     def codes(self, scaled: Tensor) -> Tensor:

@@ -15,17 +15,20 @@ from trainer.evaluation import Evaluation
 from trainer.fitting import Fitted, class_numbers
 from trainer.grader import lda_projection, probabilities, train_small_network
 from trainer.splits import Fold
+from trainer.tensors import tf
 
 FUSION = "fusion"
 STEPS = 1000
 
 
 def compare(evaluation: Evaluation, seed: int) -> dict[str, NDArray[np.str_]]:
-    """The class that each method gives each test window."""
+    """The class that each method gives each test window, or each recording of a fleet."""
     random = np.random.default_rng(seed)
     found = defaultdict(list)
     for fold, model in zip(evaluation.folds, evaluation.models, strict=True):
         for name, scores in _class_scores(fold, model, random).items():
+            if fold.test.is_fleet:
+                scores = np.array([scores[own].mean(axis=0) for own in fold.test.by_recording])
             found[name].append(np.array(fold.training.classes)[scores.argmax(axis=1)])
     others = {name: np.concatenate(parts) for name, parts in found.items()}
     return {FUSION: evaluation.answers.faults, **others}
@@ -35,10 +38,10 @@ def _class_scores(fold: Fold, model: Fitted, random: np.random.Generator) -> dic
     training, test = model.outputs(fold.training), model.outputs(fold.test)
     labels = class_numbers(fold.training, fold.training.classes)
     scores = {}
-    for name, blocks in _views(list(model.tuned)).items():
+    for name, blocks in _views(list(model.blocks)).items():
         known, unknown = (np.hstack([side.codes[b] for b in blocks]) for side in (training, test))
         softmax = train_softmax(known, labels, STEPS, random)
-        scores[name] = affine(as_tensors(unknown), as_tensors(softmax)).numpy()
+        scores[name] = tf.nn.softmax(affine(as_tensors(unknown), as_tensors(softmax))).numpy()
 
     every_column = np.ones(training.scaled.shape[1], dtype=bool)
     shrinkage = PRESETS["paper"].grader_shrinkage

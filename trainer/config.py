@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from edge.features.domains import Domain
+from edge.model.fleet_features import FleetDomain
 from edge.settings import Settings, load_settings
 
 Preset = Literal["default", "paper"]
@@ -32,16 +33,22 @@ class Augmentation(Settings):
 class Search(Settings):
     """The genetic algorithm."""
 
+    method: Literal["genetic", "random"] = "genetic"
+    fitness: Literal["held_out", "reconstruction"] = "held_out"
     population: int = Field(default=8, ge=4)
     generations: NonNegativeInt = 4
     stall_generations: PositiveInt | None = 2
     good_enough_mse: PositiveFloat | None = None
     crossover: bool = True
     steps: PositiveInt = 300
+    held_out_steps: PositiveInt = 150
 
 
 class TrainingSettings(Settings):
     domains: tuple[Domain, ...] = Field(("time", "frequency", "emd", "envelope"), min_length=1)
+    fleet_domains: tuple[FleetDomain, ...] = Field(
+        ("lines", "new_lines", "impacts", "levels"), min_length=1
+    )
     log_scaling: bool = True
     augmentation: Augmentation = Augmentation()
     hidden_units: tuple[PositiveInt, ...] | None = (64,)
@@ -56,10 +63,11 @@ class TrainingSettings(Settings):
     grader_dimensions: PositiveInt = 8
     grader_shrinkage: float = Field(default=0.03, gt=0, le=1)
     grader_epochs: PositiveInt = 100
+    speed_graders: bool = True
 
-    @field_validator("domains")
+    @field_validator("domains", "fleet_domains")
     @classmethod
-    def _each_once(cls, domains: tuple[Domain, ...]) -> tuple[Domain, ...]:
+    def _each_once(cls, domains: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(domains))
 
 
@@ -67,6 +75,7 @@ PRESETS: dict[Preset, TrainingSettings] = {
     "default": TrainingSettings(),
     "paper": TrainingSettings(
         domains=("time", "frequency", "emd"),
+        fleet_domains=("time", "frequency", "emd"),
         log_scaling=False,
         augmentation=Augmentation(copies=0),
         hidden_units=None,
@@ -74,13 +83,18 @@ PRESETS: dict[Preset, TrainingSettings] = {
         pretraining_steps=200,
         autoencoder_steps=3000,
         search=Search(
-            generations=1000, stall_generations=None, good_enough_mse=0.05, crossover=False
+            fitness="reconstruction",
+            generations=1000,
+            stall_generations=None,
+            good_enough_mse=0.05,
+            crossover=False,
         ),
         fine_tuning=False,
         grader_inputs="statistics",
         grader_dimensions=2,
         grader_shrinkage=1e-6,
         grader_epochs=50,
+        speed_graders=False,
     ),
 }
 

@@ -2,23 +2,26 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.diagnosis.baseline import Baseline
 from edge.errors import InputError
+from edge.features.domains import Block, feature_blocks
 from edge.machine import Machine
+from edge.model.networks import strike_order
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.extraction import extract
+from trainer.extraction import Extracted, Member, extract
 from trainer.progress import with_progress
 
 log = logging.getLogger(__name__)
@@ -31,29 +34,64 @@ TOUCHING = 0.02  # of a window; rounding lets neighbours overlap by this much
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+_ARRAYS = ("features", "strikes", "rpm", "components", "start_s", "row_numbers", "real")
+
 
 @dataclass(frozen=True)
 class Examples:
-    """The arrays have one entry for each window and each altered copy."""
+    """The arrays have an entry for each window or altered copy; in a fleet, for each sensor."""
 
     rows: Sequence[Row]
-    window_s: float
+    machines: Sequence[Machine]  # one for each row
+    blocks: Sequence[Block]
+    struck: tuple[str, ...]  # the graded faults that `strikes` has
     features: FloatArray
-    row_numbers: Indices  # into `rows`
+    strikes: FloatArray
+    rpm: FloatArray
+    components: NDArray[np.str_]
     start_s: FloatArray  # in the file
+    row_numbers: Indices  # into `rows`
     real: Mask  # a window as the agent would cut it; only these are ever scored
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)  # of a fleet, by `machine`
 
     def __getitem__(self, chosen: Mask | Indices) -> "Examples":
-        return Examples(self.rows, self.window_s, *(array[chosen] for array in self._arrays))
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _ARRAYS})
 
     @staticmethod
     def joined(parts: Sequence["Examples"]) -> "Examples":
-        arrays = zip(*(part._arrays for part in parts), strict=True)
-        return Examples(parts[0].rows, parts[0].window_s, *map(np.concatenate, arrays))
+        arrays: dict[str, Any] = {
+            n: np.concatenate([getattr(p, n) for p in parts]) for n in _ARRAYS
+        }
+        return replace(parts[0], **arrays)
 
     @property
-    def _arrays(self) -> tuple[NDArray[Any], ...]:
-        return self.features, self.row_numbers, self.start_s, self.real
+    def is_fleet(self) -> bool:
+        return bool(self.baselines)
+
+    @cached_property
+    def window_s(self) -> FloatArray:
+        return self.spread([machine.window_s for machine in self.machines])
+
+    @cached_property
+    def machine_names(self) -> NDArray[np.str_]:
+        pairs = zip(self.rows, self.machines, strict=True)
+        return self.spread([r.columns["machine"] if self.is_fleet else m.name for r, m in pairs])
+
+    @cached_property
+    def by_recording(self) -> list[Indices]:
+        """The examples of each row, and in a fleet of each bearing in it."""
+        numbers = np.unique(self.components, return_inverse=True)[1]
+        keys = self.row_numbers * (numbers.max() + 1) + numbers
+        return [np.flatnonzero(keys == key) for key in np.unique(keys)]
+
+    @property
+    def window_count(self) -> int:
+        return len(set(zip(self.row_numbers, self.start_s, strict=True)))
+
+    @property
+    def scored(self) -> "Examples":
+        """One for each answer: a window of one machine, but a whole recording of a fleet."""
+        return self[np.array([own[0] for own in self.by_recording])] if self.is_fleet else self
 
     def __len__(self) -> int:
         return len(self.real)
@@ -86,14 +124,13 @@ class Examples:
     @property
     def graded_faults(self) -> list[str]:
         """Those that the rows give in two or more grades."""
-        pairs = {(r.condition, r.severity) for r in self.rows if r.severity is not None}
-        counts = Counter(condition for condition, _ in pairs)
-        return [fault for fault in self.classes if fault != "none" and counts[fault] > 1]
+        graded = _graded_conditions(self.rows)
+        return [fault for fault in self.classes if fault in graded]
 
     def apart_from(self, held_out: Mask) -> Mask:
         """The examples that share no sample with any that is held out."""
         # Recordings are laid far apart on one time line, so that one search serves them all.
-        times_s = self.start_s + self.recordings * (np.ptp(self.start_s) + 2 * self.window_s)
+        times_s = self.start_s + self.recordings * (np.ptp(self.start_s) + 2 * self.window_s.max())
         held_s = np.sort(times_s[held_out])
         reach_s = self.window_s * (1 - TOUCHING)
         before, after = (held_s.searchsorted(times_s + side) for side in (-reach_s, reach_s))
@@ -120,34 +157,58 @@ def labelled_rows(rows: Sequence[Row], manifests: str) -> list[Row]:
 
 
 def load_examples(rows: Sequence[Row], machine: Machine, settings: TrainingSettings) -> Examples:
+    blocks = feature_blocks(machine, settings.domains)
+    return extract_all(rows, [machine] * len(rows), blocks, settings)
+
+
+def extract_all(
+    rows: Sequence[Row],
+    machines: Sequence[Machine],
+    blocks: Sequence[Block],
+    settings: TrainingSettings,
+    members: Sequence[Member] = (),
+) -> Examples:
     log.info("Extracting features from %d recordings", len(rows))
-    for row in rows:  # so that the first bad row is the one named, and at once
-        read_windows(row, machine)
+    for row, machine in zip(rows, machines, strict=True):
+        read_windows(row, machine)  # so that the first bad row is the one named, and at once
+    graded = _graded_conditions(rows) if settings.speed_graders else []
+    struck = tuple(fault for fault in graded if strike_order(machines[0], fault))
+    domains = settings.fleet_domains if members else settings.domains
     jobs = (
-        joblib.delayed(extract)(row, machine, settings.domains, settings.augmentation)
-        for row in rows
+        joblib.delayed(extract)(row, machine, domains, settings.augmentation, struck, member)
+        for row, machine, member in zip_longest(rows, machines, members)
     )
     results = joblib.Parallel(n_jobs=-1, return_as="generator")(jobs)
     parts = list(with_progress(results, "Features", len(rows)))
-    for row, part in zip(rows, parts, strict=True):
+    for row, machine, part in zip(rows, machines, parts, strict=True):
         if not any(part.digests):
             raise InputError(
                 f"{row.place}: {row.file} has no {machine.window_s:g} s window that passes the "
                 "signal checks. Look at it with `spallwatch inspect`, or remove the row."
             )
-    features, start_s, digests = (np.concatenate(column) for column in zip(*parts, strict=True))
+    whole = Extracted(*map(np.concatenate, zip(*parts, strict=True)))
     row_numbers = np.repeat(np.arange(len(rows)), [len(part.start_s) for part in parts])
-    examples = Examples(rows, machine.window_s, features, row_numbers, start_s, digests != "")
+    examples = Examples(
+        rows, machines, blocks, struck, *whole[:-1], row_numbers, whole.digests != ""
+    )
     _refuse_overlaps_with_two_labels(examples[examples.real])
-    examples = _without_repeats(examples, digests)
+    examples = _without_repeats(examples, whole.digests)
     _require_enough_windows(examples)
     return examples
 
 
+def _graded_conditions(rows: Sequence[Row]) -> list[str]:
+    pairs = {(str(row.condition), row.severity) for row in rows if row.severity is not None}
+    counts = Counter(condition for condition, _ in pairs)
+    return sorted(name for name, count in counts.items() if name != HEALTHY and count > 1)
+
+
 def _require_enough_windows(examples: Examples) -> None:
-    rows = [examples.rows[number] for number in examples.row_numbers[examples.real]]
+    real = examples[examples.real]
+    windows = sorted(set(zip(real.row_numbers, real.start_s, strict=True)))
+    rows = [examples.rows[number] for number, _ in windows]
     classes, grades = Counter(row.condition for row in rows), Counter(map(_label, rows))
-    for row in rows:
+    for row, (number, _) in zip(rows, windows, strict=True):
         for label, count, least in (
             (row.condition, classes[row.condition], MIN_CLASS_WINDOWS),
             (_label(row), grades[_label(row)], MIN_GRADE_WINDOWS),
@@ -155,7 +216,7 @@ def _require_enough_windows(examples: Examples) -> None:
             if count < least:
                 raise InputError(
                     f"{row.place}: {label} has too few windows: {count} of "
-                    f"{examples.window_s:g} s, and training needs {least}. "
+                    f"{examples.machines[number].window_s:g} s, and training needs {least}. "
                     "Record more of it, or remove its rows."
                 )
 
@@ -180,7 +241,7 @@ def _refuse_overlaps_with_two_labels(windows: Examples) -> None:
     for first, second in pairwise(np.lexsort((windows.start_s, windows.recordings))):
         apart_s = windows.start_s[second] - windows.start_s[first]
         if windows.recordings[first] == windows.recordings[second] and (
-            apart_s < windows.window_s * (1 - TOUCHING)
+            apart_s < windows.window_s[first] * (1 - TOUCHING)
         ):
             _refuse_two_labels(windows, first, second)
 

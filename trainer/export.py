@@ -15,6 +15,8 @@ CALIBRATION_WINDOWS = 400
 TOLERATED_POINTS = 0.5
 TOLERATED_WINDOWS = 2
 
+FloatGraph = Callable[[FloatArray], FloatArray]
+
 
 def quantise(network: Callable[[Tensor], Tensor], inputs: FloatArray) -> Graph:
     signature = [tf.TensorSpec((1, inputs.shape[1]), tf.float32, name="inputs")]
@@ -36,6 +38,12 @@ def quantise(network: Callable[[Tensor], Tensor], inputs: FloatArray) -> Graph:
         converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         content = converter.convert()
     return Graph(content)
+
+
+def in_float(network: Callable[[Tensor], Tensor]) -> FloatGraph:
+    """To be called as a Graph is, whose input saturates likewise."""
+    function = tf.function(lambda x: network(x), autograph=False)
+    return lambda values: function(np.clip(values[None], 0, 1).astype(np.float32)).numpy()[0]
 
 
 def require_little_loss(network: str, float_right: int, int8_right: int, windows: int) -> None:

@@ -6,6 +6,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +16,16 @@ from numpy.typing import NDArray
 
 import edge
 from edge.atomic import write_atomically
+from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError
-from edge.features.domains import Domain, feature_vector
+from edge.features.domains import feature_vector
 from edge.features.quality import find_flaws
-from edge.features.signal import condition_window
+from edge.features.signal import Signal, condition_window
 from edge.machine import Machine
+from edge.model.fleet_features import fleet_features
+from edge.model.networks import strikes_of
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import DeviceStatus, FloatArray, Window
@@ -28,21 +34,51 @@ from trainer.config import Augmentation
 
 
 class Extracted(NamedTuple):
-    """One entry for each window or altered copy."""
+    """One entry for each window or altered copy; in a fleet, for each of its sensors."""
 
     features: FloatArray
+    strikes: FloatArray  # by graded fault, then feature
+    rpm: FloatArray
+    components: NDArray[np.str_]  # in a fleet, the bearing that the sensor was read for
     start_s: FloatArray  # in the file
     digests: NDArray[np.str_]  # of the samples; empty for a copy
 
 
+@dataclass(frozen=True)
+class Member:
+    """How a row of a fleet is read."""
+
+    baseline: Baseline
+    bearings: tuple[str, ...]
+
+
+@dataclass
+class _FeatureTaker:
+    """Stands where a fleet model would in the Monitor, and keeps what that would be given."""
+
+    domains: tuple[str, ...]
+    rows: dict[str, FloatArray] = field(default_factory=dict)
+
+    def predict(
+        self, signals: dict[str, Signal], measured: Measurement, usual: Baseline, machine: Machine
+    ) -> None:
+        self.rows = fleet_features(signals, measured, usual, machine, self.domains)
+
+
 def extract(
-    row: Row, machine: Machine, domains: tuple[Domain, ...], limits: Augmentation
+    row: Row,
+    machine: Machine,
+    domains: tuple[str, ...],
+    limits: Augmentation,
+    struck: tuple[str, ...] = (),
+    member: Member | None = None,
 ) -> Extracted:
     with row.path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
     recording = (content, row.rpm, row.sample_rate_hz, row.channels, row.start_s, row.end_s)
-    key = _digest(repr((recording, machine, domains, limits, _code_digest())).encode())
-    path = cache_folder() / f"{key}.npz"
+    against = member and (member.baseline.model_dump_json(), member.bearings)
+    settings = (machine, domains, limits, struck, against)
+    path = cache_folder() / f"{_digest(repr((recording, settings, _code_digest())).encode())}.npz"
     try:
         with np.load(path) as stored:
             return Extracted(**stored)
@@ -50,14 +86,31 @@ def extract(
         pass  # not cached, or spoilt
 
     random = np.random.default_rng(int(content, 16))
-    features, start_s, digests = [], [], []
+    entries = []
     for window, digest in _windows_and_copies(row, machine, limits, random):
         assert window.rpm is not None
-        signals = condition_window(window, machine)
-        features.append(feature_vector(signals, window.rpm, machine, domains))
-        start_s.append((window.start_ms - (row.time_ms or 0)) / 1000)
-        digests.append(digest)
-    extracted = Extracted(np.array(features), np.array(start_s), np.array(digests, dtype=str))
+        start_s = (window.start_ms - (row.time_ms or 0)) / 1000
+        if member:
+            entries += [
+                (
+                    features,
+                    np.zeros((0, 0)),
+                    window.rpm,
+                    bearing,
+                    start_s,
+                    digest and f"{digest}{n}",
+                )
+                for n, (bearing, features) in enumerate(
+                    _by_sensor(window, machine, domains, member)
+                )
+            ]
+        else:
+            signals = condition_window(window, machine)
+            features = feature_vector(signals, window.rpm, machine, domains)
+            strikes = np.array(list(strikes_of(signals, window.rpm, machine, struck).values()))
+            entries.append((features, strikes, window.rpm, "", start_s, digest))
+    columns = range(len(Extracted._fields))
+    extracted = Extracted(*(np.array([entry[n] for entry in entries]) for n in columns))
     packed = io.BytesIO()
     np.savez(packed, **extracted._asdict())
     with suppress(OSError):  # the cache only saves time
@@ -75,6 +128,14 @@ def with_speed(row: Row, windows: Iterator[Window]) -> Iterator[Window]:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spallwatch"
+
+
+def _by_sensor(
+    window: Window, machine: Machine, domains: tuple[str, ...], member: Member
+) -> list[tuple[str, FloatArray]]:
+    taker = _FeatureTaker(domains)
+    Monitor(machine, taker, member.baseline).measure(window)
+    return [(name, row) for name in member.bearings for row in taker.rows.get(name, ())]
 
 
 def _windows_and_copies(
@@ -97,7 +158,8 @@ def _windows_and_copies(
 def _code_digest() -> str:
     """Changes with any code that a feature depends on, so that no stale value is served."""
     root = Path(edge.__file__).parent
-    patterns = ("*.py", "features/*.py", "features/*.so", "machine/*.py", "recordings/**/*.py")
+    patterns = ["*.py", "features/*.py", "features/*.so", "machine/*.py", "recordings/**/*.py"]
+    patterns += ["diagnosis/*.py", "model/*.py"]
     paths = [path for pattern in patterns for path in sorted(root.glob(pattern))]
     paths += [Path(augmentation.__file__), Path(__file__)]
     return _digest(b"".join(path.read_bytes() for path in paths))

@@ -1,31 +1,35 @@
 """From examples to int8 networks: the one procedure behind `train` and `evaluate`."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.features.domains import Block, feature_blocks
-from edge.machine import Machine
-from edge.model.networks import (
-    AUTOENCODERS_GRAPH,
-    Networks,
-    NetworksDescription,
-    Scaling,
-)
+from edge.diagnosis.prediction import Prediction, mean_of
+from edge.features.domains import Block
+from edge.model.graph import Graph
+from edge.model.networks import AUTOENCODERS_GRAPH, GraphT, Networks, NetworksDescription, Scaling
 from edge.window import FloatArray
 from trainer.answers import Answers
 from trainer.autoencoder import encoder_widths
 from trainer.classifier import Fusion, train_fusion
 from trainer.config import TrainingSettings
-from trainer.descent import Tensor, as_tensors
-from trainer.examples import Examples, Indices
-from trainer.export import quantise, require_little_loss
-from trainer.grader import TrainedGrader, grader_columns, probabilities, train_grader
+from trainer.design import Designed, Side, search_design, train_design
+from trainer.examples import Examples, Indices, Mask
+from trainer.export import FloatGraph, in_float, quantise, require_little_loss
+from trainer.grader import (
+    TrainedGrader,
+    grader_columns,
+    probabilities,
+    train_grader,
+    train_speed_graders,
+)
 from trainer.progress import with_progress
 from trainer.scaling import fit_scaling
-from trainer.splits import latest
+from trainer.splits import inner_splits, latest
 from trainer.tuning import Tuned, tune
 
 log = logging.getLogger(__name__)
@@ -44,57 +48,113 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitted:
-    networks: Networks
-    float_fusion: Fusion
-    graders: dict[str, TrainedGrader]
-    tuned: dict[Block, Tuned]
+    networks: Networks[Graph]
+    float_networks: Networks[FloatGraph]  # the same before quantisation, to measure what that costs
+    blocks: Sequence[Block]
+    search: dict[Block, Tuned] | Designed
 
     def answers(self, examples: Examples) -> Answers:
         """From the int8 graphs, by the agent's own code."""
-        return Answers.of([self.networks.predict(row) for row in examples.features])
+        return Answers.of(_scored_predictions(self.networks, examples))
+
+    def float_answers(self, examples: Examples) -> Answers:
+        return Answers.of(_scored_predictions(self.float_networks, examples))
 
     def outputs(self, examples: Examples) -> Outputs:
         description, graph = self.networks.description, self.networks.graphs[AUTOENCODERS_GRAPH]
         scaled = description.scaling(examples.features)
         rebuilt, codes, _ = description.split(np.array([graph(row) for row in scaled]))
-        by_block = zip(self.tuned, np.split(codes, len(self.tuned), axis=1), strict=True)
+        by_block = zip(self.blocks, np.split(codes, len(self.blocks), axis=1), strict=True)
         return Outputs(scaled, rebuilt, dict(by_block))
 
-    def float_answers(self, examples: Examples) -> Answers:
-        """The same before quantisation, to measure what that costs."""
-        description = self.networks.description
-        scaled = description.scaling(examples.features)
-        outputs = {AUTOENCODERS_GRAPH: self.float_fusion.run(_saturated(scaled)).numpy()}
-        for grader, layers, _ in self.graders.values():
-            points = _saturated(grader.project(scaled))
-            outputs[grader.graph] = probabilities(points, layers).numpy()
-        return Answers.of(
-            [
-                description.interpret(row, {name: rows[index] for name, rows in outputs.items()})
-                for index, row in enumerate(scaled)
-            ]
+
+def predictions(networks: Networks[GraphT], examples: Examples) -> list[Prediction]:
+    return [
+        networks.predict(features, rpm, dict(zip(examples.struck, strikes, strict=True)))
+        for features, rpm, strikes in zip(
+            examples.features, examples.rpm, examples.strikes, strict=True
         )
+    ]
 
 
-def _saturated(inputs: FloatArray) -> Tensor:
-    return as_tensors(np.clip(inputs, 0, 1))
+def _scored_predictions(networks: Networks[GraphT], examples: Examples) -> list[Prediction]:
+    found = predictions(networks, examples)
+    if not examples.is_fleet:
+        return found
+    return [mean_of([found[index] for index in own]) for own in examples.by_recording]
 
 
-def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: int) -> Fitted:
+def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
     random = np.random.default_rng(seed)
-    # These few windows score the GA's candidates, set the scale of novelty and test the export.
+    # No network is fitted to these few windows, so they can set the scale of novelty, test the
+    # export, and score a search by reconstruction.
     held = latest(examples, HELD_OUT_SHARE, random)
     fitting, held_out = examples[examples.apart_from(held)], examples[held]
-    blocks = feature_blocks(machine, settings.domains)
-    scaling = fit_scaling(fitting.features, blocks, settings.log_scaling)
+    scaling = fit_scaling(fitting.features, examples.blocks, settings.log_scaling)
     scaled, held_scaled = scaling(fitting.features), scaling(held_out.features)
-    classes = examples.classes
+    classes = fitting.classes
 
+    fusion, search = _design(fitting, scaled, settings, seed) or _tune(
+        fitting, scaled, held_scaled, settings, random
+    )
+    graders = _train_graders(fitting, scaling, settings, random)
+    trained = [each for own in graders.values() for each in own]
+    graphs = {AUTOENCODERS_GRAPH: quantise(fusion.run, scaled)}
+    graphs |= {each.grader.graph: each.graph for each in trained}
+    floats = {AUTOENCODERS_GRAPH: in_float(fusion.run)}
+    floats |= {g.graph: in_float(partial(probabilities, layers=layers)) for g, layers, _ in trained}
+
+    rebuilt = np.array([graphs[AUTOENCODERS_GRAPH](row)[: len(row)] for row in held_scaled])
+    errors = np.mean((rebuilt - held_scaled) ** 2, axis=1)
+    description = NetworksDescription(
+        domains=settings.fleet_domains if examples.is_fleet else settings.domains,
+        scaling=scaling,
+        classes=classes if len(classes) > 1 else (),
+        graders={fault: own[0].grader for fault, own in graders.items()},
+        speed_graders={fault: [each.grader for each in own[1:]] for fault, own in graders.items()},
+        familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
+        fleet=np.unique(examples.machine_names).tolist() if examples.is_fleet else (),
+    )
+    fitted = Fitted(
+        Networks(description, graphs), Networks(description, floats), examples.blocks, search
+    )
+    if description.classes:
+        _check_export(fitted, held_out)
+    return fitted
+
+
+def _design(
+    fitting: Examples, scaled: FloatArray, settings: TrainingSettings, seed: int
+) -> tuple[Fusion, Designed] | None:
+    """None if there is nothing to hold out, or the classes are not to shape the codes."""
+    held_out, masks = inner_splits(fitting)
+    if not (masks and settings.search.fitness == "held_out" and settings.fine_tuning):
+        return None
+    classes = len(fitting.classes)
+
+    def side(chosen: Mask) -> Side:
+        labels = class_numbers(fitting, fitting.classes)[chosen]
+        return Side(scaled[chosen], labels, balancing_weights(fitting[chosen]))
+
+    splits = [(side(~mask), side(mask & fitting.real)) for mask in masks]
+    best = search_design(splits, held_out, fitting.blocks, classes, settings, seed)
+    log.info("  chose among %d candidates on unseen %s; now training it", best.candidates, held_out)
+    whole = side(np.ones(len(fitting), dtype=bool))
+    return train_design(best.design, whole, classes, settings.autoencoder_steps, seed), best
+
+
+def _tune(
+    fitting: Examples,
+    scaled: FloatArray,
+    held_scaled: FloatArray,
+    settings: TrainingSettings,
+    random: np.random.Generator,
+) -> tuple[Fusion, dict[Block, Tuned]]:
     tuned = {}
-    for block in with_progress(blocks, "  Genetic search"):
+    for block in with_progress(fitting.blocks, "  Genetic search"):
         inputs = scaled[:, block.columns]
         own_seed = int(random.integers(2**31))
-        widths = encoder_widths(inputs.shape[1], len(classes), settings)
+        widths = encoder_widths(inputs.shape[1], len(fitting.classes), settings)
         tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, own_seed)
     candidates = sum(best.candidates for best in tuned.values())
     log.info(
@@ -104,52 +164,49 @@ def fit(examples: Examples, machine: Machine, settings: TrainingSettings, seed: 
         [best.layers for best in tuned.values()],
         [best.genes for best in tuned.values()],
         scaled,
-        class_numbers(fitting, classes),
+        class_numbers(fitting, fitting.classes),
         settings,
         random,
     )
-    graders = _train_graders(examples, scaling, machine, settings, random)
-    graphs = {AUTOENCODERS_GRAPH: quantise(fusion.run, scaled)}
-    graphs |= {each.grader.graph: each.graph for each in graders.values()}
+    return fusion, tuned
 
-    rebuilt = np.array([graphs[AUTOENCODERS_GRAPH](row)[: len(row)] for row in held_scaled])
-    errors = np.mean((rebuilt - held_scaled) ** 2, axis=1)
-    description = NetworksDescription(
-        domains=settings.domains,
-        scaling=scaling,
-        classes=classes if len(classes) > 1 else (),
-        graders={fault: each.grader for fault, each in graders.items()},
-        familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
-    )
-    fitted = Fitted(Networks(description, graphs), fusion, graders, tuned)
-    if description.classes:
-        _check_export(fitted, held_out)
-    return fitted
+
+def balancing_weights(examples: Examples) -> FloatArray:
+    """With them each class counts alike, and each machine within a class."""
+    labels = np.unique(examples.faults, return_inverse=True)[1]
+    machines = np.unique(examples.machine_names, return_inverse=True)[1]
+    groups = machines * (labels.max() + 1) + labels
+    weights = 1 / np.bincount(groups)[groups]
+    return np.asarray(weights / np.bincount(labels, weights)[labels])
 
 
 def _train_graders(
-    examples: Examples,
-    scaling: Scaling,
-    machine: Machine,
-    settings: TrainingSettings,
-    random: np.random.Generator,
-) -> dict[str, TrainedGrader]:
-    graders: dict[str, TrainedGrader] = {}
-    columns = grader_columns(machine, settings)
+    examples: Examples, scaling: Scaling, settings: TrainingSettings, random: np.random.Generator
+) -> dict[str, list[TrainedGrader]]:
+    """For each fault, its grader for any speed, then those for one speed each."""
+    graders: dict[str, list[TrainedGrader]] = {}
     for fault in examples.graded_faults:
         graded = (examples.faults == fault) & ~np.isnan(examples.grades)
         if len(np.unique(examples.grades[graded])) > 1:
             own = examples[graded | (examples.faults == "none")]
             grades = np.where(own.faults == "none", -np.inf, own.grades)
             # A user's name for a fault is no safe name for a member of a zip.
-            name = f"grader-{len(graders) + 1}.tflite"
-            scaled = scaling(own.features)
-            graders[fault] = train_grader(name, scaled, grades, columns, settings, random)
+            stem = f"grader-{len(graders) + 1}"
+            scaled, columns = scaling(own.features), grader_columns(own.machines[0], settings)
+            graders[fault] = [
+                train_grader(f"{stem}.tflite", scaled, grades, columns, settings, random)
+            ]
+            if fault in own.struck:
+                strikes = own.strikes[:, own.struck.index(fault)]
+                graders[fault] += train_speed_graders(
+                    stem, scaled, strikes, grades, own.rpm, own.real, settings, random
+                )
     return graders
 
 
 def _check_export(fitted: Fitted, held_out: Examples) -> None:
     before, after = fitted.float_answers(held_out), fitted.answers(held_out)
+    held_out = held_out.scored
     for network, right in (("classifier", Answers.right_type), ("grader", Answers.right_grade)):
         counts = (int(right(answers, held_out).sum()) for answers in (before, after))
         require_little_loss(network, next(counts), next(counts), len(held_out))

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from edge.diagnosis.operating_point import SPEED_STEP
 from edge.features.domains import FEATURE_NAMES, feature_blocks
 from edge.features.statistics import SPECTRUM_STATISTICS
+from edge.features.strikes import BANDS, LAGS, STRIKE_FEATURES
 from edge.machine import Machine
 from edge.model.graph import Graph
-from edge.model.networks import Grader
+from edge.model.networks import Grader, SpeedGrader
 from edge.window import FloatArray
 from trainer.classifier import balanced_draw
 from trainer.config import TrainingSettings
@@ -27,13 +30,18 @@ from trainer.descent import (
     descend,
     new_layers,
 )
-from trainer.examples import Indices, Mask
+from trainer.examples import MIN_GRADE_WINDOWS, Indices, Mask
 from trainer.export import quantise
 from trainer.tensors import tf
 
 HIDDEN_UNITS = 10
 BLUR = 1 / 3  # of the distance between the two nearest classes
 MIN_STEPS = 500
+MOST_SPEEDS = 8
+SPEED_SHRINKAGE = 0.3  # one speed has few windows for so many features
+STATISTICS_SCALE = 0.3
+BLOWS_SCALE = 1 / 40  # for each dB
+WAVEFORM_SCALE = 0.25
 
 
 class TrainedGrader(NamedTuple):
@@ -95,6 +103,53 @@ def train_grader(
     points = grader.project(scaled)
     layers = train_small_network(points, labels, steps, random)
     return TrainedGrader(grader, layers, quantise(partial(probabilities, layers=layers), points))
+
+
+def train_speed_graders(
+    stem: str,
+    scaled: FloatArray,
+    strikes: FloatArray,
+    grades: FloatArray,
+    rpm: FloatArray,
+    real: Mask,
+    settings: TrainingSettings,
+    random: np.random.Generator,
+) -> Iterator[TrainedGrader]:
+    """One for each speed at which every grade was recorded.
+
+    At one speed the mounting's resonances stay put among the fault's harmonics, so what is left
+    to differ is the defect.
+    """
+    sensors = strikes.shape[1] // STRIKE_FEATURES
+    # LDA's shrinkage works on these scales, so they say how far each kind of feature is trusted.
+    counts = [scaled.shape[1], sensors * BANDS, sensors * len(LAGS)]
+    scales = np.repeat([STATISTICS_SCALE, BLOWS_SCALE, WAVEFORM_SCALE], counts)
+    inputs = np.hstack([scaled, strikes]) * scales
+    every_column = np.ones(len(scales), dtype=bool)
+    settings = settings.model_copy(update={"grader_shrinkage": SPEED_SHRINKAGE})
+    for number, centre in enumerate(_speeds(rpm[real], grades[real]), 1):
+        own = _is_near(rpm, centre)
+        name = f"{stem}-{number}.tflite"
+        trained = train_grader(name, inputs[own], grades[own], every_column, settings, random)
+        weights = np.multiply(trained.grader.weights, scales).tolist()
+        fields = trained.grader.model_dump() | {"weights": weights, "rpm": centre}
+        yield trained._replace(grader=SpeedGrader(**fields))
+
+
+def _speeds(rpm: FloatArray, grades: FloatArray) -> list[float]:
+    """The commonest first."""
+    found, left = [], np.sort(rpm)
+    while len(left):
+        together = left <= left[0] * SPEED_STEP
+        centre, left = math.sqrt(left[0] * left[together][-1]), left[~together]
+        counts = [np.sum(grades[_is_near(rpm, centre)] == grade) for grade in np.unique(grades)]
+        if min(counts) >= MIN_GRADE_WINDOWS:
+            found.append((sum(counts), centre))
+    return [centre for _, centre in sorted(found, reverse=True)[:MOST_SPEEDS]]
+
+
+def _is_near(rpm: FloatArray, centre: float) -> Mask:
+    return np.asarray(np.abs(np.log(rpm / centre)) <= math.log(SPEED_STEP))
 
 
 def train_small_network(

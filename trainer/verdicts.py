@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.batch import judge_recording, learn_baseline
 from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.states import State
-from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.recordings.windows import read_windows
 from edge.window import Window
@@ -36,14 +36,16 @@ class VerdictCounts:
         )
 
 
-def count_verdicts(evaluation: Evaluation, machine: Machine) -> VerdictCounts:
+def count_verdicts(evaluation: Evaluation) -> VerdictCounts:
+    """A fleet model names the parts that the whole test allows, as the saved one would."""
     judged: list[tuple[str, Assessment]] = []
+    validation = evaluation.validation() if evaluation.truth.is_fleet else None
     for fold, fitted in zip(evaluation.folds, evaluation.models, strict=True):
-        healthy = fold.training[fold.training.faults == "none"]
-        baseline = learn_baseline(machine, (each for _, each in _recordings(healthy, machine)))
-        model = Model(machine, baseline, fitted.networks)
-        for fault, windows in _recordings(fold.test, machine):
-            judged.append((fault, judge_recording(windows, model).assessment))
+        baselines = fold.test.baselines or _own_baseline(fold.training)
+        for own, windows in _recordings(fold.test):
+            machine, baseline = own.machines[own.row_numbers[0]], baselines[own.machine_names[0]]
+            model = Model(machine, baseline, fitted.networks, validation)
+            judged.append((str(own.faults[0]), judge_recording(windows, model).assessment))
     damaged = [(fault, each) for fault, each in judged if fault != "none"]
     sound = [each for fault, each in judged if fault == "none"]
     return VerdictCounts(
@@ -57,10 +59,15 @@ def count_verdicts(evaluation: Evaluation, machine: Machine) -> VerdictCounts:
     )
 
 
-def _recordings(examples: Examples, machine: Machine) -> Iterator[tuple[str, Iterator[Window]]]:
-    """Each row's class, and those of its windows that are among the examples."""
+def _own_baseline(training: Examples) -> dict[str, Baseline]:
+    machine, healthy = training.machines[0], training[training.faults == "none"]
+    return {machine.name: learn_baseline(machine, (each for _, each in _recordings(healthy)))}
+
+
+def _recordings(examples: Examples) -> Iterator[tuple[Examples, Iterator[Window]]]:
+    """Each row's examples, and their windows."""
     for number in np.unique(examples.row_numbers[examples.real]):
         own, row = examples[examples.real & (examples.row_numbers == number)], examples.rows[number]
         starts_ms = {(row.time_ms or 0) + round(1000 * start_s) for start_s in own.start_s}
-        windows = read_windows(row, machine)
-        yield str(own.faults[0]), (each for each in windows if each.start_ms in starts_ms)
+        windows = read_windows(row, examples.machines[number])
+        yield own, (each for each in windows if each.start_ms in starts_ms)

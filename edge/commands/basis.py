@@ -59,6 +59,14 @@ def with_baseline_of(basis: Basis, rows: Sequence[Row], manifest: str) -> Basis:
     return replace(basis, captures=lambda: _captures_of(healthy, basis))
 
 
+def with_model(basis: Basis, path: Path) -> Basis:
+    """Only its networks are taken, and not any baseline that it holds."""
+    model = load_model(path, basis.machine)
+    if model.is_fleet and not basis.baseline.is_ready:
+        log.warning("%s: a fleet model says nothing without a baseline. Give --baseline.", path)
+    return replace(basis, model=model)
+
+
 def _is_config(keys: set[str]) -> bool:
     """By most of its keys, so that a file with a slip gets the errors of its own kind."""
     return len(keys & set(AgentConfig.model_fields)) > len(keys & set(Machine.model_fields))

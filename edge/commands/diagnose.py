@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edge.batch import Basis, judge_rows, judge_windows
-from edge.commands.basis import load_basis, with_baseline_of
+from edge.commands.basis import load_basis, with_baseline_of, with_model
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.publish.flatten import health_of
@@ -51,6 +51,10 @@ def diagnose(
         str | None,
         typer.Option(metavar="MANIFEST", help="Recordings of the sound machine, to learn first."),
     ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="A model whose networks are to run too."),
+    ] = None,
     rpm: Annotated[
         float | None, typer.Option(metavar="N", help="Shaft speed, where no row gives one.")
     ] = None,
@@ -78,6 +82,8 @@ def diagnose(
     rows = [row for file in files for row in _rows_of(file, rpm, sample_rate)]
     if baseline:
         basis = with_baseline_of(basis, _rows_of(baseline, rpm, sample_rate), baseline)
+    if model:
+        basis = with_model(basis, model)
 
     if windows:
         _print_windows(rows, basis, as_json)

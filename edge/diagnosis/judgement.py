@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median_low
 
 from edge.diagnosis.alarm import Alarm
 from edge.diagnosis.assessment import ComponentState
 from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.detectors.classifier import yielding_to_lines
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.prediction import steady_grade
 from edge.diagnosis.reasons import reason_to_hold
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict import Verdict, health_index, judge, state_of
@@ -30,13 +31,12 @@ class Judgement:
         index = health_index(max(score, held.level) if held.level else min(score, 0.99))
         held.trend.note(index, elapsed_s)
         predictions = [each.prediction for each in recent if each.prediction]
-        grades = [each.grades[held.fault] for each in predictions if held.fault in each.grades]
         is_unsure = not held.level and (is_doubted or score >= 1 or bool(self.verdict.doubts))
         return replace(
             ComponentState.of(self.component, held),
             state=State.UNSURE if is_unsure else state_of(held.level or 0),
             index=index,
-            severity=0.0 if not held.level else median_low(grades) if grades else None,
+            severity=steady_grade(predictions, held.fault) if held.level else 0.0,
         )
 
 
@@ -51,7 +51,7 @@ def judge_component(
     own = [each for each in evidence if each.component.name == component.name]
     if component.kind == "shaft":  # what is excused there leaves no question open
         own = [each for each in own if not each.is_doubt or each.is_absolute]
-    verdict = judge(own)
+    verdict = judge(yielding_to_lines(own, alarm.state.fault))
     is_suspect = baseline.is_suspect and component.kind == "bearing"
     hold = reason_to_hold(alarm.state, verdict, latest, reference, is_suspect=is_suspect)
     return Judgement(component, alarm, verdict, hold)

@@ -1,6 +1,6 @@
 """All that one window shows, before any comparison. The speed is settled here, once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -34,12 +34,6 @@ class SpeedSource(Protocol):
 
     def rpm(self, window: Window, supply_hz: float | None) -> float | None:
         """Asked once for each window. `supply_hz` is None unless a current flows."""
-
-
-class Classifier(Protocol):
-    def predict(
-        self, signals: dict[str, Signal], point: OperatingPoint, machine: Machine
-    ) -> Prediction | None: ...
 
 
 @dataclass(frozen=True)
@@ -92,7 +86,7 @@ def measure(
     window: Window,
     machine: Machine,
     speed: SpeedSource | None = None,
-    classifier: Classifier | None = None,
+    predict: Callable[[dict[str, Signal], Measurement], Prediction | None] | None = None,
 ) -> Measurement:
     """With no source of speed, the window's own is taken."""
     signals = condition_window(window, machine) if _is_whole(window, machine) else {}
@@ -130,7 +124,7 @@ def measure(
     stator = (
         measure_stator(phases, window.start_ms, flowing_hz, measured_hz) if flowing_hz else None
     )
-    return replace(
+    measurement = replace(
         measurement,
         point=point,
         ratios=ratios,
@@ -140,7 +134,9 @@ def measure(
         | unbalance_of(stator),
         spectra=spectra,
         stator=(stator,) if stator else (),
-        prediction=classifier.predict(signals, point, machine) if classifier else None,
+    )
+    return (
+        replace(measurement, prediction=predict(signals, measurement)) if predict else measurement
     )
 
 

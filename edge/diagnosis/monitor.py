@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from typing import Protocol
 
 from edge.diagnosis import no_baseline
 from edge.diagnosis.activity import Activity, Pause
@@ -15,17 +17,25 @@ from edge.diagnosis.first_day import check_accepted, check_reset
 from edge.diagnosis.growth import damage_db
 from edge.diagnosis.judgement import Judgement, judge_component
 from edge.diagnosis.learning import Learner
-from edge.diagnosis.measurement import Classifier, Measurement, SpeedSource, measure
+from edge.diagnosis.measurement import Measurement, SpeedSource, measure
 from edge.diagnosis.memory import Memory
+from edge.diagnosis.prediction import Prediction
 from edge.diagnosis.reasons import common_doubts, machine_reason, reason_for
 from edge.diagnosis.recent import Recent
 from edge.diagnosis.states import State
+from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.window import DeviceStatus, Window
 
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
 CHECK_EVERY_S = 60  # against the first day, while a change stands accepted
 LABELLED_WINDOWS = 10  # whose lines are looked at together
+
+
+class Classifier(Protocol):
+    def predict(
+        self, signals: dict[str, Signal], measured: Measurement, usual: Baseline, machine: Machine
+    ) -> Prediction | None: ...
 
 
 class Monitor:
@@ -80,7 +90,11 @@ class Monitor:
         return self.judge(self.measure(window))
 
     def measure(self, window: Window) -> Measurement:
-        return measure(window, self.machine, self._speed, self.classifier)
+        model = self.classifier
+        predict = (
+            partial(model.predict, usual=self.baseline, machine=self.machine) if model else None
+        )
+        return measure(window, self.machine, self._speed, predict)
 
     def judge(self, measured: Measurement) -> Assessment:
         gap_s = self._gap_before(measured)

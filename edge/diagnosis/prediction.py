@@ -1,6 +1,10 @@
-"""What the trained networks make of one window."""
+"""What the trained networks make of one window, and of several together."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from statistics import fmean
 
 from edge.window import FloatArray
 
@@ -8,11 +12,46 @@ from edge.window import FloatArray
 @dataclass(frozen=True)
 class Prediction:
     novelty: float  # above 1, the model has not seen the like
-    fault: str | None  # "none" for healthy; None without a classifier
-    confidence: float | None
-    grades: dict[str, float]  # for each graded fault, its grade if that is the fault
+    chances: Mapping[str, float]  # of each class, with "none" for healthy; empty if it has none
+    # For each graded fault, its grades' chances, in rising order. What they lack of 1 is health's.
+    grades: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
     is_tested: bool = False  # the classifier passed a test on bearings that it had not seen
     trained_total_db: FloatArray | None = None  # of its own healthy machine, if at this speed
+    # A fleet model judges each bearing apart, and the rest is then the worst one's.
+    bearings: Mapping[str, "Prediction"] = field(default_factory=dict)
+    trusted_faults: tuple[str, ...] = ()  # those that it named rightly on unseen machines
+
+    @property
+    def fault(self) -> str | None:
+        return max(self.chances, key=self.chances.__getitem__, default=None)
+
+    @property
+    def confidence(self) -> float | None:
+        return max(self.chances.values(), default=None)
 
     def severity_of(self, fault: str | None) -> float | None:
-        return 0.0 if fault == "none" else self.grades.get(fault or "")
+        chances = self.grades.get(fault or "", {})
+        return 0.0 if fault == "none" else max(chances, key=chances.__getitem__, default=None)
+
+
+def mean_of(predictions: Sequence[Prediction]) -> Prediction:
+    """Of several sensors or windows. A model may be replaced between two, so the last one leads."""
+    last = predictions[-1]
+    chances = {
+        name: fmean(each.chances.get(name, 0) for each in predictions) for name in last.chances
+    }
+    return replace(last, novelty=fmean(each.novelty for each in predictions), chances=chances)
+
+
+def steady_grade(predictions: Sequence[Prediction], fault: str) -> float | None:
+    """The median of the windows' chances, which errs by the fewest grades.
+
+    A window from before the damage looks healthy to the grader, and so has next to no say.
+    """
+    totals: dict[float, float] = defaultdict(float)
+    for each in predictions:
+        for grade, chance in each.grades.get(fault, {}).items():
+            totals[grade] += chance
+    grades = sorted(totals)
+    sums = list(accumulate(totals[grade] for grade in grades))
+    return next((g for g, below in zip(grades, sums, strict=True) if 2 * below >= sums[-1]), None)

@@ -27,7 +27,7 @@ Domain = Literal["time", "frequency", "emd", "envelope"]
 
 LINE_TOLERANCE = 0.025  # slip and a rounded speed move real lines this far from theory
 FAULT_LINES = [(fault, n) for fault in ("outer_race", "inner_race", "ball") for n in (1, 2)]
-FEATURE_NAMES: dict[Domain, tuple[str, ...]] = {
+FEATURE_NAMES: dict[str, tuple[str, ...]] = {
     "time": TIME_STATISTICS,
     "frequency": (*SPECTRUM_STATISTICS, *(f"{fault}_{n}x" for fault, n in FAULT_LINES)),
     "emd": tuple(f"mode_{n + 1}_{name}" for n in range(MODES) for name in SPECTRUM_STATISTICS),
@@ -40,7 +40,7 @@ class Block:
     """The columns that one autoencoder sees: each signal's features in turn."""
 
     kind: SignalKind
-    domain: Domain
+    domain: str
     start: int
     stop: int
 
@@ -53,7 +53,7 @@ class Block:
         return slice(self.start, self.stop)
 
 
-def feature_blocks(machine: Machine, domains: Sequence[Domain]) -> list[Block]:
+def feature_blocks(machine: Machine, domains: Sequence[str]) -> list[Block]:
     blocks, start = [], 0
     for kind in get_args(SignalKind):
         for domain in domains:
@@ -64,19 +64,19 @@ def feature_blocks(machine: Machine, domains: Sequence[Domain]) -> list[Block]:
 
 
 def feature_vector(
-    signals: dict[str, Signal], rpm: float, machine: Machine, domains: Sequence[Domain]
+    signals: dict[str, Signal], rpm: float, machine: Machine, domains: Sequence[str]
 ) -> FloatArray:
     bearings = [each.fault_orders for each in machine.components if each.fault_orders]
     return np.concatenate(
         [
-            _features(signals[spec.name], block, bearings, rpm / 60)
+            block_features(signals[spec.name], block, bearings, rpm / 60)
             for block in feature_blocks(machine, domains)
             for spec in machine.signals_of(block.kind)
         ]
     )
 
 
-def _features(
+def block_features(
     signal: Signal, block: Block, bearings: list[dict[str, float]], shaft_hz: float
 ) -> FloatArray:
     """With several bearings, each fault line is that of the bearing where it is highest.
@@ -97,7 +97,7 @@ def _features(
         case "emd":
             modes = [Signal(mode, signal.rate_hz) for mode in first_modes(signal.samples)]
             return np.concatenate([spectrum_statistics(mode.spectrum) for mode in modes])
-        case "envelope":
+        case _:  # the envelope
             demodulate = current_modulation if block.kind == "current" else vibration_modulation
             modulation = demodulate(signal)
             levels = [envelope_features(modulation, orders, shaft_hz) for orders in bearings]

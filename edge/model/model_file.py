@@ -13,14 +13,15 @@ from pydantic import ValidationError
 
 from edge.atomic import write_atomically
 from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.operating_point import OperatingPoint
-from edge.diagnosis.prediction import Prediction
+from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.prediction import Prediction, mean_of
 from edge.errors import InputError
 from edge.features.domains import feature_vector
 from edge.features.signal import Signal
 from edge.machine import Machine
+from edge.model.fleet_features import fleet_features, judged_bearings
 from edge.model.graph import Graph
-from edge.model.networks import Networks, NetworksDescription
+from edge.model.networks import Networks, NetworksDescription, strikes_of
 from edge.settings import Settings
 from edge.state.migrations import baseline_from_1
 from edge.versions import check_format
@@ -42,6 +43,7 @@ class Validation(Settings):
     accuracy: float
     macro_f1: float
     false_alarms: float  # the share of healthy windows called damaged
+    trusted_faults: tuple[str, ...] = ()  # that a fleet model named rightly on unseen machines
 
     @property
     def passed_on_unseen_bearings(self) -> bool:
@@ -54,9 +56,11 @@ class Validation(Settings):
 
 @dataclass(frozen=True)
 class Model:
+    """A fleet model's file has no machine and no baseline: it takes those that it is run with."""
+
     machine: Machine
     baseline: Baseline
-    networks: Networks | None = None
+    networks: Networks[Graph] | None = None
     validation: Validation | None = None
     sha256: str = ""  # of the file that it was loaded from
 
@@ -69,32 +73,61 @@ class Model:
         """A test that the classifier failed earns it no trust."""
         return self.validation is not None and self.validation.passed_on_unseen_bearings
 
+    @property
+    def is_fleet(self) -> bool:
+        return self.networks is not None and self.networks.is_fleet
+
+    @property
+    def trusted_faults(self) -> tuple[str, ...]:
+        return self.validation.trusted_faults if self.validation else ()
+
     def check_fits(self, machine: Machine) -> None:
-        if not machine.layout.fits(self.machine.layout):
+        if self.is_fleet:
+            require_fleet_member(machine)
+        elif not machine.layout.fits(self.machine.layout):
             raise InputError(
                 f"the model was trained on {self.machine.layout}, but machine {machine.name} "
                 f"has {machine.layout}. Make the machine file agree, or train again with it."
             )
 
     def predict(
-        self, signals: dict[str, Signal], point: OperatingPoint, machine: Machine
+        self, signals: dict[str, Signal], measured: Measurement, usual: Baseline, machine: Machine
     ) -> Prediction | None:
-        """The networks were trained on stated speeds, so they get the stated one."""
-        if self.networks is None:
+        """`usual` is the baseline of the machine that is measured."""
+        networks, point = self.networks, measured.point
+        if networks is None or point is None:
             return None
-        features = feature_vector(signals, point.rpm, machine, self.networks.description.domains)
+        description = networks.description
+        if networks.is_fleet:
+            rows = fleet_features(signals, measured, usual, machine, description.domains)
+            bearings = {n: mean_of(list(map(networks.predict, own))) for n, own in rows.items()}
+            worst = min(bearings.values(), key=lambda b: b.chances.get("none", 0), default=None)
+            return worst and replace(worst, bearings=bearings, trusted_faults=self.trusted_faults)
+        # One machine's networks were trained on stated speeds, so they get the stated one.
+        features = feature_vector(signals, point.rpm, machine, description.domains)
+        graded = [
+            fault for fault in description.graders if description.speed_grader(fault, point.rpm)
+        ]
         band = self.baseline.band_for(point)
         return replace(
-            self.networks.predict(features),
+            networks.predict(features, point.rpm, strikes_of(signals, point.rpm, machine, graded)),
             is_tested=self.tested_on_unseen_bearings,
             trained_total_db=band.levels_at(point.rpm).get("total", np.zeros(0)) if band else None,
         )
 
 
+def require_fleet_member(machine: Machine) -> None:
+    if not judged_bearings(machine):
+        raise InputError(
+            "a fleet model needs a bearing with a vibration signal and known orders, and machine "
+            f"{machine.name} has none. Give its `model`, `geometry` or `orders`."
+        )
+
+
 class _Description(Settings):
     format_version: int
-    machine: Machine
-    baseline: Baseline
+    machine: Machine | None
+    baseline: Baseline | None
     networks: NetworksDescription | None
     validation: Validation | None
     checksums: dict[str, str]  # SHA-256 of each graph
@@ -104,8 +137,8 @@ def save_model(path: Path, model: Model) -> None:
     graphs = model.networks.graphs if model.networks else {}
     description = _Description(
         format_version=FORMAT_VERSION,
-        machine=model.machine,
-        baseline=model.baseline,
+        machine=None if model.is_fleet else model.machine,
+        baseline=None if model.is_fleet else model.baseline,
         networks=model.networks.description if model.networks else None,
         validation=model.validation,
         checksums={name: _sha256(graph.content) for name, graph in graphs.items()},
@@ -120,7 +153,8 @@ def save_model(path: Path, model: Model) -> None:
     write_atomically(path, content.getvalue())
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path, machine: Machine | None = None) -> Model:
+    """`machine` is the one that it is to run on, if that is not the file's own."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -132,16 +166,21 @@ def load_model(path: Path) -> Model:
             "with `spallwatch train MACHINE MANIFEST --baseline-only --out FILE.spall`."
         )
     try:
-        return _unpack(path, content)
+        model = _unpack(path, content, machine)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, (DESCRIPTION, *first["loc"])))
         raise _damaged(path, f"{place}: {first['msg']}") from error
     except DAMAGE as error:
         raise _damaged(path, str(error)) from error
+    try:
+        model.check_fits(machine or model.machine)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return model
 
 
-def _unpack(path: Path, content: bytes) -> Model:
+def _unpack(path: Path, content: bytes, machine: Machine | None) -> Model:
     too_large = f"it is over the limit of {MAX_BYTES >> 20} MB"
     if len(content) > MAX_BYTES:
         raise ValueError(too_large)
@@ -162,15 +201,22 @@ def _unpack(path: Path, content: bytes) -> Model:
                 raise ValueError(f"{name} fails its checksum")
             graphs[name] = Graph(graph)
     networks = Networks(description.networks, graphs) if description.networks else None
+    baseline = description.baseline
+    if not (networks and networks.is_fleet):
+        machine = description.machine
+    elif machine:
+        baseline = Baseline.empty(machine)
+    else:
+        raise InputError(
+            f"{path}: it is a fleet model, which holds no machine or baseline. Name the machine "
+            "file too: `machine` in a config, or `diagnose MACHINE ... --model MODEL "
+            "--baseline MANIFEST`."
+        )
+    if machine is None or baseline is None:
+        raise ValueError("it has no machine or no baseline")
     if networks:
-        networks.try_out(description.machine)
-    return Model(
-        description.machine,
-        description.baseline,
-        networks,
-        description.validation,
-        _sha256(content),
-    )
+        networks.try_out(machine)
+    return Model(machine, baseline, networks, description.validation, _sha256(content))
 
 
 def _damaged(path: Path, cause: str) -> InputError:

@@ -1,20 +1,27 @@
 """The trained part of a model. Scaling and LDA stay in float; only the graphs are int8."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 from pydantic import PositiveFloat
 
+from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.prediction import Prediction
-from edge.features.domains import Domain, feature_blocks
+from edge.features.domains import Block, Domain, feature_blocks
+from edge.features.signal import Signal
+from edge.features.strikes import STRIKE_FEATURES, strike_features
 from edge.machine import Machine
-from edge.model.graph import Graph
+from edge.model.fleet_features import FleetDomain, fleet_blocks
 from edge.settings import Settings
 from edge.window import FloatArray
 
 AUTOENCODERS_GRAPH = "autoencoders.tflite"
+
+# The int8 Graph, or in the trainer the float network that it was made from.
+GraphT = TypeVar("GraphT", bound=Callable[[FloatArray], FloatArray])
 
 
 class Scaling(Settings):
@@ -53,46 +60,91 @@ class Grader(Settings):
     def project(self, scaled: FloatArray) -> FloatArray:
         return np.asarray(scaled @ self._weights.T + self.offsets)
 
-    def grade(self, probabilities: FloatArray) -> float:
-        return self.grades[int(probabilities[-len(self.grades) :].argmax())]
+
+class SpeedGrader(Grader):
+    """For one speed. After the scaled features, it takes those of its fault's strikes."""
+
+    rpm: PositiveFloat
 
 
 class NetworksDescription(Settings):
     """The autoencoders' graph gives the reconstruction, the codes, then the probabilities."""
 
-    domains: tuple[Domain, ...]
+    domains: tuple[Domain, ...] | tuple[FleetDomain, ...]
     scaling: Scaling
     classes: tuple[str, ...]  # named as in `fault`; empty without a classifier
-    graders: dict[str, Grader]
+    graders: dict[str, Grader]  # for any speed
+    speed_graders: dict[str, tuple[SpeedGrader, ...]] = {}  # noqa: RUF012 (pydantic copies it)
     familiar_error: PositiveFloat  # 99 % of held-out training windows reconstruct within this
+    fleet: tuple[str, ...] = ()  # the machines that a fleet model was trained on
 
     def split(self, output: FloatArray) -> list[FloatArray]:
         ends = [len(self.scaling.lows), output.shape[-1] - len(self.classes)]
         return np.split(output, ends, axis=-1)
 
-    def interpret(self, scaled: FloatArray, outputs: Mapping[str, FloatArray]) -> Prediction:
-        reconstruction, _, probabilities = self.split(outputs[AUTOENCODERS_GRAPH])
-        return Prediction(
-            # The graph's input saturates, so the error is taken out here, against the true one.
-            novelty=float(np.mean((reconstruction - scaled) ** 2)) / self.familiar_error,
-            fault=self.classes[int(probabilities.argmax())] if self.classes else None,
-            confidence=float(probabilities.max()) if self.classes else None,
-            grades={fault: g.grade(outputs[g.graph]) for fault, g in self.graders.items()},
-        )
+    def speed_grader(self, fault: str, rpm: float) -> SpeedGrader | None:
+        def steps(grader: SpeedGrader) -> float:
+            return OperatingPoint(rpm, None).steps_from(OperatingPoint(grader.rpm, None))
+
+        near = [each for each in self.speed_graders.get(fault, ()) if steps(each) <= 1]
+        return min(near, key=steps, default=None)
 
 
 @dataclass(frozen=True)
-class Networks:
+class Networks(Generic[GraphT]):
     description: NetworksDescription
-    graphs: Mapping[str, Graph]
+    graphs: Mapping[str, GraphT]
 
-    def predict(self, features: FloatArray) -> Prediction:
-        scaled = self.description.scaling(features)
-        inputs = {g.graph: g.project(scaled) for g in self.description.graders.values()}
-        inputs[AUTOENCODERS_GRAPH] = scaled
-        outputs = {name: self.graphs[name](values) for name, values in inputs.items()}
-        return self.description.interpret(scaled, outputs)
+    def predict(
+        self, features: FloatArray, rpm: float = 0, strikes: Mapping[str, FloatArray] | None = None
+    ) -> Prediction:
+        """With no `strikes` for a fault, it is graded as at a speed that was not trained."""
+        description = self.description
+        scaled = description.scaling(features)
+        reconstruction, _, chances = description.split(self.graphs[AUTOENCODERS_GRAPH](scaled))
+        grades = {}
+        for fault, grader in description.graders.items():
+            inputs = scaled
+            if strikes and fault in strikes and (own := description.speed_grader(fault, rpm)):
+                grader, inputs = own, np.append(scaled, strikes[fault])
+            found = self.graphs[grader.graph](grader.project(inputs))[-len(grader.grades) :]
+            grades[fault] = dict(zip(grader.grades, found.tolist(), strict=True))
+        return Prediction(
+            # The graph's input saturates, so the error is taken out here, against the true one.
+            novelty=float(np.mean((reconstruction - scaled) ** 2)) / description.familiar_error,
+            chances=dict(zip(description.classes, chances.tolist(), strict=True)),
+            grades=grades,
+        )
 
     def try_out(self, machine: Machine) -> None:
         """Raises ValueError or LookupError now, not in service, if the parts do not fit."""
-        self.predict(np.zeros(feature_blocks(machine, self.description.domains)[-1].stop))
+        features = np.zeros(blocks_of(machine, self.description.domains, self.is_fleet)[-1].stop)
+        strikes = np.zeros(STRIKE_FEATURES * len(machine.signals_of("vibration")))
+        self.predict(features)
+        for fault, graders in self.description.speed_graders.items():
+            for each in graders:
+                self.predict(features, each.rpm, {fault: strikes})
+
+    @property
+    def is_fleet(self) -> bool:
+        return bool(self.description.fleet)
+
+
+def blocks_of(machine: Machine, domains: Sequence[str], is_fleet: bool) -> list[Block]:
+    return fleet_blocks(domains) if is_fleet else feature_blocks(machine, domains)
+
+
+def strikes_of(
+    signals: dict[str, Signal], rpm: float, machine: Machine, faults: Iterable[str]
+) -> dict[str, FloatArray]:
+    """For those faults that strike at one known rate on this machine."""
+    vibrations = [signals[spec.name] for spec in machine.signals_of("vibration")]
+    orders = {fault: strike_order(machine, fault) for fault in faults}
+    return {
+        f: strike_features(vibrations, order * rpm / 60) for f, order in orders.items() if order
+    }
+
+
+def strike_order(machine: Machine, fault: str) -> float | None:
+    orders = {each.fault_orders.get(fault) for each in machine.components if each.kind == "bearing"}
+    return orders.pop() if len(orders) == 1 and machine.signals_of("vibration") else None

@@ -29,17 +29,16 @@ LOUDER_DB = 3
 
 
 def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
-    model = load_model(config.model) if config.model else None
-    if config.machine:
-        machine = load_settings(config.machine, Machine)
-    else:
+    machine = load_settings(config.machine, Machine) if config.machine else None
+    model = load_model(config.model, machine) if config.model else None
+    if machine is None:
         assert model
         machine = model.machine
-    try:
-        if model:
-            model.check_fits(machine)
-    except InputError as error:
-        raise InputError(f"{config.model}: {error}") from error
+    if model and model.is_fleet and config.baseline == "model":
+        raise InputError(
+            f"{config.model}: it is a fleet model, which holds no baseline. "
+            "Remove `baseline: model`, so that the agent learns its own."
+        )
     if config.speed is None and config.playback_manifest is None:
         raise InputError(
             "the config has no `speed`, which only playback can do without. "
@@ -113,6 +112,8 @@ class AgentMonitor:
                 "sha256": model.sha256,
                 "classes": list(model.classes),
                 "tested_on_unseen_bearings": model.tested_on_unseen_bearings,
+                "fleet": model.is_fleet,
+                "trusted_faults": list(model.trusted_faults),
             },
             "signals": [signal.model_dump() for signal in self.machine.signals],
             "baseline": {

@@ -309,17 +309,18 @@ class SureModel(Model):
     is_tested: bool = False
     classes = ("none", "outer_race", "fluting")
 
-    def predict(self, signals, point, machine):
+    def predict(self, signals, measured, usual, machine):
+        point = measured.point
         return replace(
             self.says,
-            grades=self.says.grades | {"stated": point.rpm},
+            grades=self.says.grades | {"stated": {point.rpm: 1}},
             is_tested=self.is_tested,
             trained_total_db=self.baseline.reference(point).levels_db["total"],
         )
 
 
 def sure_of(fault, novelty=0.5, is_tested=False):
-    says = Prediction(novelty, fault, 0.99, {"fluting": 2.0})
+    says = Prediction(novelty, {fault: 0.99}, {"fluting": {2.0: 1}})
     return Monitor(MACHINE, SureModel(MACHINE, model().baseline, says=says, is_tested=is_tested))
 
 

@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+from edge import cli
 from edge.machine import Machine
 from tests import rig
 from trainer.config import TrainingSettings
@@ -40,3 +43,19 @@ def bench(tmp_path_factory):
             day=specimen // len(LABELS),
         )
     return folder
+
+
+@pytest.fixture
+def inside(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, where TensorFlow is loaded, and gives what it prints."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["spallwatch", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        printed = capsys.readouterr()
+        assert ended.value.code == 0, printed.err
+        return printed.out
+
+    monkeypatch.chdir(tmp_path)
+    return run

@@ -16,7 +16,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge import cli
 from edge.errors import InputError
 from edge.model import model_file
 from edge.model.model_file import Validation, load_model, save_model
@@ -35,22 +34,6 @@ def subset(bench, name, chosen):
     return name
 
 
-@pytest.fixture
-def inside(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, where TensorFlow is loaded, and gives what it prints."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["spallwatch", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        printed = capsys.readouterr()
-        assert ended.value.code == 0, printed.err
-        return printed.out
-
-    monkeypatch.chdir(tmp_path)
-    return run
-
-
 @pytest.fixture(scope="module")
 def trained(bench, spallwatch):
     done = spallwatch(*training(bench, bench / "m.spall"))
@@ -66,6 +49,8 @@ def model(bench, trained):
 def test_train_tests_on_unseen_bearings_and_shows_progress(trained, model):
     assert "Test 2 of 3: training without bearings" in trained.stderr
     assert "held out by `bearing`" in trained.stdout
+    assert "candidates on unseen bearings" in trained.stderr
+    assert "within one grade" in trained.stdout
     assert "both sides" not in trained.stdout
     assert "same recordings" not in trained.stdout
     loaded = load_model(model)
@@ -85,6 +70,11 @@ def test_the_report_stands_alone_and_names_stay_text(model):
     assert ODD_NAME in list(charts[2].itertext())
     for part in ("time alone", "envelope alone", "PCA + NN", "LDA + NN", "Float against int8"):
         assert part in page
+    opening = page[page.index("<body>") : page.index("<details>")]
+    assert opening.count("<table>") == 1
+    assert "<td>&lt;b&gt;bench&lt;/b&gt;</td>" in opening
+    assert "<code>bearing</code>" in opening
+    assert "`" not in page
 
 
 def test_a_healthy_manifest_gives_novelty_alone_and_a_seed_gives_one_model(

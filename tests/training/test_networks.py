@@ -41,7 +41,7 @@ def fold(bench):
 
 @pytest.fixture(scope="module")
 def fitted(fold):
-    return fitting.fit(fold.training, MACHINE, QUICK, 0)
+    return fitting.fit(fold.training, QUICK, 0)
 
 
 def test_the_cost_is_error_plus_decay_plus_sparsity():
@@ -104,7 +104,7 @@ def test_the_search_stops_on_a_stall():
 
 
 def test_every_graph_is_integer_throughout(fitted):
-    assert len(fitted.networks.graphs) == 2  # only the outer race has two grades
+    assert len(fitted.networks.graphs) == 3  # the outer race's graders, for any speed and this
     for graph in fitted.networks.graphs.values():
         tensors = Interpreter(model_content=graph.content).get_tensor_details()
         assert {tensor["dtype"] for tensor in tensors} == {np.int8, np.int32}
@@ -115,6 +115,31 @@ def test_it_names_and_grades_what_it_has_not_seen(fitted, fold):
     assert answers.right_grade(fold.test).mean() >= 0.95
     assert np.isnan(answers.severities[answers.faults == ODD_NAME]).all()
     assert set(answers.severities[answers.faults == "none"]) == {0}
+
+
+def test_no_grader_is_trained_on_the_windows_that_test_its_export(fold, monkeypatch):
+    sides = {}
+    train, check = fitting._train_graders, fitting._check_export
+
+    def training(examples, *others):
+        sides["trained"] = set(zip(examples.row_numbers, examples.start_s, strict=True))
+        return train(examples, *others)
+
+    def checking(model, examples):
+        sides["checked"] = set(zip(examples.row_numbers, examples.start_s, strict=True))
+        check(model, examples)
+
+    monkeypatch.setattr(fitting, "_train_graders", training)
+    monkeypatch.setattr(fitting, "_check_export", checking)
+    fitting.fit(fold.training, QUICK, 0)
+    assert sides["trained"] and sides["checked"]
+    assert not sides["trained"] & sides["checked"]
+
+
+def test_a_speed_has_a_grader_of_its_own_only_near_where_it_was_trained(fitted, fold):
+    description, rpm = fitted.networks.description, fold.test.rpm[0]
+    assert description.speed_grader("outer_race", rpm * 1.05).rpm == pytest.approx(rpm, rel=0.01)
+    assert description.speed_grader("outer_race", rpm * 1.2) is None
 
 
 def test_scaling_has_seen_the_training_side_only(fitted, fold):
@@ -147,4 +172,4 @@ def test_a_graph_that_lost_its_input_fails_the_export(fold, monkeypatch):
     run = Graph.__call__
     monkeypatch.setattr(Graph, "__call__", lambda graph, values: run(graph, 0 * values))
     with pytest.raises(SpallwatchError, match=r"export failed: .* the classifier gets"):
-        fitting.fit(fold.training, MACHINE, QUICK, 0)
+        fitting.fit(fold.training, QUICK, 0)

@@ -8,24 +8,20 @@ from typing import Annotated
 import typer
 
 from edge.errors import InputError
-from edge.machine import Machine
-from edge.recordings.manifest import read_manifest
-from edge.settings import load_settings
 from trainer.commands.options import (
-    MachineArgument,
+    InputsArgument,
     PresetOption,
     SeedOption,
     SettingsOption,
     require_writable,
 )
 from trainer.config import training_settings
-from trainer.examples import labelled_rows, load_examples
+from trainer.inputs import read_inputs
 from trainer.splits import make_folds, strictest_split
 
 
 def evaluate(
-    machine_file: MachineArgument,
-    manifest: Annotated[Path, typer.Argument(metavar="MANIFEST")],
+    paths: InputsArgument,
     split: Annotated[
         str | None,
         typer.Option(help="windows, time or a manifest column. Default: the strictest possible."),
@@ -43,16 +39,15 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Train on one side of a split and score the int8 model on the other."""
-    machine = load_settings(machine_file, Machine)
     settings = training_settings(preset, settings_file)
-    rows = labelled_rows(read_manifest(manifest), str(manifest))
-    require_writable(report, [machine_file, manifest, *(row.path for row in rows)])
-    if len({row.condition for row in rows}) < 2:
-        raise InputError(f"{manifest}: every row is healthy, so there is no classifier to score.")
+    inputs = read_inputs(paths)
+    require_writable(report, inputs.paths)
+    if len({row.condition for row in inputs.rows}) < 2:
+        raise InputError(f"{paths[-1]}: every row is healthy, so there is no classifier to score.")
     split = split and split.lower()
     if folds and split != "windows":
         raise InputError("--folds goes with --split windows. Other splits make their own folds.")
-    examples = load_examples(rows, machine, settings)
+    examples = inputs.examples(settings)
     split = split or strictest_split(examples)
     parts = make_folds(examples, split, seed, folds or 0)
 
@@ -62,17 +57,19 @@ def evaluate(
     from trainer.report.trust import trust_in_words
     from trainer.verdicts import count_verdicts
 
-    evaluation = evaluate_folds(split, parts, machine, settings, seed)
+    evaluation = evaluate_folds(split, parts, settings, seed)
+    trust = trust_in_words(evaluation)
     others = write_report(
-        report, machine, settings, evaluation.models[0], parts[0].test, evaluation, seed
+        report, trust, settings, evaluation.models[0], parts[0].test, evaluation, seed
     )
-    verdicts = count_verdicts(evaluation, machine)
+    verdicts = count_verdicts(evaluation)
     if not as_json:
-        print(*trust_in_words(evaluation), verdicts.in_words(), f"Wrote {report}.", sep="\n")
+        print(*trust, verdicts.in_words(), f"Wrote {report}.", sep="\n")
         return
     result = {
         "split": split,
-        "windows": len(evaluation.truth),
+        "windows": evaluation.windows,
+        "scored": evaluation.unit,
         **asdict(evaluation.scores),
         "type_and_grade_accuracy": evaluation.type_and_grade_accuracy,
         "missed_damage": evaluation.missed_damage,
@@ -81,9 +78,12 @@ def evaluate(
         "reconstruction_mse": evaluation.reconstruction_mse(),
         "comparisons": {name: asdict(scores) for name, scores in others.items()},
         "folds": [
-            {"held_out": fold.name, "windows": len(fold.test), **asdict(scores)}
+            {"held_out": fold.name, "windows": fold.test.window_count, **asdict(scores)}
             for fold, scores in zip(parts, evaluation.fold_scores(), strict=True)
         ],
+        "machines": {name: asdict(each) for name, each in evaluation.machine_scores().items()},
+        "grades": {unit: asdict(each) for unit, each in evaluation.grade_scores().items()},
+        "trusted_faults": evaluation.validation().trusted_faults,
         "verdicts": asdict(verdicts),
         "leaks": evaluation.leaks(),
     }

@@ -10,7 +10,14 @@ import typer
 from edge.errors import InputError
 from trainer.config import Preset
 
-MachineArgument = Annotated[Path, typer.Argument(metavar="MACHINE", help="The machine file.")]
+InputsArgument = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="[MACHINE] MANIFEST...",
+        help="A machine file serves the manifests after it. A `machine` column names one for "
+        "each row. Several machines give a fleet model.",
+    ),
+]
 PresetOption = Annotated[Preset, typer.Option(help="`paper` follows the two papers exactly.")]
 SettingsOption = Annotated[
     Path | None, typer.Option("--settings", help="A YAML file of changes to the preset.")

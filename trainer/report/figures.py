@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.manifold import TSNE
 
 from edge.window import FloatArray
+from trainer.design import Designed
 from trainer.examples import Examples, Indices, condition_of
 from trainer.fitting import Fitted, Outputs, class_numbers
 
@@ -22,12 +23,17 @@ MARKERS = "os^Dv<>P"
 def search_progress(model: Fitted) -> Figure:
     figure = Figure(figsize=(7.2, 3.2), layout="constrained")
     axes = figure.subplots()
-    for block, tuned in model.tuned.items():
-        history = tuned.best_mse_by_generation
-        axes.plot(range(1, len(history) + 1), history, "o-", label=block.name)
-    axes.set(xlabel="generation", ylabel="best held-out MSE", yscale="log")
-    axes.yaxis.set_major_formatter("{x:.0e}")
-    axes.yaxis.set_minor_formatter("")
+    if isinstance(model.search, Designed):
+        histories = {"whole model": model.search.best_loss_by_generation}
+        axes.set(ylabel=f"best Brier score on unseen {model.search.held_out}")
+    else:
+        histories = {b.name: tuned.best_mse_by_generation for b, tuned in model.search.items()}
+        axes.set(ylabel="best held-out MSE", yscale="log")
+        axes.yaxis.set_major_formatter("{x:.0e}")
+        axes.yaxis.set_minor_formatter("")
+    for name, history in histories.items():
+        axes.plot(range(1, len(history) + 1), history, "o-", label=name)
+    axes.set(xlabel="generation")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.legend(loc="outside right upper")
     return figure

@@ -3,6 +3,7 @@
 import base64
 import io
 import logging
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,18 +12,18 @@ import jinja2
 import matplotlib
 import numpy as np
 import yaml
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix
 
 from edge.atomic import write_atomically
-from edge.machine import Machine
 from trainer.comparisons import compare
 from trainer.config import TrainingSettings
-from trainer.evaluation import Evaluation, Scores
+from trainer.design import Designed
+from trainer.evaluation import Evaluation, MachineScores, Scores
 from trainer.examples import Examples, condition_of
 from trainer.fitting import Fitted
 from trainer.report import figures
-from trainer.report.trust import trust_in_words
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ DRAWN_WINDOWS = 600
 
 def write_report(
     path: Path,
-    machine: Machine,
+    trust: list[str],
     settings: TrainingSettings,
     model: Fitted,
     shown: Examples,
@@ -48,6 +49,7 @@ def write_report(
             scores[name] = Scores.of(truth.faults, faults)
             confusions[name] = confusion_matrix(truth.faults, faults, labels=truth.classes)
 
+    everything = evaluation.truth if evaluation else shown
     windows = np.flatnonzero(shown.real)
     shown = shown[windows[:: -(-len(windows) // DRAWN_WINDOWS)]]
     outputs = model.outputs(shown)
@@ -64,10 +66,12 @@ def write_report(
     pages = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters |= {"percent": "{:.1%}".format, "condition": condition_of}
+    pages.filters |= {"percent": _percent, "condition": condition_of, "with_code": _with_code}
     page = pages.get_template("training.html").render(
-        machine=machine,
-        trust=trust_in_words(evaluation),
+        name=", ".join(np.unique(everything.machine_names)),
+        trust=trust,
+        by_machine=_by_machine(evaluation) if evaluation else [],
+        designed=model.search if isinstance(model.search, Designed) else None,
         evaluation=evaluation,
         scores=scores,
         confusions=confusions,
@@ -79,6 +83,21 @@ def write_report(
     )
     write_atomically(path, page.encode())
     return scores
+
+
+def _by_machine(evaluation: Evaluation) -> list[tuple[str, MachineScores]]:
+    rows = list(evaluation.machine_scores().items())
+    together = evaluation.scores_of(np.ones(len(evaluation.truth), dtype=bool))
+    return [*rows, ("All together", together)] if len(rows) > 1 else rows
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def _with_code(sentence: str) -> Markup:
+    """The terminal's backticks, as code."""
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def _image(draw: Callable[[], Figure]) -> str:

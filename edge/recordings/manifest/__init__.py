@@ -105,6 +105,11 @@ def read_manifest(path: Path) -> list[Row]:
     return rows
 
 
+def locate(manifest: Path, cell: str) -> Path:
+    """The file that another column names, found as a row's `file` is."""
+    return _locate(manifest.parent, _listing, cell)
+
+
 def append_rows(
     path: Path, rows: Sequence[Mapping[str, object]], *, without: Collection[str] = ()
 ) -> None:

@@ -1,0 +1,333 @@
+"""One model from several simulated machines, and on one that it has never seen."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge.batch import Basis, judge_recording, learn_baseline
+from edge.config import AgentConfig
+from edge.diagnosis.detectors.classifier import FLEET, detect, yielding_to_lines
+from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.prediction import Prediction, mean_of
+from edge.diagnosis.states import State
+from edge.errors import InputError
+from edge.machine import Machine
+from edge.model.model_file import Model, load_model, save_model
+from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.windows import read_windows
+from edge.service.agent_monitor import AgentMonitor
+from edge.settings import load_settings
+from tests import rig
+from tests.training.conftest import QUICK
+from tests.training.fleet_rigs import MOTORS, STRANGER
+from trainer.answers import Answers
+from trainer.config import PRESETS
+from trainer.evaluation import Evaluation
+from trainer.fitting import _scored_predictions, fit
+from trainer.inputs import read_inputs
+from trainer.simulator import Defect
+from trainer.splits import inner_splits, make_folds, untested_reason
+
+PARTS = ("outer_race", "inner_race", "ball")
+FAN, PUMP, MILL = (motor.name for motor in MOTORS)
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """all.csv has three machines; baseline.csv and new.csv have a fourth."""
+    folder = tmp_path_factory.mktemp("fleet")
+    rig.write_yaml(folder / "quick.yaml", rig.QUICK_TRAINING)
+    STRANGER.add(folder / "baseline.csv", 16, seed=1)
+    for motor, name in [*((each, "all.csv") for each in MOTORS), (STRANGER, "new.csv")]:
+        motor.add(folder / name, 12 * motor.window_s)
+        for part in (*PARTS, "ball"):
+            motor.add(folder / name, 4 * motor.window_s, part, seed=len(list(folder.iterdir())))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(fleet, spallwatch):
+    done = spallwatch("train", "all.csv", "--out", "m.spall", "--settings", "quick.yaml", cwd=fleet)
+    assert done.returncode == 0, done.stderr
+    assert "held out by `machine`" in done.stdout
+    assert "candidates on unseen machines" in done.stderr
+    return fleet / "m.spall"
+
+
+@pytest.fixture(scope="module")
+def examples(fleet):
+    return read_inputs([fleet / "all.csv"]).examples(QUICK)
+
+
+@pytest.fixture(scope="module")
+def baseline(fleet):
+    (row,) = read_manifest(fleet / "baseline.csv")
+    return learn_baseline(STRANGER.machine, [read_windows(row, STRANGER.machine)])
+
+
+def edited(fleet, change, name="edited.csv"):
+    """all.csv, with each row's cells changed; a row for which `change` gives None is left out."""
+    changes = [(row.columns, change(row.columns)) for row in read_manifest(fleet / "all.csv")]
+    (fleet / name).unlink(missing_ok=True)
+    append_rows(fleet / name, [cells | new for cells, new in changes if new is not None])
+    return fleet / name
+
+
+def test_diagnose_names_each_class_on_a_machine_that_it_has_never_seen(fleet, model, inside):
+    arguments = [fleet / "blower.yaml", fleet / "new.csv", "--baseline", fleet / "baseline.csv"]
+    plain, helped = (
+        [json.loads(line) for line in inside("diagnose", *arguments, *more).splitlines()]
+        for more in (["--json", "--windows"], ["--json", "--windows", "--model", model])
+    )
+    labels = {row.file: row.condition for row in read_manifest(fleet / "new.csv")}
+    right = [labels[m["file"]] == m["model_fault"].replace("none", "healthy") for m in helped]
+    assert np.mean(right) >= 0.9
+    assert [each["state"] for each in helped] == [each["state"] for each in plain]
+
+
+def test_with_no_baseline_it_says_nothing_and_says_why(fleet, model, inside, caplog):
+    arguments = [fleet / "blower.yaml", fleet / "new.csv", "--model", model, "--json", "--windows"]
+    messages = map(json.loads, inside("diagnose", *arguments).splitlines())
+    assert {each["model_fault"] for each in messages} == {None}
+    assert "Give --baseline" in caplog.text
+
+
+def agent_config(fleet, tmp_path, **keys):
+    source = {"type": "replay", "manifest": str(fleet / "new.csv")}
+    usual = {"model": str(fleet / "m.spall"), "state_dir": "state", "source": source}
+    return load_settings(rig.write_yaml(tmp_path / "a.yaml", usual | keys), AgentConfig)
+
+
+def test_the_agent_learns_its_own_baseline_and_then_runs_it(fleet, model, tmp_path):
+    rows = read_manifest(fleet / "baseline.csv") + read_manifest(fleet / "new.csv")[3:4]
+    with AgentMonitor(agent_config(fleet, tmp_path, machine=str(fleet / "blower.yaml"))) as agent:
+        healths = [agent.assess(w) for row in rows for w in read_windows(row, STRANGER.machine)]
+        info = agent.info()["model"]
+    assert (healths[0].state, healths[0].model_fault) == (State.LEARNING, None)
+    assert (healths[31].state, healths[31].model_fault) == (State.HEALTHY, "none")
+    assert (healths[-1].model_fault, healths[-1].model_severity) == ("ball", None)
+    assert (info["fleet"], info["trusted_faults"]) == (True, ["ball"])
+
+
+def test_it_needs_a_machine_with_a_known_bearing_and_has_no_baseline(fleet, model, tmp_path):
+    unknown = STRANGER.machine.model_dump(mode="json", exclude={"bearing"})
+    for keys, message in (
+        ({}, "fleet model, which holds no machine or baseline. Name the machine file"),
+        ({"machine": str(fleet / "blower.yaml"), "baseline": "model"}, "Remove `baseline: model`"),
+        ({"machine": str(rig.write_yaml(tmp_path / "u.yaml", unknown))}, "known orders"),
+    ):
+        with pytest.raises(InputError, match=rf"m\.spall: .*{message}"):
+            AgentMonitor(agent_config(fleet, tmp_path, **keys))
+
+
+def test_its_file_holds_nothing_of_the_machine_that_it_was_run_on(model, tmp_path):
+    save_model(tmp_path / "again", load_model(model, STRANGER.machine))
+    assert (tmp_path / "again").read_bytes() == model.read_bytes()
+
+
+def test_each_bearing_is_judged_on_its_own_sensors_at_its_own_orders(model):
+    bearings = [{"name": f"end_{n}", "model": "6208", "signals": [f"acc_{n}"]} for n in (0, 1)]
+    machine = Machine.model_validate(STRANGER.machine.model_dump() | {"bearing": bearings})
+    usual = learn_baseline(machine, [[STRANGER.record(0.5, seed) for seed in range(8)]])
+    sound, damaged = (STRANGER.record(0.5, 9, defects=d) for d in ((), (Defect("ball", 3),)))
+    window = replace(sound, traces=sound.traces | {"acc_1": damaged.traces["acc_1"]})
+    found = Monitor(machine, load_model(model, machine), usual).measure(window).prediction
+    assert [each.fault for each in (*found.bearings.values(), found)] == ["none", "ball", "ball"]
+
+
+def test_evaluate_holds_out_each_machine_and_reports_a_row_for_each(fleet, inside, tmp_path):
+    arguments = [fleet / "all.csv", "--settings", fleet / "quick.yaml", "--json"]
+    result = json.loads(inside("evaluate", fleet / "fan.yaml", *arguments))
+    assert (result["split"], result["scored"], result["leaks"]) == ("machine", "recordings", [])
+    assert {name: own["scored"] for name, own in result["machines"].items()} == dict.fromkeys(
+        (FAN, PUMP, MILL), 5
+    )
+    assert result["macro_f1"] >= 0.9
+    assert (result["verdicts"]["damaged"], result["verdicts"]["false_alarms"]) == (12, 0)
+    opening = (tmp_path / "evaluation.report.html").read_text().split("<details>")[0]
+    assert re.findall("<tr><td>(.*?)</td>", opening) == [FAN, MILL, "pump&amp;co", "All together"]
+
+
+def test_the_held_out_machine_has_no_say_and_is_scored_by_the_agents_steps(examples):
+    is_held = examples.machine_names == PUMP
+    spoilt = replace(examples, features=examples.features + 50 * is_held[:, None])
+    fold, other = (make_folds(each, "machine", 0)[-1] for each in (examples, spoilt))
+    assert set(fold.test.machine_names) == {PUMP}
+    assert np.array_equal(fold.training.features, other.training.features)
+    what, masks = inner_splits(fold.training)
+    assert (what, [set(fold.training.machine_names[m]) for m in masks]) == (
+        "machines",
+        [{FAN}, {MILL}],
+    )
+
+    networks, machine = fit(fold.training, QUICK, 0).networks, MOTORS[1].machine
+    usual = examples.baselines[PUMP]
+    monitor = Monitor(machine, Model(machine, usual, networks), usual)
+    rows = [examples.rows[number] for number in fold.test.scored.row_numbers]
+    for row, scored in zip(rows, _scored_predictions(networks, fold.test), strict=True):
+        said = mean_of([monitor.measure(each).prediction for each in read_windows(row, machine)])
+        assert said.chances == pytest.approx(scored.chances)
+
+
+def test_no_window_of_a_baseline_is_an_example(fleet, examples):
+    healthy = examples[
+        examples.real & (examples.faults == "none") & (examples.machine_names == FAN)
+    ]
+    assert healthy.start_s.tolist() == [3, 3.5, 4, 4.5, 5, 5.5]
+    assert examples.baselines[FAN].bands[0].windows == 6
+
+    def marking(cells):
+        return {"baseline": "Yes"} if cells["file"] == healthy.rows[row].file else {}
+
+    row = healthy.row_numbers[0]
+    marked = read_inputs([edited(fleet, marking)]).examples(QUICK)
+    assert marked.baselines[FAN].bands[0].windows == 12
+    assert "none" not in marked.faults[marked.machine_names == FAN]
+
+
+def test_the_paper_preset_takes_the_papers_features_of_each_sensor(fleet):
+    examples = read_inputs([fleet / "all.csv"]).examples(PRESETS["paper"])
+    assert [(b.domain, b.stop - b.start) for b in examples.blocks] == [
+        ("time", 15),
+        ("frequency", 20),
+        ("emd", 28),
+    ]
+    assert examples.features.shape == (4 * (6 + 4 * 4), 63)
+
+
+def test_a_machine_is_held_out_unless_it_has_all_the_damage(fleet):
+    def folds_without(is_dropped):
+        manifest = edited(fleet, lambda cells: None if is_dropped(cells) else {})
+        examples = read_inputs([manifest]).examples(QUICK)
+        return [fold.name for fold in make_folds(examples, "machine", 0)]
+
+    others = {"mill.yaml", f"{PUMP}.yaml"}
+    assert len(folds_without(lambda c: c["machine"] in others and c["condition"] == "ball")) == 3
+    balls = {("fan.yaml", "ball"), *((name, "healthy") for name in (*others, "fan.yaml"))}
+    names = folds_without(lambda c: (c["machine"], c["condition"]) not in balls)
+    assert names == [f"machine {MILL}", f"machine {PUMP}"]
+
+
+def test_two_machines_that_cannot_test_each_other_say_so(examples):
+    is_kept = np.where(examples.faults == "none", FAN, MILL) == examples.machine_names
+    assert "could not be tested" in untested_reason(examples[is_kept])[0]
+    assert not untested_reason(examples)
+    with pytest.raises(InputError, match="no machine can be held out"):
+        make_folds(examples[is_kept], "machine", 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda c: {"machine": "gone.yaml"}, "row 2: `machine` is gone.yaml, but there is no such"),
+        (lambda c: {"machine": ""}, "row 2: it has no machine"),
+        (lambda c: {"baseline": "maybe"}, "row 2: `baseline` is 'maybe'"),
+        (lambda c: {"baseline": "yes"}, "row 3: it is marked as `baseline`, but its condition is"),
+        (lambda c: {"baseline": "x" * (c["condition"] == "healthy")}, "none is left to train on"),
+        (
+            lambda c: None if (c["machine"], c["condition"]) == ("fan.yaml", "healthy") else {},
+            "row 2: machine fan has no `healthy` row",
+        ),
+        (
+            lambda c: {"machine": c["machine"].replace("fan", "two")},
+            "row 3: machine fan has several bearings. In a `component` column, .*: near, far",
+        ),
+    ],
+)
+def test_a_bad_fleet_manifest_is_refused_by_row(fleet, change, message):
+    bearings = [{"name": name, "model": "6205"} for name in ("near", "far")]
+    rig.write_yaml(
+        fleet / "two.yaml", MOTORS[0].machine.model_dump(mode="json") | {"bearing": bearings}
+    )
+    with pytest.raises(InputError, match=message):
+        read_inputs([edited(fleet, change)]).examples(QUICK)
+
+
+def test_machines_may_be_given_on_the_command_line_and_may_share_a_name(fleet):
+    shutil.copy(fleet / "fan.yaml", fleet / "twin.yaml")
+    unnamed = edited(fleet, lambda c: {"machine": ""} if c["machine"] == "fan.yaml" else None)
+    inputs = read_inputs([fleet / "fan.yaml", unnamed, fleet / "twin.yaml", unnamed])
+    assert [Path(name).name for name in inputs.machines] == ["fan.yaml", "twin.yaml"]
+    with pytest.raises(InputError, match=r"twin\.yaml: no manifest follows"):
+        read_inputs([unnamed.with_name("all.csv"), fleet / "twin.yaml"])
+
+
+def test_a_machine_column_of_plain_labels_is_still_only_a_label(fleet):
+    labelled = edited(fleet, lambda cells: {"machine": cells["machine"].removesuffix(".yaml")})
+    assert not read_inputs([fleet / "fan.yaml", labelled]).is_fleet
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "split", "trusted"),
+    [
+        (6, 0, "machine", ("ball",)),
+        (6, 1, "machine", ()),
+        (2, 0, "machine", ()),
+        (6, 0, "time", ()),
+    ],
+)
+def test_a_name_is_earned_on_unseen_machines_alone(examples, right, wrong, split, trusted):
+    evaluation = Evaluation(split, make_folds(examples, split, 0), [])
+    truth = evaluation.truth.faults
+    sure = [*np.flatnonzero(truth == "ball")[:right], *np.flatnonzero(truth == "none")[:wrong]]
+    evaluation.__dict__["answers"] = Answers.of(
+        [Prediction(1, {"ball": 0.9 if n in sure else 0.7}) for n in range(len(truth))]
+    )
+    assert evaluation.validation().trusted_faults == trusted
+
+
+class Sure:
+    """Stands in for a fleet model that is sure of one class, whatever it is shown."""
+
+    def __init__(self, fault, trusted=("ball", "inner_race")):
+        own = Prediction(0.5, {fault: 1})
+        self.says = replace(own, bearings={"bearing": own}, trusted_faults=trusted, is_tested=True)
+
+    def predict(self, signals, measured, usual, machine):
+        return self.says
+
+
+@pytest.mark.parametrize(
+    ("model", "hardware", "fault"),
+    [
+        (Sure("ball"), {}, "none"),
+        (Sure("ball"), {"roughness": 1}, "ball"),
+        (Sure("ball", trusted=()), {"roughness": 1}, "unknown"),
+        (Sure("inner_race"), {"roughness": 1}, "unknown"),
+        (Sure("ball"), {"defects": (Defect("outer_race", 3),)}, "outer_race"),
+        (Sure("none"), {"defects": (Defect("outer_race", 3),)}, "outer_race"),
+    ],
+)
+def test_it_only_names_what_the_lines_cannot_and_moves_no_state(baseline, model, hardware, fault):
+    windows = [STRANGER.record(0.5, seed, **hardware) for seed in range(20, 23)]
+    plain, helped = (
+        judge_recording(windows, Basis(STRANGER.machine, baseline, each)).assessment
+        for each in (None, model)
+    )
+    assert (helped.state, helped.worst.level) == (plain.state, plain.worst.level)
+    assert helped.worst.fault == fault
+
+
+def test_a_part_that_lines_once_named_keeps_its_name():
+    ball = Evidence(STRANGER.machine.components[0], FLEET, 0, 0, "", "ball")
+    assert [yielding_to_lines([ball], held) for held in ("unknown", "ball", "outer_race")] == [
+        [ball],
+        [ball],
+        [],
+    ]
+
+
+def test_it_names_nothing_from_a_window_of_too_few_turns(baseline):
+    machine = STRANGER.machine
+    monitor = Monitor(machine, Sure("ball"), baseline)
+    found = (
+        detect([monitor.measure(STRANGER.record(seconds))], None, machine.components[0])
+        for seconds in (0.5, 0.15)
+    )
+    assert list(map(len, found)) == [1, 0]
