@@ -22,27 +22,32 @@ FLOOR_LINES = 32
 LAGS = np.arange(-20, 8) / 80  # from the strike, in shares of the time to the next
 STRIKE_FEATURES = BANDS + len(LAGS)  # for each signal
 
-Lines = NDArray[np.complex128]
+Lines = NDArray[np.complex64]  # single precision halves the time of the transforms
 
 
-def strike_features(signals: Sequence[Signal], strike_hz: float) -> FloatArray:
-    """Each signal's spectrum of the blows in dB, then each one's mean waveform around them."""
-    spectra = [fft.rfft(each.samples, norm="forward") for each in signals]
-    tops = [int(each.top_hz * len(each.samples) / each.rate_hz) for each in signals]
-    step_hz = signals[0].rate_hz / len(signals[0].samples)
+def strike_features(signals: Sequence[Signal], strikes_hz: Sequence[float]) -> FloatArray:
+    """A row for each rate: each signal's spectrum of the blows in dB, then each one's mean
+    waveform around them."""
+    spectra = [
+        fft.rfft(each.samples.astype(np.float32), norm="forward")[
+            : len(each.spectrum.amplitudes) - 1
+        ]
+        for each in signals
+    ]
     # The far edge is struck sharply, so the upper half of the band times it. All signals vote.
-    timing = np.zeros(max(tops), dtype=np.complex128)
-    for lines, top in zip(spectra, tops, strict=True):
-        power = _power_spectrum(lines[top // 2 : top])
+    timing = np.zeros(max(map(len, spectra)), dtype=np.complex64)
+    for lines in spectra:
+        power = _power_spectrum(lines[len(lines) // 2 :])
         timing[1 : len(power)] += power[1:] / (power[0].real + TINY)
-    rate = strike_hz / step_hz
-    near = np.arange(int((1 - RATE_TOLERANCE) * rate), int((1 + RATE_TOLERANCE) * rate) + 2)
-    line = int(near[np.abs(timing.take(near, mode="clip")).argmax()])
-    own = [lines[:top] for lines, top in zip(spectra, tops, strict=True)]
-    return np.concatenate(
-        [_blows_db(lines, line) for lines in own]
-        + [_waveform(lines, timing[: len(lines)], rate) for lines in own]
-    )
+    correlations = [_correlation(lines, timing[: len(lines)]) for lines in spectra]
+
+    def row(rate: float) -> FloatArray:
+        near = np.arange(int((1 - RATE_TOLERANCE) * rate), int((1 + RATE_TOLERANCE) * rate) + 2)
+        line = int(near[np.abs(timing.take(near, mode="clip")).argmax()])
+        blows_db = [_blows_db(lines, line) for lines in spectra]
+        return np.concatenate([*blows_db, *(_waveform(each, rate) for each in correlations)])
+
+    return np.array([row(hz / signals[0].spectrum.step_hz) for hz in strikes_hz])
 
 
 def _power_spectrum(lines: Lines) -> Lines:
@@ -55,17 +60,25 @@ def _blows_db(lines: Lines, line: int) -> FloatArray:
     """In each band, the power that swings at the fault's rate. Steady noise and tones do not."""
     top = len(lines)
     width = min(round(max(BAND_SHARE * top, LINES_IN_BAND * line)), top // 2)
-    beats = np.append(0, np.cumsum(lines[line:] * lines[: max(top - line, 0)].conj()))
+    beats = np.append(
+        0, np.cumsum(lines[line:] * lines[: max(top - line, 0)].conj(), dtype=complex)
+    )
     firsts = np.linspace(ENVELOPE_LOWEST * top, top - width, BANDS).astype(int)
     ends = firsts + max(width - line, 0)
     return decibels(np.abs(beats.take(ends, mode="clip") - beats.take(firsts, mode="clip")))
 
 
-def _waveform(lines: Lines, timing: Lines, rate: float) -> FloatArray:
-    """The whitened signal, correlated with the strikes. Its scale is taken out."""
+def _correlation(lines: Lines, timing: Lines) -> FloatArray:
+    """Of the whitened signal with the strikes, at four times the band's own rate."""
     shared = lines / np.sqrt(local_floor(np.abs(lines) ** 2, FLOOR_LINES)) * timing.conj()
     shared[: int(ENVELOPE_LOWEST * len(lines))] = 0
     shared /= np.sqrt(np.abs(shared) + TINY)  # or one strong harmonic would be all of it
-    count = fft.next_fast_len(8 * len(lines), real=True)
-    around = np.interp(LAGS / rate * count % count, np.arange(count), fft.irfft(shared, count))
+    return np.asarray(fft.irfft(shared, fft.next_fast_len(8 * len(lines), real=True)))
+
+
+def _waveform(correlation: FloatArray, rate: float) -> FloatArray:
+    """`rate` is in strikes for each window. The scale is taken out."""
+    places = LAGS / rate * len(correlation) % len(correlation)
+    before, after = (correlation.take(places.astype(int) + n, mode="wrap") for n in (0, 1))
+    around = before + places % 1 * (after - before)
     return np.asarray(around / (np.sqrt(np.mean(around**2)) + TINY))

@@ -139,10 +139,9 @@ def strikes_of(
 ) -> dict[str, FloatArray]:
     """For those faults that strike at one known rate on this machine."""
     vibrations = [signals[spec.name] for spec in machine.signals_of("vibration")]
-    orders = {fault: strike_order(machine, fault) for fault in faults}
-    return {
-        f: strike_features(vibrations, order * rpm / 60) for f, order in orders.items() if order
-    }
+    orders = {fault: order for fault in faults if (order := strike_order(machine, fault))}
+    rates_hz = [order * rpm / 60 for order in orders.values()]
+    return dict(zip(orders, strike_features(vibrations, rates_hz), strict=True)) if orders else {}
 
 
 def strike_order(machine: Machine, fault: str) -> float | None:
