@@ -46,11 +46,13 @@ def in_float(network: Callable[[Tensor], Tensor]) -> FloatGraph:
     return lambda values: function(np.clip(values[None], 0, 1).astype(np.float32)).numpy()[0]
 
 
-def require_little_loss(network: str, float_right: int, int8_right: int, windows: int) -> None:
+def require_little_loss(
+    network: str, float_right: int, int8_right: int, windows: int, unit: str = "windows"
+) -> None:
     lost = float_right - int8_right
     if lost > TOLERATED_WINDOWS and 100 * lost / windows > TOLERATED_POINTS:
         raise SpallwatchError(
-            f"export failed: of {windows} held-out windows the {network} gets {float_right} right "
+            f"export failed: of {windows} held-out {unit} the {network} gets {float_right} right "
             f"in float but {int8_right} in int8. Its classes lie closer than 8 bits can tell. "
             "Add recordings, merge classes that are alike, or try another --seed."
         )

@@ -206,10 +206,10 @@ def _train_graders(
 
 def _check_export(fitted: Fitted, held_out: Examples) -> None:
     before, after = fitted.float_answers(held_out), fitted.answers(held_out)
-    held_out = held_out.scored
+    held_out, unit = held_out.scored, "recordings" if held_out.is_fleet else "windows"
     for network, right in (("classifier", Answers.right_type), ("grader", Answers.right_grade)):
         counts = (int(right(answers, held_out).sum()) for answers in (before, after))
-        require_little_loss(network, next(counts), next(counts), len(held_out))
+        require_little_loss(network, next(counts), next(counts), len(held_out), unit)
 
 
 def class_numbers(examples: Examples, classes: tuple[str, ...]) -> Indices:
