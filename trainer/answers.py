@@ -13,11 +13,12 @@ from trainer.examples import Examples, Mask
 
 
 class Answers(NamedTuple):
-    """The message's `model_fault`, `model_severity` (NaN for null) and `novelty`."""
+    """The message's `model_fault`, `model_severity` (NaN for null), `novelty` and confidence."""
 
     faults: NDArray[np.str_]
     severities: FloatArray
     novelties: FloatArray
+    confidences: FloatArray
     offered: NDArray[np.str_]  # the part that a fleet model would be heeded on, or ""
 
     @classmethod
@@ -29,6 +30,7 @@ class Answers(NamedTuple):
                 dtype=float,
             ),
             np.array([prediction.novelty for prediction in predictions]),
+            np.array([prediction.confidence for prediction in predictions], dtype=float),
             np.array([offered_name(prediction) or "" for prediction in predictions]),
         )
 

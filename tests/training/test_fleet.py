@@ -16,8 +16,9 @@ from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.prediction import Prediction, mean_of
 from edge.diagnosis.states import State
-from edge.errors import InputError
+from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
+from edge.model.graph import Graph
 from edge.model.model_file import Model, load_model, save_model
 from edge.recordings.manifest import append_rows, read_manifest
 from edge.recordings.windows import read_windows
@@ -173,6 +174,13 @@ def test_the_held_out_machine_has_no_say_and_is_scored_by_the_agents_steps(examp
     for row, scored in zip(rows, _scored_predictions(networks, fold.test), strict=True):
         said = mean_of([monitor.measure(each).prediction for each in read_windows(row, machine)])
         assert said.chances == pytest.approx(scored.chances)
+
+
+def test_a_graph_that_lost_its_input_fails_the_export(examples, monkeypatch):
+    run = Graph.__call__
+    monkeypatch.setattr(Graph, "__call__", lambda graph, values: run(graph, 0 * values))
+    with pytest.raises(SpallwatchError, match=r"export failed: of \d+ held-out recordings"):
+        fit(examples, QUICK, 0)
 
 
 def test_no_window_of_a_baseline_is_an_example(fleet, examples):
