@@ -43,7 +43,7 @@ def untested_reason(examples: Examples) -> list[str]:
     if examples.is_fleet and not _by_machine(examples):
         return [
             "Do not rely on this fleet model: it could not be tested on an unseen machine.",
-            "That needs healthy and damaged recordings to be left when one is held out.",
+            "That needs healthy and damaged recordings from two machines or more.",
             "The agent publishes its opinion, but names no part by it.",
         ]
     return []
@@ -59,8 +59,8 @@ def make_folds(examples: Examples, split: str, seed: int, window_folds: int = 0)
         masks = _by_machine(examples)
         if not masks:
             raise InputError(
-                "--split machine: no machine can be held out, as the rest would lack healthy or "
-                "damaged recordings. Add machines, or choose another split."
+                "--split machine: a test needs healthy and damaged recordings from two machines "
+                "or more. Add some, or choose another split."
             )
     else:
         values = _column(examples, split)
@@ -137,9 +137,12 @@ def _groups(examples: Examples) -> list[Mask]:
 
 
 def _by_machine(examples: Examples) -> dict[str, Mask]:
+    """Each that can be spared; none, unless those have health and damage between them."""
     names = examples.machine_names
     masks = {f"machine {name}": names == name for name in np.unique(names)}
-    return {name: mask for name, mask in masks.items() if _can_classify(examples[~mask])}
+    masks = {name: mask for name, mask in masks.items() if _can_classify(examples[~mask])}
+    is_test = masks and _can_classify(examples[np.any(list(masks.values()), axis=0)])
+    return masks if is_test else {}
 
 
 def _by_windows(examples: Examples, folds: int, random: np.random.Generator) -> dict[str, Mask]:

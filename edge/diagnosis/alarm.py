@@ -54,6 +54,7 @@ class Timer:
 class AlarmState(Stored):
     level: int | None = Field(default=None, ge=0, le=TOP_LEVEL)  # None until the first verdict
     fault: str = "none"
+    is_named_by_fleet: bool = False  # a fleet model's word is too little to hold an alarm by
     line_order: float | None = None
     since_ms: int | None = None  # when `level` last came to another state
     seen_at: OperatingPoint | None = None  # where the damage last showed
@@ -66,7 +67,8 @@ class AlarmState(Stored):
     @property
     def is_lasting(self) -> bool:
         """Damage does not heal: its lines fade as a spall's edges wear, and drown near the end."""
-        is_known = self.line_order is not None or self.fault not in ("none", "unknown", *MENDABLE)
+        is_named = self.fault not in ("none", "unknown", *MENDABLE) and not self.is_named_by_fleet
+        is_known = self.line_order is not None or is_named
         return is_known and ((self.level or 0) >= ALARM_LEVEL or self.lines_s >= LASTING_S)
 
 
@@ -127,7 +129,7 @@ class Alarm:
         """A part keeps its name, and its order, while its lines fade."""
         state, faults = self.state, verdict.faults
         if renames:
-            state.fault = faults[0]
+            state.fault, state.is_named_by_fleet = faults[0], verdict.is_named_by_fleet
         elif state.fault == "none":
             state.fault = "unknown"
         if state.fault == (*faults, "unknown")[0] or state.line_order is None:

@@ -30,6 +30,7 @@ class Verdict:
     clauses: tuple[str, ...]  # the damage in words
     doubts: tuple[Evidence, ...]
     nearest: float  # the highest share of its margin that a change reaches, doubts too
+    is_named_by_fleet: bool = False
 
 
 def state_of(level: int) -> State:
@@ -69,4 +70,5 @@ def judge(evidence: Sequence[Evidence]) -> Verdict:
         clauses=tuple(each.text + OTHER_CAUSES * (told == [rise]) for each in told if shown),
         doubts=tuple(each for each in evidence if each.is_doubt and each.counts),
         nearest=max([0, *nearest]),
+        is_named_by_fleet=bool(named) and named[0].kind == "fleet model",
     )

@@ -209,24 +209,17 @@ def test_the_paper_preset_takes_the_papers_features_of_each_sensor(fleet):
     assert examples.features.shape == (4 * (6 + 4 * 4), 63)
 
 
-def test_a_machine_is_held_out_unless_it_has_all_the_damage(fleet):
-    def folds_without(is_dropped):
-        manifest = edited(fleet, lambda cells: None if is_dropped(cells) else {})
-        examples = read_inputs([manifest]).examples(QUICK)
-        return [fold.name for fold in make_folds(examples, "machine", 0)]
-
-    others = {"mill.yaml", f"{PUMP}.yaml"}
-    assert len(folds_without(lambda c: c["machine"] in others and c["condition"] == "ball")) == 3
-    balls = {("fan.yaml", "ball"), *((name, "healthy") for name in (*others, "fan.yaml"))}
-    names = folds_without(lambda c: (c["machine"], c["condition"]) not in balls)
-    assert names == [f"machine {MILL}", f"machine {PUMP}"]
+def test_a_class_that_one_machine_alone_has_does_not_stop_the_test(examples):
+    is_kept = (examples.faults != "ball") | (examples.machine_names == FAN)
+    assert not untested_reason(examples[is_kept])
+    folds = make_folds(examples[is_kept], "machine", 0)
+    assert ["ball" in fold.training.classes for fold in folds] == [False, True, True]
 
 
-def test_two_machines_that_cannot_test_each_other_say_so(examples):
-    is_kept = np.where(examples.faults == "none", FAN, MILL) == examples.machine_names
+def test_a_fleet_with_one_damaged_machine_cannot_be_tested_and_says_so(examples):
+    is_kept = (examples.faults == "none") | (examples.machine_names == FAN)
     assert "could not be tested" in untested_reason(examples[is_kept])[0]
-    assert not untested_reason(examples)
-    with pytest.raises(InputError, match="no machine can be held out"):
+    with pytest.raises(InputError, match="damaged recordings from two machines"):
         make_folds(examples[is_kept], "machine", 0)
 
 
@@ -320,6 +313,17 @@ def test_it_only_names_what_the_lines_cannot_and_moves_no_state(baseline, model,
     )
     assert (helped.state, helped.worst.level) == (plain.state, plain.worst.level)
     assert helped.worst.fault == fault
+
+
+def test_its_name_does_not_hold_an_alarm_whose_signs_have_gone(baseline):
+    monitor = Monitor(STRANGER.machine, Sure("ball"), baseline)
+    seen = []
+    for count, roughness in ((30, 4), (80, 0)):
+        windows = [STRANGER.record(0.5, seed, roughness=roughness) for seed in range(20, 25)]
+        measurements = list(map(monitor.measure, windows))
+        last = [monitor.judge(measurements[n % 5]) for n in range(count)][-1]
+        seen.append((last.state, last.worst.fault))
+    assert seen == [(State.ALARM, "ball"), (State.HEALTHY, "none")]
 
 
 def test_a_part_that_lines_once_named_keeps_its_name():
