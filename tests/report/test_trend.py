@@ -142,8 +142,8 @@ def test_diagnose_prints_both(spallwatch, tmp_path):
 
 def test_ims_is_steady_while_sound_and_worsening_at_the_end(data):
     snapshots = lived(data / "ims")
-    assert {health.trend for n, _, health in snapshots if 200 <= n <= 520} == {"steady"}
-    last = [health.trend in WORSENING for _, hours, health in snapshots if 0 <= hours <= 8]
+    assert {trend for n, _, trend in snapshots if 200 <= n <= 520} == {"steady"}
+    last = [trend in WORSENING for _, hours, trend in snapshots if 0 <= hours <= 8]
     assert sum(last) >= 0.8 * len(last) > 0
 
 
