@@ -16,6 +16,7 @@ from edge.recordings.manifest import read_manifest
 from tests import rig
 from tests.broker import Broker, Subscriber
 from tests.diagnosis.motor import CURRENT, OUTER, VIBRATION, machine, windows
+from tests.diagnosis.plant import gained
 from tests.diagnosis.rigs import RIGS, tally
 from tests.report.agent import HOUR_MS, START_MS, Plant
 from tests.report.lives import WORSENING, lead_h
@@ -94,6 +95,8 @@ def judged_once(plant):
 def record(plant, judged, count, every_s):
     for _, (window, assessment) in zip(range(count), cycle(judged)):
         measured = replace(assessment.measurement, start_ms=plant.now_ms)
+        if assessment.worst.level and every_s > 1:  # or the page would store like ones only once
+            window = gained(window, plant.now_ms % 997 / 997)
         plant.recorder.note(window, replace(assessment, measurement=measured), MOTOR, [])
         plant.now_ms += 1000 * every_s
 

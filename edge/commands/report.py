@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
 from edge.report.of_agent import agents_contents
 from edge.report.page import check_path, write_report
+from edge.service.model_fallback import ModelFallback
 from edge.service.state_dir import is_held
 from edge.settings import load_settings
 
@@ -48,7 +50,9 @@ def _basis(config: AgentConfig) -> Basis:
     try:
         return agents_basis(config)
     except InputError as error:
-        if not (config.model and config.machine):
-            raise
-        log.warning("%s", error)
-        return agents_basis(config.model_copy(update={"model": None, "baseline": "local"}))
+        for stand_in, _ in ModelFallback(config).stand_ins():
+            with suppress(InputError):
+                basis = agents_basis(stand_in)
+                log.warning("%s", error)
+                return basis
+        raise

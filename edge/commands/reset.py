@@ -24,7 +24,7 @@ def reset(
         str | None, typer.Option(metavar="NAME", help="The one bearing or shaft that was renewed.")
     ] = None,
 ) -> None:
-    """Archive the baseline, and clear the alarm and the trend. The agent may be running."""
+    """Archive the baseline, and clear the alarm and the trend. The history is kept."""
     store = Store(load_settings(config, AgentConfig).own_dir)
     if not store.folder.exists():
         # Making the folder here, perhaps as root, could lock the service out of it.

@@ -26,6 +26,7 @@ class ComponentStatus(Stored):
     index: float | None
     trend: str | None
     advice: str
+    doubt: str = ""  # why it is unsure, where that is not the whole machine's reason
 
 
 class SignalStatus(Stored):
@@ -61,6 +62,20 @@ class Status(Entry):
 
 def status_of(assessment: Assessment, machine: Machine) -> Status:
     measured = assessment.measurement
+    components = [
+        component_status(c, assessment.state, measured.ratios) for c in assessment.components
+    ]
+    for each in components:
+        doubts = (
+            e.text
+            for e in assessment.evidence
+            if e.is_doubt and e.counts and e.component.name == each.name
+        )
+        if (
+            each.state == State.UNSURE.label
+            and (doubt := next(doubts, "")) not in assessment.reason
+        ):
+            each.doubt = doubt
     return Status(
         ts_ms=measured.start_ms,
         state=assessment.state.label,
@@ -68,10 +83,7 @@ def status_of(assessment: Assessment, machine: Machine) -> Status:
         trend=leading(assessment.components).trend,
         advice=advice_for(assessment.components, assessment.state, assessment.device_status),
         rpm=assessment.rpm,
-        components=[
-            component_status(each, assessment.state, measured.ratios)
-            for each in assessment.components
-        ],
+        components=components,
         signals=[
             SignalStatus(name=own.spec.name, kind=own.spec.kind, peak=own.peak, **vars(levels))
             for own, levels in zip(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edge.diagnosis.detectors.levels import MARGIN_DB
 from edge.diagnosis.verdict import ALARM_LEVEL, health_index
 from edge.features.frequencies import SPEED_ERROR
 from edge.features.orders import ORDERS
@@ -53,7 +54,8 @@ def trend_plots(levels: Sequence[Levels], events: Sequence[Event], machine: Mach
     plots = [_with_limits(by_date("Health index", "", indices, range=[0, 112]), _INDEX_LIMITS)]
     for name in names:
         signs = [table.line(*SIGNS[key], "components", name, key) for key in SIGNS]
-        plots.append(by_date(f"Signs at {name}", "dB over baseline", signs))
+        scale = {"include": [0, 2 * MARGIN_DB]}  # so that a sound machine's scatter looks small
+        plots.append(by_date(f"Signs at {name}", "dB over baseline", signs, autorangeoptions=scale))
     vibrations = machine.signals_of("vibration")
     velocity = by_date(
         "Velocity", "mm/s RMS", of_signals(vibrations, "velocity_mm_s"), rangemode="tozero"

@@ -22,7 +22,7 @@ COLOURS = {
 }
 OVER_MARKS = {"overlaying": "y2", "tickmode": "auto", "showgrid": True}
 DASHES = {"dot": "1px,3px", "dash": "5px,3px"}
-EACH = (NOW, "#c4420a", "#00806b", "#7a3db8", "#8a6d00", "#b0306a", "#3b8ea5", MUTED)
+EACH = (NOW, "#00806b", "#7a3db8", "#c4420a", "#8a6d00", "#b0306a", "#3b8ea5", MUTED)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class ModelFallback:
         try:
             monitor = AgentMonitor(self._config)
         except InputError as error:
-            for stand_in, instead in self._stand_ins():
+            for stand_in, instead in self.stand_ins():
                 with suppress(InputError):
                     monitor = AgentMonitor(stand_in)
                     self._running = stand_in
@@ -53,7 +53,7 @@ class ModelFallback:
         log.info("Took the new model, %s.", self._config.model)
         return True
 
-    def _stand_ins(self) -> Iterator[tuple[AgentConfig, str]]:
+    def stand_ins(self) -> Iterator[tuple[AgentConfig, str]]:
         config = self._config
         if config.model:
             yield config.model_copy(update={"model": self._last_good}), "the last good one"

@@ -87,6 +87,7 @@ def test_it_opens_with_the_state_and_shows_the_alarms_own_spectra(failed):
     opening = page.text.partition("Fault frequencies")[0]
     assert "The agent is not running" in opening and "planned stop, replace bearing" in opening
     assert "alarm inner race 2020-09-16 00:00 UTC" in opening and " worsening " in opening
+    assert "that carries over from" in opening.partition("fan bearing unsure")[2]
     assert "When it was raised alarm 2020-09-16" in page.text
     traces = page.traces("Envelope spectrum")
     family = next(each for name, each in traces.items() if name.endswith("BPFI"))
@@ -184,6 +185,7 @@ def test_it_works_while_the_agent_runs(site):  # noqa: F811
     agent = site.start("run")
     site.health(3)
     assert site.wait_for_info(lambda info: "history_problem" in info)["history_problem"] is None
+    site.model.write_bytes(b"half a copy")  # on which the agent goes on, so its report must too
     assert site.finish("report", "--out", site.folder / "r.html").returncode == 0
     text = Page(site.folder / "r.html").text
     assert "agent started" in text and "not running" not in text
