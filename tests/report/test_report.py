@@ -14,6 +14,8 @@ from edge.report.history_plots import trend_plots, waterfall_plots
 from edge.report.signal_plots import signal_plots
 from tests import rig
 from tests.diagnosis.motor import CURRENT, MACHINE, VIBRATION, changed, machine, windows
+from tests.diagnosis.plant import life
+from tests.diagnosis.rigs import machine_of
 from tests.released.test_stored_files import STORED
 from tests.report.agent import Plant
 from tests.report.pages import Page
@@ -59,9 +61,9 @@ def opened(browser, failed):
     """It fails the test on any script error, dialog or request."""
     trouble, pages = [], []
 
-    def open_page(**options):
+    def open_page(path=failed.folder / "r.html", **options):
         pages.append(page := browser.new_page(timezone_id="Asia/Tokyo", **options))
-        address = (failed.folder / "r.html").as_uri()
+        address = path.as_uri()
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: line.type == "error" and trouble.append(line.text))
@@ -113,6 +115,28 @@ def test_the_plots_are_plotlys_figures_with_no_page(failed):
 
 def test_a_zoom_and_the_cursor_work_in_a_browser(opened):
     page = opened(viewport={"width": 1400, "height": 900})
+    zoom_and_point(page)
+    index = drawn(page, "Health index")
+    assert index.evaluate("plot => plot.data[0].x[0]").startswith("2020-09-14T00:00")  # in UTC
+
+
+def test_a_real_alarm_is_shown_against_the_baseline_that_raised_it(
+    data, opened, spallwatch, tmp_path
+):
+    with Plant(tmp_path, machine_of(data / "ims")).running() as plant:
+        for _, window in life(data / "ims", step=2):
+            plant.now_ms = window.start_ms
+            plant.feed([window])
+    spallwatch("report", plant.config_file, "--out", tmp_path / "r.html", check=True)
+    page = Page(tmp_path / "r.html")
+    assert "When it was raised alarm 2004-02-17" in page.text and "are of 2004-02-12" in page.text
+    traces = page.traces("Envelope spectrum")
+    near = np.abs(traces["measured"]["x"] - traces["BPFO"]["x"][0]) < 2
+    assert traces["measured"]["y"][near].max() > traces["baseline"]["y"][near].max() + 15
+    zoom_and_point(opened(tmp_path / "r.html"))
+
+
+def zoom_and_point(page):
     plot = drawn(page, "Envelope spectrum")
     low, high = plot.evaluate("plot => plot.layout.xaxis.range")
     box = plot.locator(".nsewdrag").first.bounding_box()
@@ -127,8 +151,6 @@ def test_a_zoom_and_the_cursor_work_in_a_browser(opened):
     )
     page.mouse.move(box["x"] + 0.55 * box["width"], y, steps=4)
     expect(plot.locator(".hoverlayer")).to_contain_text("Hz, order")
-    index = drawn(page, "Health index")
-    assert index.evaluate("plot => plot.data[0].x[0]").startswith("2020-09-14T00:00")  # in UTC
 
 
 def test_printing_draws_every_open_plot_and_names_stay_text(opened):

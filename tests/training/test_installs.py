@@ -107,6 +107,12 @@ def test_a_wheel_trains_and_its_base_install_runs(pi, model, bench, tmp_path):
     assert share_right(replayed_faults(pi, model, bench, tmp_path), bench) >= 0.95
 
 
+def test_the_base_install_judges_with_a_machine_file_and_plots_it(pi, bench, tmp_path):
+    recording, page = read_manifest(bench / "all.csv")[0].path, tmp_path / "r.html"
+    pi.run("spallwatch", "diagnose", bench / "machine.yaml", recording, "--report", page)
+    assert "Plotly.newPlot(element" in page.read_text()
+
+
 def test_a_git_url_trains_and_runs(bench, tmp_path):
     environment = Environment(tmp_path / "from-git")
     environment.install("--no-deps", f"git+{CHECKOUT.as_uri()}").borrow_libraries()
