@@ -39,6 +39,7 @@ CONSTANTS = {
     "frequencies.WANDER": 0,
     "standing_lines.PLAIN_DB": 1e3,
     "standing_lines.SUSPECT_DB": 1e3,
+    "standing_lines.ELSEWHERE_DB": 0,
     "levels.MARGIN_DB": 9,
     "levels.GAIN_DB": 0,
     "impacts.MARGIN_DB": 1e3,
@@ -47,6 +48,8 @@ CONSTANTS = {
     "baseline.REFINING_DB": 0,
     "baseline.NEAR_STEPS": INF,
     "baseline.SLACK_PER_STEP": 0,
+    "baseline.RISE_DB_PER_DECADE": 0,
+    "baseline.FALL_DB_PER_DECADE": 0,
     "learning.LEARNING_SCORE": INF,
     "recent.VISIT_GAP_S": INF,
     "alarm.WARNING_DELAY": NO_DELAY,
@@ -54,9 +57,14 @@ CONSTANTS = {
     "alarm.OFF_DELAY": NO_DELAY,
     "alarm.LASTING_S": INF,
     "alarm.CLEAR_SCORE": 1,
+    "current_unbalance.WARNING": 0.15,
+    "current_unbalance.SUPPLY": 0,
+    "current_unbalance.HELD_S": INF,
+    "current_unbalance.CLAMP_ERROR": 1e-3,
 }
 # Each case runs in its first variation, but for those that tell little beside IMS's plain life.
 VARIED = ("The end of life", "Damage at a new speed")
+ELECTRICAL_RIGS = ("stator-shorts", "rotor-bars")
 LEFT_OUT = ("Sound life", "Wandering speed", "Wrong bearing")
 
 
@@ -106,12 +114,14 @@ def cached(measure):
     return from_cache
 
 
-def outcomes():
+def outcomes(*, is_electrical):
     """By rig and recording, or by case and variation."""
     found = {}
-    for rig in (*rigs.RIGS, "cwru-two-ends"):
+    for rig in ELECTRICAL_RIGS if is_electrical else (*rigs.RIGS, "cwru-two-ends"):
         for row, health in rigs.day_one(data_folder() / rig):
             found[rig, row.file] = health.state, health.fault, health.machine_fault, health.bearing
+    if is_electrical:
+        return found
     life = plant.Agent(data_folder() / "ims").live(plant.life(data_folder() / "ims", 300))
     found |= {("ims", number): (health.state, health.fault) for number, health in life.items()}
     for title, (case, variations) in CASES.items():
@@ -122,16 +132,18 @@ def outcomes():
 
 def main():
     monitor.measure = cached(monitor.measure)
-    usual = outcomes()
+    usual = outcomes(is_electrical=False) | outcomes(is_electrical=True)
 
     def cells(name):
         with without(name):
-            changed = Counter(key[0] for key, value in outcomes().items() if value != usual[key])
+            found = outcomes(is_electrical="current_unbalance" in name or "rotor_bars" in name)
+        changed = Counter(key[0] for key, value in found.items() if value != usual[key])
         on_rigs = (f"{where} {count}" for where, count in changed.items() if where not in CASES)
         cases = (title for title in changed if title in CASES)
         return [name, CONSTANTS.get(name), ", ".join(on_rigs) or None, "; ".join(cases) or None]
 
     listed = [detect for each in detectors.DETECTORS.values() for detect in each]
+    listed.remove(detectors.classifier.detect)  # no model runs here
     names = [*map(name_of, [*listed, *rules.RULES]), "attribution", "growth", *CONSTANTS]
     titles = ["Without", "Tried as", "Verdicts that change", "Cases that change"]
     print_table(titles, map(cells, sys.argv[1:] or names))
