@@ -1,22 +1,20 @@
 """The few rules that weigh one detector's evidence against another's."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.verdict import CLEAR_DB, LARGE_RISE_DB
+from edge.diagnosis.verdict import LARGE_RISE_DB
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Where one of the `causes` counts, the `effects` that name no part are only doubts."""
+    """Where one of the `causes` counts, the `effects` that name no part are only doubts, unless
+    they are large."""
 
     causes: tuple[str, ...]
     effects: tuple[str, ...]
     what_settles_it: str
-    cause_from_db: float = -math.inf
-    effect_up_to_db: float = math.inf
 
     def explains(self, cause: Evidence, effect: Evidence) -> bool:
         if effect.kind not in self.effects:
@@ -27,31 +25,21 @@ class Rule:
         is_real = cause.shows_damage if cause.component.kind == "shaft" else cause.counts
         return (
             is_beside
-            and (cause.kind in self.causes and is_real and cause.size_db >= self.cause_from_db)
+            and (cause.kind in self.causes and is_real)
             and (effect.shows_damage and not effect.fault)
-            and effect.size_db < self.effect_up_to_db
+            and effect.size_db < LARGE_RISE_DB
         )
 
 
-HARMONICS = ("shaft_2x_3x", "shaft_higher")
 RULES = [
     # A faulty shaft loads a good bearing and rattles its frame, and its harmonics have sidebands.
     Rule(
-        ("shaft_1x", *HARMONICS),
+        ("shaft_1x", "shaft_2x_3x", "shaft_higher"),
         ("impacts", "broadband", "lines"),
         "the shaft may be the cause, so correct that first",
-        effect_up_to_db=LARGE_RISE_DB,
     ),
-    # A damaged bearing has play, and its own lines lie among the shaft's harmonics.
-    Rule(("lines",), HARMONICS, "the bearing may be the cause", cause_from_db=CLEAR_DB),
-    Rule(("broadband",), HARMONICS, "the bearing may be the cause", cause_from_db=LARGE_RISE_DB),
     # A sensor that has come loose rattles.
-    Rule(
-        ("dullness",),
-        ("impacts", "lines"),
-        "the sensor may be the cause",
-        effect_up_to_db=LARGE_RISE_DB,
-    ),
+    Rule(("dullness",), ("impacts", "lines"), "the sensor may be the cause"),
 ]
 
 
