@@ -38,6 +38,7 @@ CONSTANTS = {
     "frequencies.SPEED_ERROR": 0,
     "frequencies.WANDER": 0,
     "standing_lines.PLAIN_DB": 1e3,
+    "standing_lines.STRUCK_DB": 1e3,
     "standing_lines.SUSPECT_DB": 1e3,
     "standing_lines.ELSEWHERE_DB": 0,
     "levels.MARGIN_DB": 9,
@@ -75,7 +76,8 @@ def without(name):
         if name in CONSTANTS:
             home, key = name.split(".")
             ours = [module for n, module in sys.modules.items() if n.startswith("edge.")]
-            value = next(getattr(m, key) for m in ours if m.__name__.endswith(f".{home}"))
+            homes = (module for module in ours if module.__name__.endswith(f".{home}"))
+            value = next(vars(module)[key] for module in homes if key in vars(module))
             for module in ours:
                 if vars(module).get(key) is value:
                     stack.enter_context(patch.object(module, key, CONSTANTS[name]))
