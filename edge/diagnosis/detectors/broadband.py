@@ -6,7 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from edge.diagnosis.baseline import REFINING_DB, Reference
-from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB, common_db, on_all_sensors, rise_db
+from edge.diagnosis.detectors.levels import (
+    GAIN_DB,
+    MARGIN_DB,
+    common_db,
+    median_db,
+    on_all_sensors,
+    rise_db,
+)
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
@@ -20,9 +27,7 @@ def detect(
     if not reference or "floor" not in reference.levels_db or recent[-1].is_scrap:
         return []
     rises_db = rise_db(recent, reference, "floor")
-    # One knock lifts a whole window's spectrum. Wear is there between knocks too.
-    if "steady_floor" in reference.levels_db:
-        rises_db = np.minimum(rises_db, rise_db(recent, reference, "steady_floor") + REFINING_DB)
+    rises_db = np.minimum(rises_db, _steady_rise_db(recent, reference) + REFINING_DB)
     beyond_db = (rises_db - reference.spreads_db["floor"]) / reference.slack
     scores = beyond_db / (MARGIN_DB + np.minimum(common_db(recent, reference), GAIN_DB))
     level_db = float(broadband_rises_db(recent, reference).max())
@@ -38,6 +43,16 @@ def detect(
     )
     local = replace(rise, kind="local", score=float(scores.max()), key=None, size_db=0)
     return [rise, local.as_doubt(f"only in {loudest}: check what is near that sensor")]
+
+
+def _steady_rise_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
+    """One knock lifts a whole window's spectrum, but wear is there between knocks too.
+
+    Tones spread in the short stretches that this is measured in, and must hide no rise.
+    """
+    usual_db = reference.levels_db
+    quietest_db = np.minimum(usual_db["floor"], usual_db.get("steady_floor", np.inf))
+    return np.asarray(median_db(recent, "steady_floor") - quietest_db)
 
 
 def broadband_rises_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
