@@ -37,5 +37,11 @@ class Evidence:
         return replace(self, is_doubt=True, text=f"{self.text}; {what_settles_it}")
 
 
+def size_db(evidence: Sequence[Evidence]) -> float:
+    """A bearing's rise and lines together."""
+    kinds = [[e.size_db for e in evidence if e.kind == kind] for kind in ("broadband", "lines")]
+    return sum(max(sizes_db, default=0) for sizes_db in kinds)
+
+
 Detector = Callable[[Sequence[Measurement], Reference | None, Component], list[Evidence]]
 """From the recent measurements, newest last, and the baseline at their speed and load."""

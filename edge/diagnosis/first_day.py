@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.detectors import find_evidence
 from edge.diagnosis.detectors.levels import MARGIN_DB
+from edge.diagnosis.evidence import size_db
 from edge.diagnosis.learning import LEARNING_SCORE
 from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.memory import Memory, changes_in, size_db
+from edge.diagnosis.memory import Memory, changes_in
 from edge.features.frequencies import SPEED_ERROR
 from edge.machine import Machine
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from edge.diagnosis.baseline import DAY_S, REFINING_DB, Stored
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.evidence import Evidence, size_db
 from edge.machine.component import Component
 
 Trend = Literal["steady", "worsening", "worsening_fast"]
@@ -42,8 +42,7 @@ def damage_db(evidence: Sequence[Evidence], component: Component) -> float:
     """A bearing's rise and lines together, as its level takes them; a shaft's largest sign."""
     own = [e for e in evidence if e.component.name == component.name and not e.is_doubt]
     if component.kind == "bearing":
-        kinds = ([e.size_db for e in own if e.kind == kind] for kind in ("broadband", "lines"))
-        return sum(max(sizes_db, default=0) for sizes_db in kinds)
+        return size_db(own)
     # A zone is a step, but the velocity in it grows smoothly.
     sizes_db = [20 * math.log10(max(e.score, 1)) if e.kind == "zone" else e.size_db for e in own]
     return max([0, *sizes_db])

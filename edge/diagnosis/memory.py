@@ -6,7 +6,7 @@ from pydantic import Field
 
 from edge.diagnosis.alarm import Alarm, AlarmState, alarms_for
 from edge.diagnosis.baseline import SETTLED_WINDOWS, Baseline, Stored
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.evidence import Evidence, size_db
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.verdict import DAMAGE_DB
@@ -28,11 +28,6 @@ def changes_in(evidence: Sequence[Evidence]) -> list[Evidence]:
         if each.counts and not each.is_absolute
         if each.component.kind == "bearing" or each.shows_damage
     ]
-
-
-def size_db(evidence: Sequence[Evidence]) -> float:
-    kinds = [[e.size_db for e in evidence if e.kind == kind] for kind in ("broadband", "lines")]
-    return sum(max(sizes_db, default=0) for sizes_db in kinds)
 
 
 class Memory(Stored):
