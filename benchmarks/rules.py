@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -46,7 +47,7 @@ CONSTANTS = {
     "impacts.MARGIN_DB": 1e3,
     "verdict.LARGE_RISE_DB": 17.99,
     "shaft_pattern.DOMINANT": 1e3,
-    "baseline.REFINING_DB": 0,
+    "baseline.REFINING_DB": 4.5,
     "baseline.NEAR_STEPS": INF,
     "baseline.SLACK_PER_STEP": 0,
     "baseline.RISE_DB_PER_DECADE": 0,
@@ -66,7 +67,22 @@ CONSTANTS = {
 # Each case runs in its first variation, but for those that tell little beside IMS's plain life.
 VARIED = ("The end of life", "Damage at a new speed")
 ELECTRICAL_RIGS = ("stator-shorts", "rotor-bars")
-LEFT_OUT = ("Sound life", "Wandering speed", "Wrong bearing")
+LEFT_OUT = (
+    "Sound life",
+    "Wandering speed",
+    "Wrong bearing",
+    "A sound machine's first 16 s",
+    "One damaged race",
+)
+# Where none of that shows a change, the case that it is there for runs in every variation.
+OWN_CASES = {
+    "rule dullness over impacts": ("Loose sensor on damage", "Loose sensor on day one"),
+    "families.LONE_LINE": ("Harmless changes",),
+    "family_search.RIVAL_SHARE": ("One damaged race",),
+    "line_sources.LOWEST_ORDER": ("Harmless changes",),
+    "standing_lines.PLAIN_DB": ("Damage labelled healthy", "Started damaged"),
+    "standing_lines.ELSEWHERE_DB": ("A sound machine's first 16 s",),
+}
 
 
 @contextmanager
@@ -132,14 +148,28 @@ def outcomes(*, is_electrical):
     return found
 
 
+def own_changes(name):
+    def results():
+        each = ((title, v) for title in OWN_CASES[name] for v in CASES[title][1])
+        return {f"{title} {v}": CASES[title][0](data_folder(), *v)[1] for title, v in each}
+
+    usual = results()
+    with without(name):
+        found = results().items()
+    return "; ".join(f"{key}: {text}" for key, text in found if text != usual[key]) or None
+
+
 def main():
     monitor.measure = cached(monitor.measure)
-    usual = outcomes(is_electrical=False) | outcomes(is_electrical=True)
+    usual = cache(lambda: outcomes(is_electrical=False) | outcomes(is_electrical=True))
 
     def cells(name):
+        if name in OWN_CASES:
+            return [name, CONSTANTS.get(name), None, own_changes(name)]
+        usual()
         with without(name):
             found = outcomes(is_electrical="current_unbalance" in name or "rotor_bars" in name)
-        changed = Counter(key[0] for key, value in found.items() if value != usual[key])
+        changed = Counter(key[0] for key, value in found.items() if value != usual()[key])
         on_rigs = (f"{where} {count}" for where, count in changed.items() if where not in CASES)
         cases = (title for title in changed if title in CASES)
         return [name, CONSTANTS.get(name), ", ".join(on_rigs) or None, "; ".join(cases) or None]

@@ -85,6 +85,16 @@ def with_tones(window, times_rms, *tones_hz):
     return altered(window, add)
 
 
+def swinging(window, depth, *orders):
+    """The whole signal's strength swings at these orders of the shaft."""
+
+    def swing(samples, times_s):
+        turns = window.rpm / 60 * times_s
+        return samples * (1 + depth * sum(np.cos(2 * np.pi * order * turns) for order in orders))
+
+    return altered(window, swing)
+
+
 def ramped(window, start, end):
     return altered(window, lambda samples, _: samples * np.linspace(start, end, len(samples)))
 

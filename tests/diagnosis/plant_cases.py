@@ -1,14 +1,17 @@
 """What a plant does to a monitor. Each case takes the data folder and a variation, and gives
 whether the result is right, and that result in words. The first variation is the quick one."""
 
+import re
 from itertools import pairwise
 
 from edge.batch import judge_recording, learn_baseline
+from edge.diagnosis.detectors.line_sources import RACES
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.model.model_file import Model
 from edge.publish.flatten import health_of
 from edge.recordings.manifest import read_manifest
+from edge.recordings.windows import read_windows
 from tests.diagnosis.plant import (
     Agent,
     gained,
@@ -20,11 +23,12 @@ from tests.diagnosis.plant import (
     recordings,
     stated,
     still,
+    swinging,
     timed,
     wandering,
     with_tones,
 )
-from tests.diagnosis.rigs import RAISED, machine_of
+from tests.diagnosis.rigs import RAISED, day_one, machine_of
 
 CASES = {}
 DAY_S = 86_400
@@ -88,6 +92,23 @@ def sound_life(data, start):
     return healthy >= 0.95 * judged and not count(
         healths, *RAISED
     ), f"{healthy} of {judged} healthy"
+
+
+@case("A sound machine's first 16 s", "uestc", "cwru", "hit", "adi", "vbl")
+def first_seconds(data, rig):
+    """Some sound bearings have a race's lines, and are `unsure` until a person accepts them."""
+    machine, rows = machine_of(data / rig), read_manifest(data / rig / "baseline.csv")
+    runs = [looped(list(read_windows(row, machine)), 16) for row in rows]
+    healths = [Agent(data / rig, is_history=False).run(windows)[-1] for windows in runs]
+    return not count(healths, *RAISED), f"{count(healths, State.HEALTHY)} of {len(rows)} healthy"
+
+
+@case("One damaged race", "hit", "cwru", "uestc", "adi")
+def one_race(data, rig):
+    judged = [pair for pair in day_one(data / rig) if pair[0].condition in RACES]
+    told = [(r.condition, re.findall(r"(\S+-race|ball|cage) lines", h.reason)) for r, h in judged]
+    others = sum(bool(set(parts) - {race.replace("_", "-")}) for race, parts in told)
+    return not others, f"`reason` tells of another part in {others} of {len(judged)}"
 
 
 @case("Stated speed off", 1.01, 0.97, 1.03, 0.99, 1.0114, 1.02)
@@ -331,6 +352,8 @@ HARMLESS = {
     "a drift of 8 dB": lambda window, n: gained(window, 8 * n / 60),
     "gear mesh": lambda w, _: with_tones(w, 1, *(w.rpm / 60 * (43 + k) for k in range(-3, 4))),
     "vanes": lambda w, _: with_tones(w, 1, *(w.rpm / 60 * 6 * k for k in (1, 2, 3))),
+    "a load that swings": lambda window, _: swinging(window, 0.2, 2.7),
+    "a belt's joint": lambda window, _: swinging(window, 0.2, 0.55, 1.1, 1.65),
     "a few knocks": lambda window, n: knocked(window, 30) if n % 20 in (3, 4) else window,
 }
 
