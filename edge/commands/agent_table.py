@@ -1,6 +1,7 @@
 """What `spallwatch watch` knows of each agent, from the messages that it has seen."""
 
 import json
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,14 +10,18 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edge.diagnosis.states import MACHINE_FAULT_CODES, State
-from edge.publish.config import NAMESPACE
+from edge.publish.config import LONGEST_INTERVAL_S, NAMESPACE
 from edge.publish.link import MAX_PAYLOAD_BYTES, Received
+from edge.publish.message import FIELDS, HELD_CODES
 from edge.publish.sparkplug.metrics import DEVICE
 from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
 from edge.publish.wording import fault_text, machine_text, raised_label
 from edge.window import DeviceStatus
 
 SILENT_AFTER_S = 5.0
+URGENCIES = ("alarm", "warning", "unknown", "ok")
+_AT_EASE = tuple(each.label for each in (State.HEALTHY, State.STOPPED, State.TRANSIENT))
+_TRENDS = ("worsening_fast", "worsening")
 _STATES = {state.value: state.label for state in State}
 _STATUSES = {status.value: status.name.lower().replace("_", " ") for status in DeviceStatus}
 _MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
@@ -27,7 +32,8 @@ _STYLES = {"warning": "yellow", "alarm": "bold red", "unsure": "cyan"}
 class _Agent:
     heard_at: float
     values: dict[str, Any] = field(default_factory=dict)
-    interval_s: float = 0.0
+    interval_s: float = 0.0  # as heard
+    stated_interval_s: float = 0.0
     offline: bool = False
     needs_birth: bool = True  # Sparkplug data holds only changes, so one that is missed lasts
 
@@ -37,11 +43,35 @@ class _Agent:
             self.heard_at, self.offline = now, False
         self.values |= values
 
+    def note_info(self, info: object) -> None:
+        stated_s = info.get("interval_s") if isinstance(info, dict) else None
+        if isinstance(stated_s, int | float) and 0 < stated_s <= LONGEST_INTERVAL_S:
+            self.stated_interval_s = stated_s
+
+    def urgency(self, now: float) -> str:
+        """A held warning or alarm counts, whether the agent is there or not."""
+        known = self.values
+        held = [raised_label(known.get(f"{part}_state_code")) for part in ("bearing", "machine")]
+        if raised := next((each for each in URGENCIES[:2] if each in held), None):
+            return raised
+        is_watching = known.get("state") in _AT_EASE and not known.get("device_status")
+        return "ok" if is_watching and not self.absence(now) else "unknown"
+
+    def rank(self, now: float) -> tuple[int, int, bool]:
+        trend = self.values.get("trend")
+        return (
+            URGENCIES.index(self.urgency(now)),
+            _TRENDS.index(trend) if trend in _TRENDS else len(_TRENDS),
+            not self.absence(now),
+        )
+
     def absence(self, now: float) -> str | None:
         """Why its last values cannot be shown as the present."""
         if self.offline:
             return "offline"
-        if now - self.heard_at > max(SILENT_AFTER_S, 3 * self.interval_s):
+        if now - self.heard_at > max(
+            SILENT_AFTER_S, 3 * self.interval_s, 3 * self.stated_interval_s
+        ):
             return f"silent {now - self.heard_at:.0f} s"
         return None if "state" in self.values else "waiting"
 
@@ -69,6 +99,26 @@ class AgentTable:
             agent.values.pop("state", None)
             agent.needs_birth = True
 
+    def is_waiting(self, now: float) -> bool:
+        """Whether an agent's next message is yet to come, and not overdue."""
+        return any(each.absence(now) == "waiting" for each in self._agents.values())
+
+    def rows(self, now: float) -> list[dict[str, Any]]:
+        """Most urgent first. Of an agent that is absent, only the held codes are given."""
+        rows = []
+        for name, agent in self._by_urgency(now):
+            absence = agent.absence(now)
+            values = {
+                each.name: _if_plain(agent.values.get(each.name))
+                if not absence or each.name in HELD_CODES
+                else None
+                for each in FIELDS
+            }
+            presence = absence.split()[0] if absence else "online"
+            own = {"agent": name, "urgency": agent.urgency(now), "presence": presence}
+            rows.append(own | values)
+        return rows
+
     def table(self, now: float, caption: str) -> Table:
         table = Table(
             *(Column(name, overflow="fold") for name in ("Agent", "State", "Last judged", "Fault")),
@@ -80,7 +130,7 @@ class AgentTable:
             box=None,
             pad_edge=False,
         )
-        for name, agent in sorted(self._agents.items()):
+        for name, agent in self._by_urgency(now):
             absence = agent.absence(now)
             known = agent.values
             live = {} if absence else known
@@ -102,14 +152,19 @@ class AgentTable:
             )
         return table
 
+    def _by_urgency(self, now: float) -> list[tuple[str, _Agent]]:
+        return sorted(self._agents.items(), key=lambda each: (each[1].rank(now), each[0]))
+
     def _note_json(self, message: Received, now: float) -> None:
         name, leaf = message.topic.split("/")[-2:]
         if leaf == "status":
             self._agents.setdefault(name, _Agent(now)).offline = message.payload != b"online"
         elif isinstance(values := json.loads(message.payload), dict):
+            agent = self._agents.setdefault(name, _Agent(now))
             if leaf == "info":
+                agent.note_info(values)
                 values = {"outbox_depth": values.get("outbox_depth")}
-            self._agents.setdefault(name, _Agent(now)).note(values, now)
+            agent.note(values, now)
 
     def _note_sparkplug(self, message: Received, now: float) -> tuple[str, bytes] | None:
         _, group, kind, node = message.topic.split("/")[:4]
@@ -119,11 +174,18 @@ class AgentTable:
         agent = self._agents.setdefault(name, _Agent(now))
         agent.note(values, now)
         agent.offline |= kind == "NDEATH"
+        if isinstance(info := values.get("Agent/info"), str):
+            agent.note_info(json.loads(info))
         lacks_birth, agent.needs_birth = agent.needs_birth, False
         if lacks_birth and kind not in ("NBIRTH", "NDEATH"):
             request = encode([Metric(REBIRTH, bool, True, now_ms())])
             return f"{NAMESPACE}/{group}/NCMD/{node}", request
         return None
+
+
+def _if_plain(value: object) -> object:
+    is_finite = isinstance(value, float) and math.isfinite(value)
+    return value if is_finite or isinstance(value, int | str) else None
 
 
 def _label(labels: dict[int, str], code: object) -> str | None:

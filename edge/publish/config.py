@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, mod
 from edge.settings import FilePath, Settings
 
 NAMESPACE = "spBv1.0"
+LONGEST_INTERVAL_S = 3600
 TopicLevel = Annotated[str, Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=100)]
 
 
@@ -36,6 +37,7 @@ class MqttConfig(Settings):
     username: str | None = None
     password_file: FilePath | None = None
     password_credential: str | None = None
+    interval_s: float | None = Field(None, gt=0, le=LONGEST_INTERVAL_S)  # None: every window
     keepalive_s: int = Field(10, ge=1, le=65535)
     retry_max_s: PositiveFloat = 15
     outbox_days: PositiveFloat = 7

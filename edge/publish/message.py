@@ -41,7 +41,7 @@ FIELDS = (
     MessageField("schema", int, "The version of this layout"),
     MessageField("id", str, "The agent's id"),
     MessageField("boot_id", str, "New at each start of the agent"),
-    MessageField("seq", int, "Counts windows from 0; with `boot_id` it identifies a message"),
+    MessageField("seq", int, "Counts messages from 0; with `boot_id` it identifies a message"),
     MessageField("ts", int, "UTC time of the window's start, since 1970", "ms"),
     MessageField("clock_synced", int, "1 if the clock has been set by NTP, else 0"),
     MessageField("state_code", int, "The code of `state`"),

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from edge.clock import Clock
 from edge.publish.component_health import ComponentHealth
@@ -18,6 +18,7 @@ from edge.publish.config import MqttConfig
 from edge.publish.credentials import check_credentials
 from edge.publish.health import Health
 from edge.publish.id_conflict import IdConflict
+from edge.publish.interval import Interval
 from edge.publish.json_session import JsonSession
 from edge.publish.message import Message, health_message
 from edge.publish.outbox import Outbox
@@ -28,6 +29,14 @@ from edge.publish.stamps import for_waiting
 from edge.window import DeviceStatus
 
 STOP_TIMEOUT_S = 2.0
+
+
+class _Intake(NamedTuple):
+    """What one window gives."""
+
+    health: Message
+    components: list[Message]
+    is_due: bool
 
 
 def needing_attention(health: Health, notice: str | None) -> Health:
@@ -54,10 +63,10 @@ class Publisher:
         self.clock = Clock(state_dir)
         self._conflict = IdConflict(agent_id, config.client_id_of(agent_id), self.boot_id)
         self._subscriptions = subscriptions or {}
-        self._seq = 0
+        self._seq, self._interval = 0, Interval(config.interval_s)
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         # Set by the agent's thread
-        self._intake: deque[list[Message]] = deque()  # a window's health, then its components
+        self._intake: deque[_Intake] = deque()
         self._info: dict[str, Any] = {}
         self._stop_by: float | None = None
         # Set by the publishing thread
@@ -96,8 +105,11 @@ class Publisher:
             ts=ts_ms,
             clock_synced=self.clock.is_set,
         )
-        self._seq += 1
-        self._intake.append([message, *(component_message(each, message) for each in components)])
+        if is_due := self._interval.is_due(message):
+            self._interval.note_sent(message)
+            self._seq += 1
+        parts = [component_message(each, message) for each in components]
+        self._intake.append(_Intake(message, parts, is_due))
         self._wake()
 
     def set_info(self, info: dict[str, Any]) -> None:
@@ -150,9 +162,7 @@ class Publisher:
                 waiting = len(self._intake)
                 self.clock.update()  # after those were stamped, so that it knows of any step
                 for _ in range(waiting):
-                    payload, *components = for_waiting(self._intake.popleft(), self.clock)
-                    sender.accept(payload, components)
-                    accepted += 1
+                    accepted += self._hand_over(self._intake.popleft(), sender)
                 sender.agent_info = {"boot_id": self.boot_id} | self._info
                 outbox.maintain()
                 with self._progress:
@@ -164,6 +174,14 @@ class Publisher:
                 if stop_by and (time.monotonic() > stop_by or not sender.has_live_to_send):
                     return
                 sender.step(self._wake_reader)
+
+    def _hand_over(self, window: _Intake, sender: Sender) -> bool:
+        """True if its health message is to go out."""
+        health, *components = for_waiting([window.health, *window.components], self.clock)
+        sender.set_components(components)
+        if window.is_due:
+            sender.accept(health)
+        return window.is_due
 
     def _new_session(self) -> Session:
         if self._config.format == "json":

@@ -77,9 +77,12 @@ class Sender:
             return self._delivery.live_waiting > 0
         return self._outbox.last_number > 0 and time.monotonic() < self._grace_ends_at
 
-    def accept(self, payload: bytes, components: Sequence[bytes]) -> None:
-        self._outbox.add(payload)
-        self._latest, self._components, self._components_are_new = payload, components, True
+    def accept(self, health: bytes) -> None:
+        self._outbox.add(health)
+        self._latest = health
+
+    def set_components(self, components: Sequence[bytes]) -> None:
+        self._components, self._components_are_new = components, True
 
     def step(self, wake: socket.socket) -> None:
         """Sends what is due, then waits briefly for the broker or for `wake`."""

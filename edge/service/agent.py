@@ -93,11 +93,14 @@ class _Agent:
     changes: ChangeLog = field(default_factory=ChangeLog)
     logged_notices: set[str] = field(default_factory=set)
 
+    @property
+    def _period_s(self) -> float:
+        return self.monitor.machine.window_s / self.config.source.pace
+
     def run(self) -> None:
-        period_s = self.monitor.machine.window_s / self.config.source.pace
         self._log_notices()
         self._update_info()
-        notify_ready(SILENCE_S + SILENCE_WINDOWS * period_s)
+        notify_ready(SILENCE_S + SILENCE_WINDOWS * self._period_s)
         if self.source.is_playback:  # so that its first windows are live, not history
             self._wait(self.publisher.wait_until_connected, CONNECT_WAIT_S)
         for window in self.source.windows():
@@ -140,6 +143,7 @@ class _Agent:
         self.publisher.set_info(
             {
                 **self.monitor.info(),
+                "interval_s": max(self.config.mqtt.interval_s or 0, self._period_s),
                 "model_problem": self.models.problem,
                 **self.files.info(),
                 "source": self.source.info(),

@@ -56,9 +56,9 @@ def test_watch_shows_agents_of_both_formats(broker, subscriber, tmp_path):
             output = process.communicate(timeout=PATIENCE_S)[0]
     assert process.returncode == 0
     assert [" ".join(line.split()) for line in output.splitlines()[1:4]] == [
-        "fan healthy healthy 1480 0 normal [bold]as is[/] [2J",
-        "gone offline warning",
         "spallwatch/mill alarm alarm cage 0 normal as the baseline",
+        "gone offline warning",
+        "fan healthy healthy 1480 0 normal [bold]as is[/] [2J",
     ]
     assert len(subscriber.payloads("spBv1.0/+/NCMD/+")) == 1
 
@@ -74,6 +74,49 @@ def test_watch_takes_the_broker_from_a_config(broker, subscriber, tmp_path, spal
     (tmp_path / "agent.yaml").write_text(json.dumps(config))
     result = spallwatch("watch", tmp_path / "agent.yaml", "--seconds", 1.5)
     assert result.stdout.splitlines()[1].split() == ["pump", "offline"]
+    assert result.returncode == 3
+
+
+def test_watch_gives_scripts_json_and_the_worst_as_its_exit_code(broker, tmp_path, spallwatch):
+    with Publisher(MqttConfig(**broker.settings), "zinc", tmp_path / "zinc") as gone:
+        gone.publish(health(State.ALARM, rpm=900), 0)
+    with publisher(broker, tmp_path) as agent, publishing(agent, health(rpm=1480)):
+        result = spallwatch("watch", "--host", HOST, "--port", broker.port, "--json")
+    keys = "agent", "urgency", "presence", "state", "bearing_state_code", "rpm"
+    assert [[json.loads(line)[key] for key in keys] for line in result.stdout.splitlines()] == [
+        ["zinc", "alarm", "offline", None, 2, None],
+        ["pump", "ok", "online", "healthy", 0, 1480],
+    ]
+    assert result.returncode == 5
+
+
+def test_agents_are_sorted_by_urgency():
+    agents = AgentTable("spallwatch")
+    expected = [
+        ("g", "alarm", {"state": "healthy", "machine_state_code": 2, "trend": "worsening_fast"}),
+        ("f", "alarm", {"state": "stopped", "bearing_state_code": 2}),
+        ("e", "warning", {"state": "warning", "bearing_state_code": 1}),
+        ("c", "unknown", {"state": "healthy", "device_status": 4}),
+        ("d", "unknown", {"state": "unsure"}),
+        ("a", "ok", {"state": "healthy"}),
+        ("b", "ok", {"state": "stopped"}),
+    ]
+    for name, _, values in sorted(expected):
+        payload = json.dumps({"seq": 0} | values).encode()
+        agents.note(Received(f"spallwatch/{name}/health", payload, False), 0)
+    assert [(row["agent"], row["urgency"]) for row in agents.rows(1)] == [e[:2] for e in expected]
+    assert "ok" not in [row["urgency"] for row in agents.rows(9)]
+
+
+def test_silence_is_timed_by_the_stated_interval():
+    agents = AgentTable("spallwatch")
+    agents.note(Received("spallwatch/pump/info", b'{"interval_s": 60}', True), 0)
+    agents.note(Received(HEALTH, b'{"seq": 1, "state": "healthy"}', False), 0)
+    birth = [Metric("Agent/info", str, '{"interval_s": 60}', 0), Metric("state", str, "healthy", 0)]
+    birth += [Metric(name, int, 0, 0) for name in ("seq", "ts")]
+    agents.note(Received("spBv1.0/plant/NBIRTH/fan", encode(birth, 0), False), 0)
+    assert [row["presence"] for row in agents.rows(179)] == ["online"] * 2
+    assert [row["presence"] for row in agents.rows(181)] == ["silent"] * 2
 
 
 def test_a_listener_subscribes_again_after_a_restart_of_the_broker(broker):
@@ -182,6 +225,7 @@ def test_no_message_breaks_the_table(topic, payload):
     agents = AgentTable("spallwatch")
     agents.note(Received(topic.replace("+", "x"), payload, False), 0)
     assert "\x1b" not in "".join(lines(agents, 0))
+    json.dumps(agents.rows(0), allow_nan=False)
 
 
 def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, tmp_path):
