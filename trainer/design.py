@@ -26,9 +26,10 @@ from trainer.tuning import decode
 WIDTH_SHARE = (0.125, 0.5)  # of `hidden_units`, then of `code_units`
 # Machines differ far more than bearings. A candidate is trained too briefly to show that with
 # little noise it would end up sure of its own machines' quirks.
-INPUT_NOISE = {"bearings": (0.05, 0.5), "machines": (0.25, 0.5)}
+INPUT_NOISE = {"bearings": (0.05, 0.5), "machines": (0.3, 0.5)}
 NOISY_SHARE = {"bearings": (0.05, 1.0), "machines": (0.5, 1.0)}  # of the cross-entropy
 DROPPED_BELOW = 0.25
+NEVER_DROPPED = ("new_lines", "impacts")  # with either gone, other trouble passes for a ball
 FIRST_DOMAIN_GENE = 7
 
 
@@ -81,6 +82,7 @@ def read_design(
         widths[block] = [inputs, *shrunk, max(round(code * last), 1)]
     domain_genes = chromosome[FIRST_DOMAIN_GENE:]
     is_used = domain_genes >= min(DROPPED_BELOW, domain_genes.max())
+    is_used |= np.isin(_domains(blocks), NEVER_DROPPED)
     domains = tuple(name for name, used in zip(_domains(blocks), is_used, strict=True) if used)
     return Design(Genes(*map(float, decode(chromosome[:3]))), widths, noise, share, domains)
 
