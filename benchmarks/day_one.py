@@ -17,12 +17,10 @@ from edge.publish.health import Health
 from edge.recordings.manifest import Row
 from tests.diagnosis import days
 from tests.diagnosis.rigs import (
-    HELD_OUT,
     RAISED,
     RIGS,
     as_the_agent,
     day_one,
-    held_out,
     machine_of,
     run_to_failure,
     tally,
@@ -74,12 +72,6 @@ def rigs() -> None:
     print_table(
         ["Rig", *SCORES.values()], ([rig, *score_cells(runs["Default"][rig])] for rig in RIGS)
     )
-    rows = []
-    for rig, column in HELD_OUT:
-        healths = held_out(data_folder() / rig, column)
-        cells = (sum(h.state is state for h in healths) for state in (State.HEALTHY, State.UNSURE))
-        rows.append([rig, f"`{column}`", *cells, sum(h.state in RAISED for h in healths)])
-    print_table(["Rig", "Held out", "`healthy`", "`unsure`", "Raised"], rows)
 
 
 def agent() -> None:

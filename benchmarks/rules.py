@@ -73,7 +73,9 @@ LEFT_OUT = (
     "Wrong bearing",
     "A sound machine's first 16 s",
     "One damaged race",
+    "A held-out speed or load",
 )
+NEW_SPEEDS = ("A held-out speed or load", "A sound bearing at a new speed")
 # Where none of that shows a change, the case that it is there for runs in every variation.
 OWN_CASES = {
     "rule dullness over impacts": ("Loose sensor on damage", "Loose sensor on day one"),
@@ -82,6 +84,13 @@ OWN_CASES = {
     "line_sources.LOWEST_ORDER": ("Harmless changes",),
     "standing_lines.PLAIN_DB": ("Damage labelled healthy", "Started damaged"),
     "standing_lines.ELSEWHERE_DB": ("A sound machine's first 16 s",),
+    "baseline.SLACK_PER_STEP": NEW_SPEEDS,
+    "baseline.RISE_DB_PER_DECADE": NEW_SPEEDS,
+    "baseline.FALL_DB_PER_DECADE": (*NEW_SPEEDS, "Damage at a new speed"),
+    "learning.LEARNING_SCORE": ("Damage on day one", "The end of life"),
+    "alarm.OFF_DELAY": ("The end of life",),
+    "alarm.LASTING_S": ("The end of life", "Wandering speed"),
+    "alarm.CLEAR_SCORE": ("The end of life",),
 }
 
 
@@ -148,15 +157,20 @@ def outcomes(*, is_electrical):
     return found
 
 
-def own_changes(name):
-    def results():
-        each = ((title, v) for title in OWN_CASES[name] for v in CASES[title][1])
-        return {f"{title} {v}": CASES[title][0](data_folder(), *v)[1] for title, v in each}
-
-    usual = results()
+@cache
+def results(title, name=""):
+    case, variations = CASES[title]
     with without(name):
-        found = results().items()
-    return "; ".join(f"{key}: {text}" for key, text in found if text != usual[key]) or None
+        return {str(each): case(data_folder(), *each)[1] for each in variations}
+
+
+def own_changes(name):
+    return "<br>".join(
+        f"{title} {variation}: {results(title)[variation]} → {text}"
+        for title in OWN_CASES[name]
+        for variation, text in results(title, name).items()
+        if text != results(title)[variation]
+    )
 
 
 def main():
@@ -165,7 +179,7 @@ def main():
 
     def cells(name):
         if name in OWN_CASES:
-            return [name, CONSTANTS.get(name), None, own_changes(name)]
+            return [name, CONSTANTS.get(name), None, own_changes(name) or None]
         usual()
         with without(name):
             found = outcomes(is_electrical="current_unbalance" in name or "rotor_bars" in name)

@@ -28,7 +28,7 @@ from tests.diagnosis.plant import (
     wandering,
     with_tones,
 )
-from tests.diagnosis.rigs import RAISED, day_one, machine_of
+from tests.diagnosis.rigs import HELD_OUT, RAISED, day_one, held_out, machine_of
 
 CASES = {}
 DAY_S = 86_400
@@ -287,6 +287,13 @@ def sound_at_a_new_speed(data, rig, known, new):
     return not raised and runs[3][-1].state is State.HEALTHY, text
 
 
+@case("A held-out speed or load", *HELD_OUT)
+def held_out_point(data, rig, column):
+    healths = held_out(data / rig, column)
+    raised, healthy = count(healths, *RAISED), count(healths, State.HEALTHY)
+    return not raised, f"of {len(healths)}, {raised} raised and {healthy} healthy"
+
+
 @case("Loose sensor in the first learning", ("ims", 6), ("cwru", 4), ("ims", 0))
 def loose_at_first(data, rig, after):
     agent, good = Agent(data / rig, is_history=False), sound(data, rig, 150)
@@ -383,10 +390,9 @@ def end_of_life(data, name, labelled):
     levels = [(h.severity_level, h.rise_db or 0) for h in healths.values() if h.fault]
     falls = sum(b < a and db >= 12 for (a, _), (b, db) in pairwise(levels))
     is_right = healths[end].state is State.ALARM and not falls and raised > end / 4
-    return (
-        is_right,
-        f"of {end}: raised at {raised}, alarm at {alarm}; ends in {healths[end].state.label}",
-    )
+    cleared = sum(b == 0 < a for (a, _), (b, _) in pairwise(levels))
+    text = f"of {end}: raised at {raised}, alarm at {alarm}, cleared {cleared} times"
+    return is_right, f"{text}; ends in {healths[end].state.label}"
 
 
 @case("One band", True, False)
