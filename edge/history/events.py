@@ -1,6 +1,6 @@
 """What changed, and what people did."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from edge.diagnosis.states import State
 from edge.history.entry import Entry
@@ -23,11 +23,25 @@ class Event(Entry):
     reason: str = ""
     sender: str = ""  # of a command
     note: str = ""
+    command_id: str | None = None
+    result: Literal["done", "refused"] | None = None
+
+    def as_message(self) -> dict[str, Any]:
+        """The keys of the `event` topic, but for those that every message has."""
+        own = self.model_dump(exclude={"ts_ms", "clock_synced", "since_ms", "begins_state"})
+        return own | {"ts": self.ts_ms}
 
 
 def event_of(answer: Answer, ts_ms: int) -> Event:
     said = answer.model_dump(include={"component", "sender", "note"})
-    return Event(ts_ms=ts_ms, kind="command", what=answer.command, **said)
+    return Event(
+        ts_ms=ts_ms,
+        kind="command",
+        what=answer.command,
+        command_id=answer.id,
+        result="done",
+        **said,
+    )
 
 
 class Changes:

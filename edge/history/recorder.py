@@ -42,8 +42,16 @@ class _Judged(NamedTuple):
     status: Status
 
 
+class News(NamedTuple):
+    """What a window has brought that subscribers should see."""
+
+    events: list[Event]
+    evidence: Capture | None
+
+
 class Recorder:
     def __init__(self, folder: Path, agent_id: str, clock: Clock) -> None:
+        self._clock = clock
         self._writer = writer = Writer(HistoryFile(folder, agent_id), clock)
         self._status = self._written = next(writer.entries(STATUS, 1), None)
         self._changes = Changes(self._status)
@@ -55,6 +63,8 @@ class Recorder:
         self._has_started = self._has_news = False
         self._risen: dict[str, None] = {}  # keys of the rises that wait for a judged window
         self._captured_ms: dict[tuple[str, int | None], int] = {}  # by component and level
+        self._untold: list[Event] = []
+        self._shown: tuple[object, int] | None = None  # the last evidence's verdict and time
         self._now_s = self._tried_s = 0.0
         self._prompt_s: deque[float] = deque(maxlen=PROMPT_WRITES)
 
@@ -72,13 +82,16 @@ class Recorder:
 
     def note(
         self, window: Window, assessment: Assessment, machine: Machine, answers: Sequence[Answer]
-    ) -> None:
+    ) -> News:
+        evidence = None
         with suppress(ValidationError):  # of a window whose numbers overflow
-            self._note(window, assessment, machine, answers)
+            evidence = self._note(window, assessment, machine, answers)
+        events, self._untold = self._untold, []
+        return News(events, evidence)
 
     def _note(
         self, window: Window, assessment: Assessment, machine: Machine, answers: Sequence[Answer]
-    ) -> None:
+    ) -> Capture | None:
         status, before = status_of(assessment, machine), self._status
         is_new_hour = not before or before.ts_ms // HOUR_MS != status.ts_ms // HOUR_MS
         new_answers = answers_after(before.last_answer if before else None, answers)
@@ -95,8 +108,9 @@ class Recorder:
             self._add_event(event)
 
         windows = self._last_windows.behind(window, assessment)
+        judged = _Judged(assessment, windows, machine, status)
         if assessment.is_judged:
-            self._take(_Judged(assessment, windows, machine, status))
+            self._take(judged)
         elif before and before.signals:  # a report shows those of the running machine
             status.signals = before.signals
         status.last_answer = answers[-1].id if answers else None
@@ -104,9 +118,22 @@ class Recorder:
         self._now_s += window.duration_s
         if self._is_due(status) or is_new_hour:
             self._write()
+        return self._new_evidence(judged) if assessment.is_judged else None
+
+    def _new_evidence(self, judged: _Judged) -> Capture | None:
+        """Hourly, and whenever the last would mislead: after a rise, a fall or an answer."""
+        status, is_timed = judged.status, self._clock.is_set
+        held = [(each.level, each.fault) for each in status.components]
+        verdict = held, status.last_answer, is_timed
+        shown = self._shown
+        if shown and shown[0] == verdict and abs(status.ts_ms - shown[1]) < HOUR_MS:
+            return None
+        self._shown = verdict, status.ts_ms
+        return self._capture(judged).model_copy(update={"clock_synced": is_timed})
 
     def _add_event(self, event: Event) -> None:
         self._writer.add(EVENTS, event)
+        self._untold.append(event)
         self._has_news = True
         if event.kind == "state" and event.level and event.component:
             # A level that comes and goes shows nothing new within the hour.

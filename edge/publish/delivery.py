@@ -3,6 +3,7 @@
 import time
 
 from edge.clock import Clock
+from edge.publish.event_message import is_event
 from edge.publish.link import TOO_LARGE, Answer
 from edge.publish.outbox import BEFORE_ALL, Entry, Outbox
 from edge.publish.pace import Pace
@@ -32,6 +33,7 @@ class Delivery:
         self._first_live = first_live
         self._last_live, self._last_history = first_live - 1, BEFORE_ALL
         self._tickets: dict[int, int] = {}  # of the entries in flight, by number
+        self._events: set[int] = set()  # the numbers of those among them
         self._history_due_at = self._rewind_at = 0.0
         self._history_is_sent = False
         self._replay_s = 0.0  # how long the history that was sent has taken, at its pace
@@ -65,9 +67,14 @@ class Delivery:
         numbers = [n for n, ticket in self._tickets.items() if ticket == answer.ticket]
         for number in numbers:
             del self._tickets[number]
+            # After one that is too large, or an event, the next may still be taken.
+            is_alone = answer.denial == TOO_LARGE or (
+                number in self._events and answer.denial not in THROTTLED
+            )
+            self._events.discard(number)
             if not answer.denial:
                 self._outbox.remove(number)
-            elif number < self._first_live and answer.denial != TOO_LARGE:  # the next may fit
+            elif number < self._first_live and not is_alone:
                 if answer.denial in THROTTLED and not self._history_is_sent:
                     self._pace.slow_down()
                 self._rest()
@@ -107,3 +114,4 @@ class Delivery:
 
     def _track(self, entries: list[Entry], tickets: list[int]) -> None:
         self._tickets.update(zip((entry.number for entry in entries), tickets, strict=True))
+        self._events.update(entry.number for entry in entries if is_event(entry.payload))

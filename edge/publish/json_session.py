@@ -1,4 +1,4 @@
-"""The JSON format: health, history, state, status, info and components under one prefix."""
+"""The JSON format: a topic for each kind of message, under one prefix."""
 
 import json
 from functools import partial
@@ -7,10 +7,13 @@ from typing import Any
 
 from edge.publish.component_topics import ComponentTopics
 from edge.publish.config import MqttConfig
+from edge.publish.event_message import is_event
+from edge.publish.evidence_delivery import EvidenceDelivery
 from edge.publish.id_conflict import IdConflict
 from edge.publish.link import Answer, Link, Received, Will
 from edge.publish.message import HELD_CODES, Message, to_json
 from edge.publish.session import CANNOT_START, Handler
+from edge.publish.trial import Trial
 
 
 class JsonSession:
@@ -29,6 +32,8 @@ class JsonSession:
         self._retained_state: dict[str, int | None] | None = None
         self._components = ComponentTopics(self._topic("component"), state_dir)
         self._awaits_status = True
+        self.evidence = EvidenceDelivery()
+        self._events = Trial(self._topic("event"), "Allow it in the broker's access list.")
 
     def will(self) -> Will:
         return Will(self._topic("status"), b"offline", retain=True)
@@ -36,6 +41,8 @@ class JsonSession:
     def open(self, link: Link) -> None:
         self._link, self._awaits_status = link, True
         self._components.open(link)
+        self.evidence.note_new_connection()
+        self._events.note_new_connection()
         self._retained_state = None  # the broker may have lost it, or hold an earlier run's
         # Under MQTT 3.1.1 a forbidden subscription can cost the connection, so it gets one try.
         reads_info, self._may_read_info = self._may_read_info or link.version == "5", False
@@ -50,12 +57,13 @@ class JsonSession:
     def send_live(self, payloads: list[bytes]) -> list[int]:
         tickets = []
         for payload in payloads:
-            self._retain_state(payload)
-            tickets.append(self._link.publish(self._topic("health"), payload))
+            if not is_event(payload):
+                self._retain_state(payload)
+            tickets.append(self._send("health", payload))
         return tickets
 
     def send_history(self, payloads: list[bytes]) -> list[int]:
-        return [self._link.publish(self._topic("history"), payload) for payload in payloads]
+        return [self._send("history", payload) for payload in payloads]
 
     def send_info(self, info: dict[str, Any]) -> None:
         self._info, topic = info, self._topic("info")
@@ -68,11 +76,21 @@ class JsonSession:
 
     def send_components(self, is_last: bool) -> bool:
         """They follow `status`, and take its place among the messages in flight."""
-        return self._awaits_status or self._components.send(is_last)
+        topic = self._topic("evidence")
+        return (
+            self._awaits_status
+            or self.evidence.is_in_flight
+            or self._components.send(is_last)
+            or self.evidence.send(
+                self._link.limits.room_bytes(topic), partial(self._link.publish, topic, retain=True)
+            )
+        )
 
     def take(self, event: Received | Answer) -> bool:
         self._awaits_status &= event.topic != self._topic("status")
-        return self._components.take(event)
+        if event.topic == self._topic("event") and not self._events.is_resting:
+            self._events.note_pass()
+        return self.evidence.take(event) or self._components.take(event)
 
     def tick(self, has_history: bool) -> None:
         if self._conflict.take_turn_to_announce():
@@ -84,6 +102,15 @@ class JsonSession:
     def close(self) -> None:
         self._link.publish(self._topic("status"), b"offline", retain=True)
         self._link.close()
+
+    def _send(self, leaf: str, payload: bytes) -> int:
+        """An event has one topic, whether it is live or late."""
+        if not is_event(payload):
+            return self._link.publish(self._topic(leaf), payload)
+        if self._events.is_resting:
+            return self._link.withhold(self._topic("event"), "it hangs up")
+        self._events.note_try()
+        return self._link.publish(self._topic("event"), payload)
 
     def _on_info(self, payload: bytes, retained: bool) -> bool:
         self._may_read_info = True

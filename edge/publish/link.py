@@ -104,12 +104,16 @@ class Link:
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
         """Sends at QoS 1 if the broker allows, and returns the ticket of the Answer to come."""
         if len(payload) > self.limits.room_bytes(topic):  # it would cost the connection
-            self._events.append(Answer(ticket := next(self._own_tickets), topic, TOO_LARGE))
-            return ticket
+            return self.withhold(topic, TOO_LARGE)
         sent = self._client.publish(topic, payload, self.limits.qos, retain and self.limits.retain)
         if self.limits.qos:
             return self._expect(sent.mid, topic)
         return self._expect(self._client.unsubscribe(f"{topic}/unused")[1], topic)
+
+    def withhold(self, topic: str, why: str) -> int:
+        """Sends nothing, and answers as if the broker had denied a message."""
+        self._events.append(Answer(ticket := next(self._own_tickets), topic, why))
+        return ticket
 
     def publish_unanswered(self, topic: str, payload: bytes) -> None:
         """One that is too large ends the link, so that no round trip can confirm it."""

@@ -1,6 +1,6 @@
 """The outbox's file: SQLite, in format 1.
 
-`message` holds JSON health messages in the order of `number`, each deflated with the preset
+`message` holds JSON health messages and events in the order of `number`, deflated with the preset
 dictionary in `header`. `run_s` is the agent's running time, which no change of the clock moves.
 `application_id` is a checksum of the id that all messages are known to have, or 0.
 """

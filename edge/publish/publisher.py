@@ -1,6 +1,7 @@
 """The agent's side of publishing. No call waits on the network unless its name says so."""
 
 import dataclasses
+import itertools
 import socket
 import threading
 import time
@@ -16,6 +17,8 @@ from edge.publish.component_health import ComponentHealth
 from edge.publish.component_message import component_message
 from edge.publish.config import MqttConfig
 from edge.publish.credentials import check_credentials
+from edge.publish.event_message import event_message
+from edge.publish.evidence_delivery import EvidenceSource
 from edge.publish.health import Health
 from edge.publish.id_conflict import IdConflict
 from edge.publish.interval import Interval
@@ -36,6 +39,8 @@ class _Intake(NamedTuple):
 
     health: Message
     components: list[Message]
+    events: list[Message]
+    evidence: EvidenceSource | None
     is_due: bool
 
 
@@ -63,6 +68,7 @@ class Publisher:
         self.clock = Clock(state_dir)
         self._conflict = IdConflict(agent_id, config.client_id_of(agent_id), self.boot_id)
         self._subscriptions = subscriptions or {}
+        self._event_numbers = itertools.count()
         self._seq, self._interval = 0, Interval(config.interval_s)
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         # Set by the agent's thread
@@ -90,7 +96,12 @@ class Publisher:
         self._wake_writer.close()
 
     def publish(
-        self, health: Health, ts_ms: int, components: Sequence[ComponentHealth] = ()
+        self,
+        health: Health,
+        ts_ms: int,
+        components: Sequence[ComponentHealth] = (),
+        events: Sequence[Message] = (),
+        evidence: EvidenceSource | None = None,
     ) -> None:
         """With no components, what the broker retains of them is left as it is."""
         if not self._thread.is_alive():  # better a restart than a silent agent
@@ -105,11 +116,12 @@ class Publisher:
             ts=ts_ms,
             clock_synced=self.clock.is_set,
         )
-        if is_due := self._interval.is_due(message):
+        if is_due := bool(events) or self._interval.is_due(message):
             self._interval.note_sent(message)
             self._seq += 1
         parts = [component_message(each, message) for each in components]
-        self._intake.append(_Intake(message, parts, is_due))
+        told = [event_message(each, message, next(self._event_numbers)) for each in events]
+        self._intake.append(_Intake(message, parts, told, evidence, is_due))
         self._wake()
 
     def set_info(self, info: dict[str, Any]) -> None:
@@ -162,7 +174,7 @@ class Publisher:
                 waiting = len(self._intake)
                 self.clock.update()  # after those were stamped, so that it knows of any step
                 for _ in range(waiting):
-                    accepted += self._hand_over(self._intake.popleft(), sender)
+                    accepted += self._hand_over(self._intake.popleft(), sender, session)
                 sender.agent_info = {"boot_id": self.boot_id} | self._info
                 outbox.maintain()
                 with self._progress:
@@ -175,12 +187,14 @@ class Publisher:
                     return
                 sender.step(self._wake_reader)
 
-    def _hand_over(self, window: _Intake, sender: Sender) -> bool:
+    def _hand_over(self, window: _Intake, sender: Sender, session: Session) -> bool:
         """True if its health message is to go out."""
-        health, *components = for_waiting([window.health, *window.components], self.clock)
-        sender.set_components(components)
+        health, *rest = for_waiting([window.health, *window.events, *window.components], self.clock)
+        sender.set_components(rest[len(window.events) :])
         if window.is_due:
-            sender.accept(health)
+            sender.accept(health, rest[: len(window.events)])
+        if window.evidence:
+            session.evidence.update(window.evidence)
         return window.is_due
 
     def _new_session(self) -> Session:

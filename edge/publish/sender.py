@@ -77,8 +77,9 @@ class Sender:
             return self._delivery.live_waiting > 0
         return self._outbox.last_number > 0 and time.monotonic() < self._grace_ends_at
 
-    def accept(self, health: bytes) -> None:
-        self._outbox.add(health)
+    def accept(self, health: bytes, events: Sequence[bytes]) -> None:
+        for payload in (health, *events):
+            self._outbox.add(payload)
         self._latest = health
 
     def set_components(self, components: Sequence[bytes]) -> None:

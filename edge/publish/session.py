@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
+from edge.publish.evidence_delivery import EvidenceDelivery
 from edge.publish.link import Answer, Link, Received, Will
 from edge.publish.message import Message
 
@@ -14,6 +15,7 @@ Handler = Callable[[bytes, bool], bool]
 
 class Session(Protocol):
     handlers: dict[str, Handler]  # by the topic to subscribe to, once it is open
+    evidence: EvidenceDelivery
 
     @property
     def is_heard(self) -> bool:
@@ -31,7 +33,7 @@ class Session(Protocol):
         """Called once it is heard, with the newest message that will not be sent live."""
 
     def send_live(self, payloads: list[bytes]) -> list[int]:
-        """Returns for each payload the ticket whose answer confirms it."""
+        """Health messages and events. Returns for each the ticket whose answer confirms it."""
 
     def send_history(self, payloads: list[bytes]) -> list[int]: ...
 
@@ -41,7 +43,7 @@ class Session(Protocol):
         """Those of the newest window. They are not replayed, so only the newest matter."""
 
     def send_components(self, is_last: bool) -> bool:
-        """Sends what is due of them. True while it waits for an answer to go on."""
+        """Sends what is due of them, then the evidence. True while it waits for an answer."""
 
     def take(self, event: Received | Answer) -> bool:
         """Sees every event first. True if it needs no handler, or no second try by the caller."""

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from edge.config import AgentConfig
+from edge.history.evidence_message import evidence_payload
 from edge.history.recorder import Recorder
 from edge.publish.publisher import Publisher, needing_attention
 from edge.service.agent_monitor import AgentMonitor, observe
@@ -123,14 +125,20 @@ class _Agent:
         health, judged = observe(window, self.monitor, self.source)
         if self.models.notice:
             health = needing_attention(health, self.models.notice)
+        events, capture = self.history.note(
+            window, self.monitor.assessment, self.monitor.machine, self.monitor.answers
+        )
         self._update_info()
-        self.publisher.publish(health, window.start_ms, self.monitor.components)
+        self.publisher.publish(
+            health,
+            window.start_ms,
+            self.monitor.components,
+            [each.as_message() for each in events],
+            partial(evidence_payload, capture, self.config.id) if capture else None,
+        )
         self.changes.note(health)
         self.selector.offer(judged, health.bearing_state_code, health.machine_state_code)
         self.server.share(judged, **self.publisher.status())
-        self.history.note(
-            window, self.monitor.assessment, self.monitor.machine, self.monitor.answers
-        )
         feed_watchdog()
 
     def _log_notices(self) -> None:

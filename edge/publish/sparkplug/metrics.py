@@ -7,6 +7,8 @@ from edge.publish.message import FIELDS, HELD_CODES, Message, MessageField, to_j
 from edge.publish.sparkplug.payload import BAD, GOOD, Metric
 
 DEVICE = "bearing"
+# Each holds the JSON of the topic of that name. In a birth they are null, so none comes twice.
+EVENT, EVIDENCE = "Agent/event", "Agent/evidence"
 
 # What is known without a sensor belongs to the node, so that it outlives the device's death.
 _HELD = (*HELD_CODES, "bearing", "machine_fault", "trend", "advice")

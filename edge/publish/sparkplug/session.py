@@ -10,6 +10,8 @@ from typing import Any
 
 from edge.diagnosis.states import State
 from edge.publish.config import NAMESPACE, MqttConfig
+from edge.publish.event_message import is_event
+from edge.publish.evidence_delivery import EvidenceDelivery
 from edge.publish.failures import LIMITS_FIX
 from edge.publish.id_conflict import IdConflict
 from edge.publish.limits import LARGEST_PACKET_BYTES, Limits
@@ -22,6 +24,8 @@ from edge.publish.sparkplug.component_metrics import ComponentMetrics, Detail
 from edge.publish.sparkplug.metrics import (
     DEVICE,
     DEVICE_FIELDS,
+    EVENT,
+    EVIDENCE,
     NODE_FIELDS,
     birth_metrics,
     changed_metrics,
@@ -34,6 +38,7 @@ from edge.publish.trial import Trial
 # A broker announces a dead host after 1.5 keep-alives; this covers a keep-alive of a minute.
 HOST_DOUBT_S = 90
 ECHO_TIMEOUT_S = 5.0
+FRAME_BYTES = 100  # of a payload with one text, besides the text
 RECORDED_MS = 60_000  # a window this much older than the last is from a playback
 _DATA = (("DDATA", DEVICE_FIELDS), ("NDATA", NODE_FIELDS))
 log = logging.getLogger(__name__)
@@ -55,13 +60,14 @@ class SparkplugSession:
         self._components = ComponentMetrics()
         self._large_birth = Trial("a birth with every component's metrics", LIMITS_FIX)
         self.handlers: dict[str, Handler] = {}
+        self.evidence = EvidenceDelivery()
         self._reset()
 
     def _reset(self) -> None:
         self.is_heard = self._primary_host is None
         self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
-        self._seq = self._live_ms = self._components_ms = 0
+        self._seq = self._live_ms = self._components_ms = self._text_ms = 0
         self._large_birth_ticket: int | None = None
         self._was_resting = self._has_new_components = False
         self._born_at = 0.0
@@ -80,6 +86,7 @@ class SparkplugSession:
     def open(self, link: Link) -> None:
         self._link = link
         self._large_birth.note_new_connection()
+        self.evidence.note_new_connection()
         self._reset()
         self.handlers = {self._topic("NCMD"): self._on_command}
         # No broker reports denying a QoS 0 message, so listen for our own birth. Under
@@ -100,6 +107,9 @@ class SparkplugSession:
 
     def send_live(self, payloads: list[bytes]) -> list[int]:
         for payload in payloads:
+            if is_event(payload):  # its window's health has gone before, so the node is born
+                self._send_text(EVENT, payload)
+                continue
             before, self._current = self._current, json.loads(payload)
             if not before:
                 self._send_births()
@@ -113,6 +123,10 @@ class SparkplugSession:
     def send_history(self, payloads: list[bytes]) -> list[int]:
         for payload in payloads:
             message = json.loads(payload)
+            if is_event(payload):
+                late = Metric(EVENT, str, payload.decode(), message["ts"], historical=True)
+                self._send("NDATA", [late])
+                continue
             before, self._replayed = self._replayed, message
             if before.get("boot_id") != message["boot_id"] or before["seq"] + 1 != message["seq"]:
                 before = {}  # after a gap, the historian's last values may be any
@@ -138,12 +152,12 @@ class SparkplugSession:
             elif metrics := self._components.take_changes(is_last):
                 self._components_ms = ts_ms = _live_time_ms(metrics[0].ts_ms, self._components_ms)
                 self._send("NDATA", [each._replace(ts_ms=ts_ms) for each in metrics])
-        return False
+        return bool(self._current) and self.evidence.send(self._text_room, self._send_evidence)
 
     def take(self, event: Received | Answer) -> bool:
         if isinstance(event, Answer) and event.ticket == self._large_birth_ticket:
             self._large_birth.note_pass()
-        return False
+        return self.evidence.take(event)
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
@@ -169,17 +183,31 @@ class SparkplugSession:
         self._link.publish(self._topic("NDEATH"), encode([self._bd_seq_metric()]))
         self._link.close(send_will=True)
 
+    @property
+    def _text_room(self) -> int:
+        return self._link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
+
+    def _send_text(self, name: str, payload: bytes) -> None:
+        self._text_ms = max(now_ms(), self._text_ms + 1)
+        self._send("NDATA", [Metric(name, str, payload.decode(), self._text_ms)])
+
+    def _send_evidence(self, payload: bytes) -> int:
+        self._send_text(EVIDENCE, payload)
+        return self._link.round_trip(self._topic("DCMD"))
+
     def _send_births(self) -> None:
         self._seq, self._replayed, self._born_at = 0, {}, time.monotonic()
         self._device_is_alive = self._rebirth_is_due = False
         # Not the window's time: a host keeps a tag stale whose value is older than the last death.
-        self._live_ms = self._components_ms = ts_ms = now_ms()
+        self._live_ms = self._components_ms = self._text_ms = ts_ms = now_ms()
         metrics = [
             *birth_metrics(NODE_FIELDS, self._current, ts_ms),
             self._bd_seq_metric()._replace(ts_ms=ts_ms),
             Metric(REBIRTH, bool, False, ts_ms),
             *info_metrics(self._info, {}, ts_ms),
+            *(Metric(name, str, None, ts_ms) for name in (EVENT, EVIDENCE)),
         ]
+        self.evidence.repeat()  # nothing is retained, so a new host gets it after the birth
         self._send_node_birth(metrics, ts_ms)
         self._settle_device()
 
