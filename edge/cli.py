@@ -23,6 +23,8 @@ EDGE_COMMANDS = {
     "report": "Write a page of an agent's state, history and spectra.",
     "accept": "Settle a doubt or a raised state after an inspection.",
     "reset": "Start afresh after a bearing change.",
+    "maintenance": "Judge nothing for a while, as the machine is worked on.",
+    "send": "Give an agent a command over MQTT.",
     "watch": "Show every agent on a broker, live.",
 }
 TRAINER_COMMANDS = {

@@ -1,12 +1,17 @@
 """The agent's config file."""
 
+import hashlib
+import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from edge.publish.config import MqttConfig, TopicLevel
+from edge.publish.control.messages import CommandName
+from edge.publish.identity import file_tag
 from edge.settings import FilePath, Settings
 from edge.sources.config import SourceConfig
 from edge.sources.speed import SpeedConfig
@@ -37,6 +42,7 @@ class AgentConfig(AgentAddress):
     speed: SpeedConfig | None = None
     source: SourceConfig
     keep: KeepConfig = KeepConfig()
+    commands: tuple[CommandName, ...] = ()  # those that it takes over MQTT
 
     @property
     def playback_manifest(self) -> Path | None:
@@ -46,6 +52,24 @@ class AgentConfig(AgentAddress):
     def own_dir(self) -> Path:
         """Where its files go. A playback must never add to the real machine's, or use them up."""
         return self.state_dir / "playback" if self.playback_manifest else self.state_dir
+
+    @property
+    def sent_model(self) -> Path:
+        """Where a model that came over MQTT goes, as the service may not write beside its config.
+
+        The name holds a digest of the file that it stands in for, so a new file there wins.
+        """
+        replaced = b""
+        with suppress(OSError):
+            replaced = self.model.read_bytes() if self.model and self.model.is_file() else b""
+        digest = hashlib.sha256(replaced).hexdigest()[:12]
+        return self.own_dir / f"sent-{file_tag(self.id)}-{digest}.spall"
+
+    @property
+    def model_in_use(self) -> Path | None:
+        if "model" in self.commands and os.path.lexists(sent := self.sent_model):
+            return sent
+        return self.model
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

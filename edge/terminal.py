@@ -8,6 +8,10 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
 class PrintableFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(record.message)

@@ -37,5 +37,5 @@ def broker_settings(config: Path | None, context: typer.Context) -> MqttConfig:
 
 def option_error(error: ValidationError) -> InputError:
     problem = error.errors()[0]
-    place = "".join(f"--{key}: ".replace("_", "-") for key in problem["loc"])
+    place = "".join(f"--{key}: ".replace("_", "-") for key in problem["loc"][-1:])
     return InputError(place + problem["msg"].removeprefix("Value error, "))

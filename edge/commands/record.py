@@ -1,18 +1,17 @@
 """`spallwatch record`: save labelled recordings for training."""
 
 import logging
-import math
 import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from edge.commands.labels import checked_labels
 from edge.commissioning.feed import open_feed
 from edge.commissioning.recorder import Recorder
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
-from edge.recordings.manifest.cells import condition_name
 from edge.service.agent_monitor import load_machine_and_model
 from edge.settings import load_settings
 from edge.terminal import printable
@@ -38,11 +37,7 @@ def record(
     """Save labelled recordings and their manifest rows. Ctrl-C keeps what there is so far."""
     if not seconds > 0:
         raise InputError("--seconds must be above 0.")
-    labels = {"condition": condition_name(condition), "severity": severity, "bearing": bearing}
-    if severity is not None and not 0 <= severity < math.inf:
-        raise InputError("--severity must be a number, 0 or more.")
-    if severity and labels["condition"] == "healthy":
-        raise InputError("a healthy bearing has no --severity. Leave it out, or name the damage.")
+    labels = checked_labels(condition, severity, bearing)
     config = load_settings(config_file, AgentConfig)
     machine, _ = load_machine_and_model(config)
 

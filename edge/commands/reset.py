@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from edge.commands.stored_state import changing, local_user, wait_until
+from edge.commands.stored_state import changing, local_answer, wait_until
 from edge.config import AgentConfig
-from edge.errors import InputError
 from edge.settings import load_settings
+from edge.state.answering import reset_request
 from edge.state.record import Record
-from edge.state.requests import Answer, Reset
 from edge.state.store import RECORD, Store
 from edge.terminal import printable
 
@@ -23,28 +22,21 @@ def reset(
     component: Annotated[
         str | None, typer.Option(metavar="NAME", help="The one bearing or shaft that was renewed.")
     ] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What was done, for the history.")] = "",
 ) -> None:
     """Archive the baseline, and clear the alarm and the trend. The history is kept."""
+    answer = local_answer("reset", note)
     store = Store(load_settings(config, AgentConfig).own_dir)
     if not store.folder.exists():
         # Making the folder here, perhaps as root, could lock the service out of it.
         print(f"Nothing to reset: no agent has kept state in {store.folder}.")
         return
     with changing(store):
-        record = store.read_if_whole(RECORD, Record)
-        names = list(record.memory.every_alarm) if record else []
-        if component is not None and component not in names:
-            raise InputError(
-                f"--component {component}: the agent has {', '.join(names) or 'none'}."
-            )
-        # Naming a bearing of the machine file must never clear another's alarm.
-        component = component or (bearing if bearing in names else None)
-        note = f"new bearing {printable(bearing)}" if bearing and bearing != component else ""
-        answer = Answer(command="reset", component=component, sender=local_user(), note=note)
-        store.resets.write(Reset(bearing=bearing, component=component, answer=answer))
+        request = reset_request(store.read_if_whole(RECORD, Record), answer, bearing, component)
+        store.resets.write(request)
         is_done = wait_until(lambda: _carry_out(store))
-    if is_done and component:
-        print(f"Reset {printable(component)}. Any other component's alarm stands.")
+    if is_done and request.component:
+        print(f"Reset {printable(request.component)}. Any other component's alarm stands.")
     elif is_done:
         print(f"Reset. The alarm and the trend are cleared; the old state is in {store.folder}.")
     else:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge.errors import InputError, SpallwatchError
+from edge.state.requests import LONGEST_NOTE, Answer
 from edge.state.store import Store
-from edge.terminal import printable
+from edge.terminal import one_line, printable
 
 WAIT_S = 15
 POLL_S = 0.05
@@ -29,6 +30,13 @@ def changing(store: Store) -> Iterator[None]:
         raise SpallwatchError(
             f"{store.folder}: {error.strerror}. See to that disk, then run this again."
         ) from error
+
+
+def local_answer(command: str, note: str) -> Answer:
+    note = one_line(note)
+    if len(note) > LONGEST_NOTE:
+        raise InputError(f"--note has {len(note)} characters. Keep it to {LONGEST_NOTE}.")
+    return Answer(command=command, sender=local_user(), note=note)
 
 
 def local_user() -> str:

@@ -89,6 +89,14 @@ class Monitor:
     def assess(self, window: Window) -> Assessment:
         return self.judge(self.measure(window))
 
+    def stand_by(self, window: Window, reason: str) -> Assessment:
+        """While the machine is worked on. What came before is not averaged with what follows."""
+        self._activity.forget()
+        self._recent = Recent(self.machine.window_s, is_history=self._is_history)
+        self._last_end_ms, self._was_running = None, False
+        assessment = self._unjudged(self.measure(window), State.TRANSIENT, reason)
+        return replace(assessment, device_status=DeviceStatus.FUNCTION_CHECK)
+
     def measure(self, window: Window) -> Measurement:
         model = self.classifier
         predict = (

@@ -14,7 +14,7 @@ PAUSES = tuple(each.label for each in (State.STOPPED, State.TRANSIENT, State.LEA
 
 class Event(Entry):
     kind: Literal["state", "trend", "doubt", "command", "agent"]
-    what: str  # the new state or trend, the command, or `started` or `stopped`
+    what: str  # the new state or trend, the command, or what the agent did
     component: str | None = None
     fault: str | None = None
     level: int | None = None

@@ -74,7 +74,7 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         if self._has_started and self._status:
             self._end_hour(is_last=True)
-            self._add_event(Event(ts_ms=self._status.ts_ms, kind="agent", what="stopped"))
+            self.add_event(Event(ts_ms=self._status.ts_ms, kind="agent", what="stopped"))
             self._write()
 
     def info(self) -> dict[str, object]:
@@ -98,14 +98,14 @@ class Recorder:
         if is_new_hour or new_answers:
             self._end_hour(is_last=bool(new_answers))
         for answer in new_answers:  # a playback's time may be long before the answer's
-            self._add_event(event_of(answer, min(answer.ts_ms, status.ts_ms)))
+            self.add_event(event_of(answer, min(answer.ts_ms, status.ts_ms)))
         if not self._has_started:
-            self._add_event(Event(ts_ms=status.ts_ms, kind="agent", what="started"))
+            self.add_event(Event(ts_ms=status.ts_ms, kind="agent", what="started"))
         if self._baseline_points and (new_answers or assessment.state is State.LEARNING):
             self._baseline_points = []
             self._writer.empty(BASELINES)
         for event in self._changes.events(status):
-            self._add_event(event)
+            self.add_event(event)
 
         windows = self._last_windows.behind(window, assessment)
         judged = _Judged(assessment, windows, machine, status)
@@ -131,7 +131,7 @@ class Recorder:
         self._shown = verdict, status.ts_ms
         return self._capture(judged).model_copy(update={"clock_synced": is_timed})
 
-    def _add_event(self, event: Event) -> None:
+    def add_event(self, event: Event) -> None:
         self._writer.add(EVENTS, event)
         self._untold.append(event)
         self._has_news = True

@@ -22,11 +22,17 @@ class JsonSession:
     _link: Link
 
     def __init__(
-        self, config: MqttConfig, agent_id: str, state_dir: Path, conflict: IdConflict
+        self,
+        config: MqttConfig,
+        agent_id: str,
+        state_dir: Path,
+        conflict: IdConflict,
+        on_command: Handler | None,
     ) -> None:
         self.handlers: dict[str, Handler] = {}
         self._topic = partial(config.topic, agent_id)
-        self._conflict = conflict
+        self._conflict, self._on_command = conflict, on_command
+        self.command_topic = self._topic("command")
         self._info: dict[str, Any] = {}
         self._may_read_info = True
         self._retained_state: dict[str, int | None] | None = None
@@ -47,6 +53,8 @@ class JsonSession:
         # Under MQTT 3.1.1 a forbidden subscription can cost the connection, so it gets one try.
         reads_info, self._may_read_info = self._may_read_info or link.version == "5", False
         self.handlers = {self._topic("info"): self._on_info} if reads_info else {}
+        if self._on_command:
+            self.handlers[self.command_topic] = self._on_command
 
     def begin(self, info: dict[str, Any], latest: bytes | None) -> None:
         if latest:
@@ -64,6 +72,13 @@ class JsonSession:
 
     def send_history(self, payloads: list[bytes]) -> list[int]:
         return [self._send("history", payload) for payload in payloads]
+
+    @property
+    def reply_room_bytes(self) -> int:
+        return self._link.limits.room_bytes(self._topic("reply"))
+
+    def send_reply(self, payload: bytes) -> None:
+        self._link.publish_unanswered(self._topic("reply"), payload)
 
     def send_info(self, info: dict[str, Any]) -> None:
         self._info, topic = info, self._topic("info")

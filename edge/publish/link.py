@@ -16,6 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from edge.publish import failures
 from edge.publish.config import MqttConfig
@@ -123,7 +124,11 @@ class Link:
             self._client.publish(topic, payload)
             self._echoes.note_sent(topic, payload)
 
-    def subscribe(self, topic: str) -> int:
+    def subscribe(self, topic: str, *, tells_retained: bool = False) -> int:
+        """Only MQTT 5 can tell that a message which it passes on live was sent to be retained."""
+        if tells_retained and self.version == "5":
+            options = SubscribeOptions(self.limits.qos, retainAsPublished=True)
+            return self._expect(self._client.subscribe(topic, options=options)[1], topic)
         return self._expect(self._client.subscribe(topic, qos=self.limits.qos)[1], topic)
 
     def round_trip(self, unused_topic: str) -> int:

@@ -16,7 +16,13 @@ class Listener(Reconnector):
     def __init__(self, config: MqttConfig, client_id: str, topics: Collection[str]) -> None:
         super().__init__(config, client_id)
         self.link: Link | None = None
-        self._topics = topics
+        self.denied: set[str] = set()
+        self._topics = list(topics)
+
+    def add_topic(self, topic: str) -> None:
+        self._topics.append(topic)
+        if self.link:
+            self.link.subscribe(topic)
 
     def listen(self, seconds: float) -> Iterator[Received]:
         """Ends early, with `link` None, when the link is lost: no gap goes unseen."""
@@ -33,6 +39,7 @@ class Listener(Reconnector):
                 if isinstance(event, Received):
                     yield event
                 elif event.denial:
+                    self.denied.add(event.topic)
                     log.warning("The broker denied the topic %s (%s).", event.topic, event.denial)
             if link.lost:
                 self.link = None

@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,6 +16,7 @@ from edge.clock import Clock
 from edge.publish.component_health import ComponentHealth
 from edge.publish.component_message import component_message
 from edge.publish.config import MqttConfig
+from edge.publish.control.inbox import Inbox
 from edge.publish.credentials import check_credentials
 from edge.publish.event_message import event_message
 from edge.publish.evidence_delivery import EvidenceSource
@@ -60,11 +61,13 @@ class Publisher:
         agent_id: str,
         state_dir: Path,
         subscriptions: Mapping[str, Handler] | None = None,
+        commands: Collection[str] = (),
     ) -> None:
         """Raises InputError if the password or a certificate cannot be read."""
         check_credentials(config)
         self.boot_id = uuid.uuid4().hex[:16]
         self._config, self._agent_id, self._state_dir = config, agent_id, state_dir
+        self.inbox = Inbox(commands, self.boot_id)
         self.clock = Clock(state_dir)
         self._conflict = IdConflict(agent_id, config.client_id_of(agent_id), self.boot_id)
         self._subscriptions = subscriptions or {}
@@ -163,6 +166,7 @@ class Publisher:
                     self._subscriptions,
                     self.clock,
                     self._conflict,
+                    self.inbox,
                 )
             ) as sender,
         ):
@@ -198,8 +202,10 @@ class Publisher:
         return window.is_due
 
     def _new_session(self) -> Session:
+        on_command = self.inbox.receive if self.inbox.allowed else None
+        arguments = self._config, self._agent_id, self._state_dir, self._conflict, on_command
         if self._config.format == "json":
-            return JsonSession(self._config, self._agent_id, self._state_dir, self._conflict)
+            return JsonSession(*arguments)
         from edge.publish.sparkplug.session import SparkplugSession  # protobuf costs memory
 
-        return SparkplugSession(self._config, self._agent_id, self._state_dir, self._conflict)
+        return SparkplugSession(*arguments)

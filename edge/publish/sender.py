@@ -13,6 +13,8 @@ from paho.mqtt.client import topic_matches_sub
 from edge.clock import Clock
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
 from edge.publish.config import MqttConfig
+from edge.publish.control.inbox import Inbox
+from edge.publish.control.messages import part_bytes_within
 from edge.publish.delivery import PACING_STEP_S, THROTTLED, Delivery
 from edge.publish.failures import LIMITS_FIX
 from edge.publish.id_conflict import IdConflict
@@ -42,11 +44,13 @@ class Sender:
         subscriptions: Mapping[str, Handler],
         clock: Clock,
         conflict: IdConflict,
+        inbox: Inbox,
     ) -> None:
         self.agent_info: dict[str, Any] = {}
         self._config, self._outbox, self._session = config, outbox, session
         self._reconnector, self._subscriptions = reconnector, subscriptions
         self._clock, self._conflict, self._pace = clock, conflict, Pace(config.history_per_s)
+        self._inbox = inbox
         self._broker_problem: str | None = None
         self._handlers: dict[str, Handler] = {}
         self._link: Link | None = None
@@ -61,6 +65,7 @@ class Sender:
         self._info_due_at = 0.0
         self._fixed_info = {
             **identity(),
+            "commands": inbox.allowed,
             "state_codes": {state.label: state.value for state in State},
             "fault_codes": FAULT_CODES,
             "machine_fault_codes": MACHINE_FAULT_CODES,
@@ -131,8 +136,10 @@ class Sender:
             self._note_problem(link.limits.problem(self._config.format))
             self._session.open(link)
             self._handlers = {**self._subscriptions, **self._session.handlers}
+            self._inbox.part_bytes = part_bytes_within(self._session.reply_room_bytes)
             for topic in self._handlers:
-                link.subscribe(topic)
+                is_obeyed = bool(self._inbox.allowed) and topic == self._session.command_topic
+                link.subscribe(topic, tells_retained=is_obeyed)
         return link
 
     def _exchange(self, link: Link, wake: socket.socket) -> None:
@@ -178,6 +185,8 @@ class Sender:
     def _send(self, delivery: Delivery) -> None:
         self._session.tick(has_history=delivery.history_waiting > 0)
         delivery.send()
+        while self._inbox.replies:
+            self._session.send_reply(self._inbox.replies.popleft())
         self._session.send_components(is_last=False)
         if time.monotonic() >= self._info_due_at:
             self._send_info_if_changed()

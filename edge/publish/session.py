@@ -17,6 +17,8 @@ class Session(Protocol):
     handlers: dict[str, Handler]  # by the topic to subscribe to, once it is open
     evidence: EvidenceDelivery
 
+    command_topic: str
+
     @property
     def is_heard(self) -> bool:
         """Whether data may be sent. If it turns False, the connection is ended."""
@@ -36,6 +38,12 @@ class Session(Protocol):
         """Health messages and events. Returns for each the ticket whose answer confirms it."""
 
     def send_history(self, payloads: list[bytes]) -> list[int]: ...
+
+    @property
+    def reply_room_bytes(self) -> int: ...
+
+    def send_reply(self, payload: bytes) -> None:
+        """To a part of a transfer. It may be lost, as its sender asks again."""
 
     def send_info(self, info: dict[str, Any]) -> None: ...
 

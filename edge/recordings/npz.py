@@ -63,6 +63,10 @@ def write_recording(path: Path, machine: Machine, windows: Sequence[Window]) -> 
     """Windows whose transfer failed hold no samples, and become gaps."""
     with suppress(OSError, KeyError, ValueError, zipfile.BadZipFile):  # absent, or not ours
         description_text(path)  # a newer file is never overwritten
+    write_atomically(path, recording_bytes(machine, windows))
+
+
+def recording_bytes(machine: Machine, windows: Sequence[Window]) -> bytes:
     names = [signal.name for signal in machine.signals]
     first = next((window.traces for window in windows if window.traces), {})
     description = Description(
@@ -94,7 +98,7 @@ def write_recording(path: Path, machine: Machine, windows: Sequence[Window]) -> 
             samples = [window.traces[name].samples for window in windows if window.traces]
             with archive.open(_entry(array_name(index)), "w", force_zip64=True) as file:
                 np.save(file, np.concatenate([np.empty(0), *samples]))
-    write_atomically(path, content.getvalue())
+    return content.getvalue()
 
 
 def array_name(index: int) -> str:

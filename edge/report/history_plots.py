@@ -79,12 +79,17 @@ def trend_plots(levels: Sequence[Levels], events: Sequence[Event], machine: Mach
     return [each for each in plots if each]
 
 
+def _is_an_answer(command: Event) -> bool:
+    """One that may show in the levels."""
+    return command.result != "refused" and command.what != "fetch"
+
+
 def event_marks(events: Sequence[Event]) -> list[Trace]:
     """The newest changes of state, and what people did."""
     groups = {
         "warning": (COLOURS["warning"], [e for e in events if e.what == "warning"]),
         "alarm": (COLOURS["alarm"], [e for e in events if e.what == "alarm"]),
-        "command": (INK, [e for e in events if e.kind == "command"]),
+        "command": (INK, [e for e in events if e.kind == "command" and _is_an_answer(e)]),
     }
     found = []
     for name, (colour, every) in groups.items():

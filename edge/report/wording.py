@@ -28,7 +28,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def event_title(event: Event) -> str:
     if event.kind == "command":
-        return " ".join(
+        return "refused: " * (event.result == "refused") + " ".join(
             filter(None, [event.what, event.component, event.sender and f"by {event.sender}"])
         )
     if event.kind == "agent":

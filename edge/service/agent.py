@@ -15,6 +15,7 @@ from edge.history.recorder import Recorder
 from edge.publish.publisher import Publisher, needing_attention
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.changes import ChangeLog
+from edge.service.command_runner import CommandRunner
 from edge.service.config_files import ConfigFiles
 from edge.service.model_fallback import ModelFallback
 from edge.service.notify import feed_watchdog, notify, notify_ready
@@ -59,7 +60,9 @@ def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
     ):
         signals.stop_gently(source.stop)
         with (
-            Publisher(config.mqtt, config.id, config.own_dir, monitor.subscriptions) as publisher,
+            Publisher(
+                config.mqtt, config.id, config.own_dir, monitor.subscriptions, config.commands
+            ) as publisher,
             SnapshotSelector(
                 config.keep, monitor.machine, config.own_dir / "kept", config.id, publisher.clock
             ) as selector,
@@ -77,6 +80,7 @@ def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
                 selector,
                 server,
                 history,
+                CommandRunner(publisher.inbox, monitor, models, config.own_dir),
             )
 
 
@@ -92,6 +96,7 @@ class _Agent:
     selector: SnapshotSelector
     server: WindowServer
     history: Recorder
+    commands: CommandRunner
     changes: ChangeLog = field(default_factory=ChangeLog)
     logged_notices: set[str] = field(default_factory=set)
 
@@ -122,7 +127,10 @@ class _Agent:
         notify("STOPPING=1")
 
     def _step(self, window: Window) -> None:
-        health, judged = observe(window, self.monitor, self.source)
+        for event in self.commands.run(window.start_ms):
+            self.history.add_event(event)
+        maintenance = self.commands.maintenance.reason
+        health, judged = observe(window, self.monitor, self.source, maintenance)
         if self.models.notice:
             health = needing_attention(health, self.models.notice)
         events, capture = self.history.note(
@@ -139,6 +147,7 @@ class _Agent:
         self.changes.note(health)
         self.selector.offer(judged, health.bearing_state_code, health.machine_state_code)
         self.server.share(judged, **self.publisher.status())
+        self.commands.fetcher.note(judged, self.monitor.machine)
         feed_watchdog()
 
     def _log_notices(self) -> None:
@@ -162,7 +171,7 @@ class _Agent:
 
     def _reload(self) -> None:
         self.signals.reload_asked = False
-        if self.config.model is None:
+        if self.config.model_in_use is None:
             log.warning("No model to reload. Name one as `model` in the config, and restart.")
         elif self.models.reload(self.monitor):
             self.files.note_machine_read()

@@ -30,7 +30,8 @@ LOUDER_DB = 3
 
 def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
     machine = load_settings(config.machine, Machine) if config.machine else None
-    model = load_model(config.model, machine) if config.model else None
+    path = config.model_in_use
+    model = load_model(path, machine) if path else None
     if machine is None:
         assert model
         machine = model.machine
@@ -62,7 +63,7 @@ class AgentMonitor:
         self.subscriptions: dict[str, Callable[[bytes, bool], bool]] = {}
         if isinstance(self._speed, TopicSpeed):
             self.subscriptions[self._speed.topic] = self._speed.receive
-        self._stored = StoredMonitor(
+        self.stored = StoredMonitor(
             config.own_dir,
             config.id,
             self.machine,
@@ -74,16 +75,16 @@ class AgentMonitor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stored.close()
+        self.stored.close()
 
-    def assess(self, window: Window) -> Health:
-        self.assessment = assessment = self._with_notices(self._stored.assess(window))
+    def assess(self, window: Window, maintenance: str = "") -> Health:
+        self.assessment = assessment = self._with_notices(self.stored.assess(window, maintenance))
         self.components = components_of(assessment, self.machine, self._classes)
         return health_of(assessment, self.machine, self._classes)
 
     @property
     def answers(self) -> list[Answer]:
-        return self._stored.record.answers
+        return self.stored.record.answers
 
     @property
     def _classes(self) -> tuple[str, ...]:
@@ -97,13 +98,13 @@ class AgentMonitor:
                 f"{config.machine or config.model}: its signals, rates or window "
                 "differ from those being measured. Restart the agent to use it."
             )
-        self.machine = self._stored.monitor.machine = machine
-        self.model = self._stored.monitor.classifier = model
-        if model and not self._stored.monitor.learns:
-            self._stored.monitor.learner.baseline = model.baseline
+        self.machine = self.stored.monitor.machine = machine
+        self.model = self.stored.monitor.classifier = model
+        if model and not self.stored.monitor.learns:
+            self.stored.monitor.learner.baseline = model.baseline
 
     def info(self) -> dict[str, object]:
-        model, monitor, record = self.model, self._stored.monitor, self._stored.record
+        model, monitor, record = self.model, self.stored.monitor, self.stored.record
         bands = monitor.baseline.bands
         return {
             "machine": self.machine.name,
@@ -123,7 +124,7 @@ class AgentMonitor:
                 "bearing": record.bearing,
                 "louder_than_old_db": record.louder_db,
                 "set_aside": record.set_aside,
-                "problem": self._stored.problem or None,
+                "problem": self.stored.problem or None,
             },
             "fault_codes": fault_codes(self._classes),
         }
@@ -142,9 +143,9 @@ class AgentMonitor:
         )
 
     def _with_notices(self, assessment: Assessment) -> Assessment:
-        problem = self._stored.problem
+        problem = self.stored.problem
         notices = [assessment.reason, "" if problem in assessment.reason else problem]
-        louder_db = self._stored.record.louder_db or 0
+        louder_db = self.stored.record.louder_db or 0
         if louder_db >= LOUDER_DB and assessment.is_provisional:
             notices.append(
                 f"the new bearing is {louder_db:.0f} dB louder than the old one was when healthy: "
@@ -166,9 +167,11 @@ def _is_history(config: AgentConfig) -> bool:
     return is_history(read_manifest(config.playback_manifest))
 
 
-def observe(window: Window, monitor: AgentMonitor, source: Source) -> tuple[Health, JudgedWindow]:
+def observe(
+    window: Window, monitor: AgentMonitor, source: Source, maintenance: str = ""
+) -> tuple[Health, JudgedWindow]:
     started_s = time.monotonic()
-    health = monitor.assess(window)
+    health = monitor.assess(window, maintenance)
     analysis_s = time.monotonic() - started_s
     window = replace(window, rpm=health.rpm)
     return health, JudgedWindow(window, health.state, health.reason, analysis_s, source.info())

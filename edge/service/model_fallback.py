@@ -40,9 +40,7 @@ class ModelFallback:
     def reload(self, monitor: AgentMonitor) -> bool:
         """False if the model is refused."""
         try:
-            if self._running.baseline != self._config.baseline:
-                raise InputError(f"{self._config.model}: restart the agent to use its baseline.")
-            monitor.reload_model(self._config)
+            self._load(monitor, self._config)
         except InputError as error:
             self._note_refusal(
                 error, "the last good one" if monitor.model else "the baseline alone"
@@ -50,14 +48,34 @@ class ModelFallback:
             return False
         self.notice = self.problem = None
         self._keep(monitor)
-        log.info("Took the new model, %s.", self._config.model)
+        log.info("Took the new model, %s.", self._config.model_in_use)
         return True
 
+    def take_sent(self, content: bytes, monitor: AgentMonitor) -> None:
+        """Raises InputError or OSError, and then nothing has changed."""
+        draft = self._config.own_dir / "sent.tmp"
+        try:
+            write_atomically(draft, content)
+            self._load(monitor, self._config.model_copy(update={"model": draft, "commands": ()}))
+            draft.replace(self._config.sent_model)
+        except InputError as error:
+            raise InputError(str(error).replace(str(draft), "the model")) from error
+        finally:
+            draft.unlink(missing_ok=True)
+        self.notice = self.problem = None
+        self._keep(monitor)
+
+    def _load(self, monitor: AgentMonitor, config: AgentConfig) -> None:
+        if self._running.baseline != config.baseline:
+            raise InputError(f"{config.model}: restart the agent to use its baseline.")
+        monitor.reload_model(config)
+
     def stand_ins(self) -> Iterator[tuple[AgentConfig, str]]:
-        config = self._config
-        if config.model:
+        path = self._config.model_in_use
+        config = self._config.model_copy(update={"commands": ()})  # so no sent model comes first
+        if path:
             yield config.model_copy(update={"model": self._last_good}), "the last good one"
-        if config.model and config.machine:
+        if path and config.machine:
             alone = {"model": None, "baseline": "local"}
             yield config.model_copy(update=alone), "the baseline alone"
 
@@ -67,11 +85,15 @@ class ModelFallback:
         log.error("The model is refused: %s", self.problem)
 
     def _keep(self, monitor: AgentMonitor) -> None:
+        path = self._config.model_in_use
         try:
-            if not (self._config.model and monitor.model):
+            for sent in self._config.own_dir.glob(f"sent-{file_tag(self._config.id)}-*.spall"):
+                if sent != path:  # or it would come back with an earlier file of the config's
+                    sent.unlink()
+            if not (path and monitor.model):
                 self._last_good.unlink(missing_ok=True)
                 return
-            content = self._config.model.read_bytes()
+            content = path.read_bytes()
             is_as_loaded = hashlib.sha256(content).hexdigest() == monitor.model.sha256
             is_kept = self._last_good.exists() and self._last_good.read_bytes() == content
             if is_as_loaded and not is_kept:

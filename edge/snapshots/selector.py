@@ -118,13 +118,13 @@ class SnapshotSelector:
             self._sample = []
             return
         self._before.append(window)
-        while len(self._before) > _count(self._config.before_s, window):
+        while len(self._before) > windows_within(self._config.before_s, window):
             self._before.popleft()
         if self._sample and not belongs(window, self._sample):
             self._sample = []
         if self._sample or self._is_sample_due(window):
             self._sample.append(window)
-        if len(self._sample) >= max(_count(self._config.sample_s, window), 1):
+        if len(self._sample) >= max(windows_within(self._config.sample_s, window), 1):
             self._remember(SAMPLE, self._sample[0])
             self._submit(SAMPLE, self._sample)
             self._sample = []
@@ -142,7 +142,7 @@ class SnapshotSelector:
         self._end_rise()
         self._remember(kind, window)
         self._rise_kind, self._rise = kind, list(self._before)
-        self._rise_left_s = _count(self._config.after_s, window) * window.duration_s
+        self._rise_left_s = windows_within(self._config.after_s, window) * window.duration_s
         self._before.clear()
 
     def _end_rise(self) -> None:
@@ -199,7 +199,7 @@ class SnapshotSelector:
         self._problem = problem
 
 
-def _count(seconds: float, like: Window) -> int:
+def windows_within(seconds: float, like: Window) -> int:
     """How many such windows fill that time, or the memory that they may have."""
     size_bytes = sum(trace.samples.nbytes for trace in like.traces.values())
     return min(round(seconds / like.duration_s), MOST_HELD_BYTES // max(size_bytes, 1))

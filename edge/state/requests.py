@@ -1,4 +1,4 @@
-"""`reset` and `accept`, left as files for whoever holds the state to carry out."""
+"""`reset`, `accept` and `maintenance`, left as files for whoever holds the state to carry out."""
 
 import os
 import time
@@ -14,6 +14,8 @@ from edge.versions import check_format
 
 FORMAT_VERSION = 1
 ANSWERS_KEPT = 20
+LONGEST_NOTE = 200  # it may go out in every message
+LONGEST_MAINTENANCE_MINUTES = 1440
 
 
 class Answer(BaseModel):
@@ -50,12 +52,20 @@ class Accept(BaseModel):
     answer: Answer = Field(default_factory=lambda: Answer(command="accept"))
 
 
-RequestT = TypeVar("RequestT", Reset, Accept)
+class Maintenance(BaseModel):
+    format_version: int = FORMAT_VERSION
+    minutes: float = Field(
+        default=0, ge=0, le=LONGEST_MAINTENANCE_MINUTES
+    )  # from the answer's time
+    answer: Answer = Field(default_factory=lambda: Answer(command="maintenance"))
+
+
+RequestT = TypeVar("RequestT", Reset, Accept, Maintenance)
 
 
 class RequestFile(Generic[RequestT]):
-    def __init__(self, folder: Path, kind: type[RequestT]) -> None:
-        self._path = folder / f"{kind.__name__.lower()}-request"
+    def __init__(self, folder: Path, kind: type[RequestT], name: str = "") -> None:
+        self._path = folder / (name or f"{kind.__name__.lower()}-request")
         self._kind: type[RequestT] = kind
 
     def write(self, request: RequestT) -> None:

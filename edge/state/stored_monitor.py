@@ -13,7 +13,7 @@ from edge.diagnosis.monitor import Monitor
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
 from edge.state.record import Record
-from edge.state.requests import Accept, with_answer
+from edge.state.requests import Accept, Reset, with_answer
 from edge.state.store import BASELINE, RECORD, Store, Unreadable
 from edge.window import Window
 
@@ -60,16 +60,35 @@ class StoredMonitor:
     def problem(self) -> str:
         return self._trouble or (LOST if self.record.was_lost else "")
 
-    def assess(self, window: Window) -> Assessment:
+    def assess(self, window: Window, maintenance: str = "") -> Assessment:
+        """`maintenance` is the reason to judge nothing, if there is one."""
         if not self._trouble:
             self._obey_requests()
         before = self._milestones()
-        assessment = self.monitor.assess(window)
+        monitor = self.monitor
+        assessment = (
+            monitor.stand_by(window, maintenance) if maintenance else monitor.assess(window)
+        )
         self._unsaved_s += window.duration_s
         is_due = self._unsaved_s >= (RETRY_S if self._trouble else SAVE_EVERY_S)
         if is_due or self._milestones() != before:
             self._save()
         return assessment
+
+    def obey(self, request: Accept | Reset) -> None:
+        """Now or never, as its sender waits for the result. Raises OSError or SpallwatchError."""
+        store = self._store
+        if self._trouble:
+            raise SpallwatchError(self._trouble)
+        self._obey_requests()  # a local one must not be overwritten
+        if isinstance(request, Accept):
+            store.accepts.write(request)
+        else:
+            store.resets.write(request)
+        self._obey_requests()
+        if request.answer not in self.record.answers:
+            (store.accepts if isinstance(request, Accept) else store.resets).remove()
+            raise SpallwatchError(self._trouble or "the state could not be changed")
 
     def close(self) -> None:
         self._save()

@@ -213,7 +213,7 @@ def test_it_follows_the_primary_host(proxy, subscriber, tmp_path):
 
 def test_what_a_dead_host_missed_is_kept_over_a_long_backlog_and_a_lost_link(tmp_path):
     config = MqttConfig(format="sparkplug", sparkplug={"primary_host": "scada"})
-    session, link = SparkplugSession(config, "pump", tmp_path, Mock()), Mock(version="5")
+    session, link = SparkplugSession(config, "pump", tmp_path, Mock(), None), Mock(version="5")
     backlog = [b'{"boot_id": "a", "seq": %d, "ts": 0}' % seq for seq in range(10_500)]
     session.open(link)
     session.handlers[HOST_STATE](b'{"online": true, "timestamp": 1}', True)

@@ -9,6 +9,7 @@ from edge.publish.sparkplug.payload import BAD, GOOD, Metric
 DEVICE = "bearing"
 # Each holds the JSON of the topic of that name. In a birth they are null, so none comes twice.
 EVENT, EVIDENCE = "Agent/event", "Agent/evidence"
+COMMAND, REPLY = "Node Control/Command", "Agent/reply"
 
 # What is known without a sensor belongs to the node, so that it outlives the device's death.
 _HELD = (*HELD_CODES, "bearing", "machine_fault", "trend", "advice")

@@ -28,6 +28,7 @@ _LAYOUT = {
         "timestamp": (3, "uint64"),
         "datatype": (4, "uint32"),
         "is_historical": (5, "bool"),
+        "is_transient": (6, "bool"),
         "is_null": (7, "bool"),
         "properties": (9, "PropertySet"),
         "long_value": (11, "int64"),  # uint64 in the specification: the same bytes, with a sign
@@ -52,6 +53,7 @@ class Metric(NamedTuple):
     historical: bool = False
     quality: int | None = None
     texts: tuple[tuple[str, str], ...] = ()  # properties, such as the unit
+    transient: bool = False  # not for a historian
 
 
 def _declare_payload() -> Any:
@@ -93,6 +95,8 @@ def encode(metrics: Iterable[Metric], seq: int | None = None) -> bytes:
             setattr(entry, value_field, metric.value)
         if metric.historical:
             entry.is_historical = True
+        if metric.transient:
+            entry.is_transient = True
         if metric.quality is not None:
             entry.properties.keys.append("Quality")
             entry.properties.values.add(type=_INT32, int_value=metric.quality)
@@ -102,17 +106,26 @@ def encode(metrics: Iterable[Metric], seq: int | None = None) -> bytes:
     return bytes(payload.SerializeToString())
 
 
-def live_values(content: bytes) -> dict[str, Any]:
-    """The values that are not historical, by name. Raises ValueError if it is no payload."""
+def _metrics(content: bytes) -> Any:
     try:
-        metrics = _Payload.FromString(content).metrics
+        return _Payload.FromString(content).metrics
     except DecodeError as error:
         raise ValueError("not a Sparkplug B payload") from error
+
+
+def texts(content: bytes) -> list[tuple[str, str]]:
+    """Names and strings, historical or not. Raises ValueError if it is no payload."""
+    found = ((each.name, each.string_value) for each in _metrics(content))
+    return [(name, text) for name, text in found if text and isinstance(text, str)]
+
+
+def live_values(content: bytes) -> dict[str, Any]:
+    """The values that are not historical, by name. Raises ValueError if it is no payload."""
     return {
         metric.name: next(
             (getattr(metric, field) for _, field in _DATATYPES.values() if metric.HasField(field)),
             None,
         )
-        for metric in metrics
+        for metric in _metrics(content)
         if not metric.is_historical
     }

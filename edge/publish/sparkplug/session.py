@@ -22,11 +22,13 @@ from edge.publish.session import Handler
 from edge.publish.sparkplug.bd_seq import BdSeq
 from edge.publish.sparkplug.component_metrics import ComponentMetrics, Detail
 from edge.publish.sparkplug.metrics import (
+    COMMAND,
     DEVICE,
     DEVICE_FIELDS,
     EVENT,
     EVIDENCE,
     NODE_FIELDS,
+    REPLY,
     birth_metrics,
     changed_metrics,
     info_metrics,
@@ -48,7 +50,12 @@ class SparkplugSession:
     _link: Link
 
     def __init__(
-        self, config: MqttConfig, agent_id: str, state_dir: Path, conflict: IdConflict
+        self,
+        config: MqttConfig,
+        agent_id: str,
+        state_dir: Path,
+        conflict: IdConflict,
+        on_command: Handler | None,
     ) -> None:
         self._config, self._agent_id = config.sparkplug, agent_id
         self._primary_host = config.sparkplug.primary_host
@@ -60,6 +67,7 @@ class SparkplugSession:
         self._components = ComponentMetrics()
         self._large_birth = Trial("a birth with every component's metrics", LIMITS_FIX)
         self.handlers: dict[str, Handler] = {}
+        self._command_handler, self.command_topic = on_command, self._topic("NCMD")
         self.evidence = EvidenceDelivery()
         self._reset()
 
@@ -88,7 +96,7 @@ class SparkplugSession:
         self._large_birth.note_new_connection()
         self.evidence.note_new_connection()
         self._reset()
-        self.handlers = {self._topic("NCMD"): self._on_command}
+        self.handlers = {self.command_topic: self._on_command}
         # No broker reports denying a QoS 0 message, so listen for our own birth. Under
         # MQTT 3.1.1 the subscription itself could cost the connection.
         self._awaits_echo = link.version == "5"
@@ -133,6 +141,14 @@ class SparkplugSession:
             for kind, fields in _DATA:
                 self._send_data(kind, changed_metrics(fields, message, before, None))
         return self._confirm(payloads)
+
+    @property
+    def reply_room_bytes(self) -> int:
+        return self._text_room
+
+    def send_reply(self, payload: bytes) -> None:
+        if self._current:
+            self._send_text(REPLY, payload)
 
     def send_info(self, info: dict[str, Any]) -> None:
         before, self._info = self._info, info_values(info)
@@ -189,7 +205,9 @@ class SparkplugSession:
 
     def _send_text(self, name: str, payload: bytes) -> None:
         self._text_ms = max(now_ms(), self._text_ms + 1)
-        self._send("NDATA", [Metric(name, str, payload.decode(), self._text_ms)])
+        self._send(
+            "NDATA", [Metric(name, str, payload.decode(), self._text_ms, transient=name == REPLY)]
+        )
 
     def _send_evidence(self, payload: bytes) -> int:
         self._send_text(EVIDENCE, payload)
@@ -200,12 +218,13 @@ class SparkplugSession:
         self._device_is_alive = self._rebirth_is_due = False
         # Not the window's time: a host keeps a tag stale whose value is older than the last death.
         self._live_ms = self._components_ms = self._text_ms = ts_ms = now_ms()
+        texts = (EVENT, EVIDENCE, COMMAND, REPLY) if self._command_handler else (EVENT, EVIDENCE)
         metrics = [
             *birth_metrics(NODE_FIELDS, self._current, ts_ms),
             self._bd_seq_metric()._replace(ts_ms=ts_ms),
             Metric(REBIRTH, bool, False, ts_ms),
             *info_metrics(self._info, {}, ts_ms),
-            *(Metric(name, str, None, ts_ms) for name in (EVENT, EVIDENCE)),
+            *(Metric(name, str, None, ts_ms) for name in texts),
         ]
         self.evidence.repeat()  # nothing is retained, so a new host gets it after the birth
         self._send_node_birth(metrics, ts_ms)
@@ -261,8 +280,11 @@ class SparkplugSession:
         return [self._link.round_trip(self._topic("DCMD"))] * len(payloads)
 
     def _on_command(self, payload: bytes, retained: bool) -> bool:
-        wanted = not retained and live_values(payload).get(REBIRTH) is True
+        values = live_values(payload)
+        wanted = not retained and values.get(REBIRTH) is True
         self._rebirth_is_due |= wanted
+        if self._command_handler and isinstance(command := values.get(COMMAND), str):
+            return self._command_handler(command.encode(), retained)
         return wanted
 
     def _on_own_birth(self, payload: bytes, retained: bool) -> bool:

@@ -1,0 +1,1 @@
+"""Commands over MQTT: their messages, the agent's end and the sender's end."""

@@ -1,0 +1,39 @@
+"""What maintenance keeps from the monitor, and how long it lasts."""
+
+import time
+
+import pytest
+
+from edge.diagnosis.monitor import Monitor
+from edge.state.maintenance import MaintenanceTimer
+from edge.state.requests import Answer, Maintenance
+from tests import rig
+from tests.service.site import MACHINE
+
+
+def test_nothing_is_learned_or_raised():
+    monitor = Monitor(MACHINE)
+    for seed in range(20):
+        monitor.assess(rig.stretch(MACHINE, "healthy", 0.5, seed))
+    before = monitor.baseline.model_dump_json(), monitor.memory.model_dump_json()
+    assert monitor.baseline.bands
+    for seed in range(40):
+        monitor.stand_by(rig.stretch(MACHINE, "outer_race", 0.5, seed), "greasing")
+    assert (monitor.baseline.model_dump_json(), monitor.memory.model_dump_json()) == before
+
+
+@pytest.mark.parametrize(("ago_min", "left_min"), [(10.5, 20), (31, None), (-100_000, 30)])
+def test_a_restart_goes_on_with_what_is_left(tmp_path, ago_min, left_min):
+    answer = Answer(command="maintenance", ts_ms=round(1000 * (time.time() - 60 * ago_min)))
+    MaintenanceTimer(tmp_path).begin(Maintenance(minutes=30, answer=answer))
+    timer = MaintenanceTimer(tmp_path)
+    assert timer.end_if_due() == (left_min is None)
+    assert timer.reason == (f"in maintenance for {left_min} min more" if left_min else "")
+
+
+@pytest.mark.parametrize(
+    "content", ["", "{", '{"minutes": 1e9}', '{"format_version": 9, "minutes": 5}']
+)
+def test_a_file_that_cannot_be_read_leaves_the_machine_judged(tmp_path, content):
+    (tmp_path / "maintenance.json").write_text(content)
+    assert MaintenanceTimer(tmp_path).reason == ""
