@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -98,30 +99,35 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
     fusion, search = _design(fitting, scaled, settings, seed) or _tune(
         fitting, scaled, held_scaled, settings, random
     )
-    graders = _train_graders(fitting, scaling, settings, random)
-    trained = [each for own in graders.values() for each in own]
-    graphs = {AUTOENCODERS_GRAPH: quantise(fusion.run, scaled)}
-    graphs |= {each.grader.graph: each.graph for each in trained}
-    floats = {AUTOENCODERS_GRAPH: in_float(fusion.run)}
-    floats |= {g.graph: in_float(partial(probabilities, layers=layers)) for g, layers, _ in trained}
-
-    rebuilt = np.array([graphs[AUTOENCODERS_GRAPH](row)[: len(row)] for row in held_scaled])
+    graph = quantise(fusion.run, scaled)
+    rebuilt = np.array([graph(row)[: len(row)] for row in held_scaled])
     errors = np.mean((rebuilt - held_scaled) ** 2, axis=1)
-    description = NetworksDescription(
-        domains=settings.fleet_domains if examples.is_fleet else settings.domains,
-        scaling=scaling,
-        classes=classes if len(classes) > 1 else (),
-        graders={fault: own[0].grader for fault, own in graders.items()},
-        speed_graders={fault: [each.grader for each in own[1:]] for fault, own in graders.items()},
-        familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
-        fleet=np.unique(examples.machine_names).tolist() if examples.is_fleet else (),
-    )
-    fitted = Fitted(
-        Networks(description, graphs), Networks(description, floats), examples.blocks, search
-    )
-    if description.classes:
-        _check_export(fitted, held_out)
-    return fitted
+
+    def with_graders(graders: dict[str, list[TrainedGrader]]) -> Fitted:
+        trained = [each for own in graders.values() for each in own]
+        graphs = {AUTOENCODERS_GRAPH: graph} | {each.grader.graph: each.graph for each in trained}
+        floats = {AUTOENCODERS_GRAPH: in_float(fusion.run)}
+        floats |= {
+            t.grader.graph: in_float(partial(probabilities, layers=t.layers)) for t in trained
+        }
+        description = NetworksDescription(
+            domains=settings.fleet_domains if examples.is_fleet else settings.domains,
+            scaling=scaling,
+            classes=classes if len(classes) > 1 else (),
+            graders={fault: own[0].grader for fault, own in graders.items()},
+            speed_graders={f: [each.grader for each in own[1:]] for f, own in graders.items()},
+            familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
+            fleet=np.unique(examples.machine_names).tolist() if examples.is_fleet else (),
+        )
+        networks = Networks(description, graphs)
+        return Fitted(networks, Networks(description, floats), examples.blocks, search)
+
+    checked = _train_graders(fitting, scaling, settings, deepcopy(random))
+    if len(classes) > 1:
+        _check_export(with_graders(checked), held_out)
+    # To reach an untrained speed, a grader needs every window of the trained ones.
+    any_speed = _train_graders(replace(examples, struck=()), scaling, settings, random)
+    return with_graders({f: [*own, *checked.get(f, [])[1:]] for f, own in any_speed.items()})
 
 
 def _design(

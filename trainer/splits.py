@@ -97,10 +97,9 @@ def inner_splits(examples: Examples) -> tuple[str, list[Mask]]:
     own = [examples.rows[number] for number in np.unique(examples.row_numbers)]
     if len(examples.classes) < 2 or not all(row.bearing for row in own):
         return "bearings", []
-    masks = [
-        m for m in _by_bearing(examples, own).values() if not _untrained(examples, examples[~m])
-    ]
-    return "bearings", masks[:1]
+    masks = list(_by_bearing(examples, own).values())
+    can_spare = not any(_untrained(examples, examples[~mask]) for mask in masks)
+    return "bearings", masks[:1] if can_spare else []
 
 
 def latest(examples: Examples, share: float, random: np.random.Generator) -> Mask:

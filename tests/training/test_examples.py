@@ -14,7 +14,7 @@ from tests.training.conftest import MACHINE, QUICK
 from trainer import extraction
 from trainer.config import PRESETS, Augmentation, training_settings
 from trainer.examples import labelled_rows, load_examples
-from trainer.splits import make_folds, strictest_split
+from trainer.splits import inner_splits, make_folds, strictest_split
 
 OVERLAPPING = QUICK.model_copy(update={"augmentation": Augmentation(copies=3)})
 
@@ -137,6 +137,11 @@ def test_the_strictest_split_is_by_bearing_only_if_every_class_can_spare_one(exa
 def test_a_split_that_cannot_be_made(examples, split, message):
     with pytest.raises(InputError, match=message):
         make_folds(examples, split, 0)
+
+
+def test_the_search_holds_out_bearings_only_if_every_class_can_spare_one(examples):
+    assert len(inner_splits(examples)[1]) == 1
+    assert inner_splits(examples[examples.row_numbers != 4]) == ("bearings", [])
 
 
 def test_more_folds_than_windows(examples):

@@ -117,12 +117,13 @@ def test_it_names_and_grades_what_it_has_not_seen(fitted, fold):
     assert set(answers.severities[answers.faults == "none"]) == {0}
 
 
-def test_no_grader_is_trained_on_the_windows_that_test_its_export(fold, monkeypatch):
+def test_the_export_is_checked_on_windows_that_the_graders_have_not_seen(fold, monkeypatch):
     sides = {}
     train, check = fitting._train_graders, fitting._check_export
 
     def training(examples, *others):
-        sides["trained"] = set(zip(examples.row_numbers, examples.start_s, strict=True))
+        if "checked" not in sides:
+            sides["trained"] = set(zip(examples.row_numbers, examples.start_s, strict=True))
         return train(examples, *others)
 
     def checking(model, examples):
