@@ -31,6 +31,7 @@ from trainer.splits import make_folds
 
 SEEDS = (0, 1, 2)
 DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]
+BY_RECONSTRUCTION = TrainingSettings(search={"fitness": "reconstruction"})
 OUTER_RACE = ("condition", ("healthy", "outer_race"))
 
 
@@ -227,7 +228,7 @@ def simulated():
                 settings,
                 partial(networks, compared=True),
             )
-            for preset, settings in PRESETS.items()
+            for preset, settings in (("default", BY_RECONSTRUCTION), ("paper", PAPER))
             for name, own in manifests.items()
             if preset == "default" or name == "metallic"
         }
