@@ -33,9 +33,8 @@ def faults(machine, windows, baseline=None):
 
 
 def accepted(machine, windows):
-    monitor = Monitor(
-        machine, baseline=Baseline.empty(machine).model_copy(update={"origin": "accepted"})
-    )
+    empty = Baseline.empty(machine).model_copy(update={"origin": "accepted"})
+    monitor = Monitor(machine, baseline=empty, learns=True)
     motor.feed(monitor, windows)
     return Baseline.model_validate_json(monitor.baseline.model_dump_json())
 
