@@ -38,7 +38,7 @@ def simulated():
         return [setup.name, len(judged), raised, f"{unsure:.1%}", len(motor.monitor.baseline.bands)]
 
     titles = ["Setup", "Windows judged", "Bearing or machine raised", "`unsure`", "Bands learned"]
-    print_table(titles, (cells(*each) for each in enumerate(days.SETUPS)))
+    print_table(titles, (cells(*each) for each in enumerate(days.SETUPS[:3])))
 
 
 def real():
