@@ -59,3 +59,10 @@ def test_a_simulated_upset_of_up_to_12_db_warns_but_raises_no_alarm(upset, amoun
 
 def test_simulated_damage_with_no_lines_stays_through_new_speeds():
     assert states(days.damage_then_new_speeds(motor(), roughness=1)) == {State.WARNING}
+
+
+def test_a_sideband_that_outgrows_its_line_in_one_sensor_names_no_other_part():
+    """On a 6203, two orders under the inner race's line is the outer race's place."""
+    noisy = days.Motor(days.SETUPS[0], Rig(specimen=202, motor=2, level=3), every_s=1500)
+    _, damaged = days.healthy_then_damaged(noisy, "inner_race")
+    assert damaged[-1].fault == "inner_race"
