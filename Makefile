@@ -10,7 +10,7 @@ demo: $(VENV)/trainer.installed
 	$(BIN)/spallwatch demo
 
 test: $(VENV)/dev.installed debian-packages tests/node/node_modules
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check
