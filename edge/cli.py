@@ -27,6 +27,7 @@ EDGE_COMMANDS = {
     "send": "Give an agent a command over MQTT.",
     "watch": "Show every agent on a broker, live.",
 }
+FLEET_COMMANDS = {"fleet": "Keep every agent's history, and serve a web page of the fleet."}
 TRAINER_COMMANDS = {
     "demo": "Run the whole chain on a simulated motor.",
     "simulate": "Write recordings of a simulated test rig.",
@@ -44,7 +45,7 @@ def main() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(PrintableFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
-    for package in ("edge", "firmware_interface", "trainer"):
+    for package in ("edge", "firmware_interface", "fleet", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
         _dispatch(sys.argv[1] if len(sys.argv) > 1 else "")
@@ -66,23 +67,25 @@ def _dispatch(chosen: str) -> None:
     )
     app.callback()(_options)
     try:
-        for name, summary in (EDGE_COMMANDS | TRAINER_COMMANDS).items():
+        for name, summary in (EDGE_COMMANDS | FLEET_COMMANDS | TRAINER_COMMANDS).items():
             app.command(name, short_help=summary)(_load(name) if name == chosen else lambda: None)
         app(prog_name="spallwatch")
     except ModuleNotFoundError as error:
-        if chosen not in TRAINER_COMMANDS:
+        if chosen not in FLEET_COMMANDS | TRAINER_COMMANDS:
             raise
+        extra = "fleet" if chosen in FLEET_COMMANDS else "trainer"
         raise InputError(
-            f"`{chosen}` needs the trainer extra ({error.name} is not installed). "
-            "In the Spallwatch folder, run: pip install '.[trainer]'"
+            f"`{chosen}` needs the {extra} extra ({error.name} is not installed). "
+            f"In the Spallwatch folder, run: pip install '.[{extra}]'"
         ) from error
 
 
 def _load(name: str) -> Callable[..., None]:
+    module = "fleet.command" if name in FLEET_COMMANDS else f"edge.commands.{name}"
     command: Callable[..., None] = (
         metadata.entry_points(group="spallwatch.commands")[name].load()
         if name in TRAINER_COMMANDS
-        else getattr(import_module(f"edge.commands.{name}"), name)
+        else getattr(import_module(module), name)
     )
     return command
 

@@ -81,13 +81,27 @@ def _write_config(folder: Path, port: int, pace: float) -> None:
 
 async def _train_and_watch(folder: Path, seconds: float) -> None:
     print("2. Training on them", flush=True)
-    await _spallwatch(
+    await run_spallwatch(
         folder, "train machine.yaml bench.csv --out demo.spall --settings training.yaml"
     )
 
+    broker, port = await start_broker()
+    _write_config(folder, port, WINDOWS / seconds)
+    print(f"\n3. Monitoring another bearing as it degrades. A subscriber to {TOPICS} receives:")
+    screen = _Screen(asyncio.get_running_loop(), port)
+    try:
+        await screen.subscribed.wait()
+        await run_spallwatch(folder, "run agent.yaml", quietly=True)
+        await asyncio.wait_for(screen.offline.wait(), 10)
+    finally:
+        screen.client.disconnect()
+        await broker.shutdown()
+
+
+async def start_broker() -> tuple[Broker, int]:
+    """With its port, a free one on loopback."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
-    _write_config(folder, port, WINDOWS / seconds)
     broker = Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
@@ -97,18 +111,10 @@ async def _train_and_watch(folder: Path, seconds: float) -> None:
         }
     )
     await broker.start()
-    print(f"\n3. Monitoring another bearing as it degrades. A subscriber to {TOPICS} receives:")
-    screen = _Screen(asyncio.get_running_loop(), port)
-    try:
-        await screen.subscribed.wait()
-        await _spallwatch(folder, "run agent.yaml", quietly=True)
-        await asyncio.wait_for(screen.offline.wait(), 10)
-    finally:
-        screen.client.disconnect()
-        await broker.shutdown()
+    return broker, port
 
 
-async def _spallwatch(folder: Path, arguments: str, *, quietly: bool = False) -> None:
+async def run_spallwatch(folder: Path, arguments: str, *, quietly: bool = False) -> None:
     print(f"   $ spallwatch {arguments}\n", flush=True)
     process = await asyncio.create_subprocess_exec(
         sys.executable,

@@ -29,7 +29,7 @@ _STYLES = {"warning": "yellow", "alarm": "bold red", "unsure": "cyan"}
 
 
 @dataclass
-class _Agent:
+class WatchedAgent:
     heard_at: float
     values: dict[str, Any] = field(default_factory=dict)
     interval_s: float = 0.0  # as heard
@@ -79,7 +79,7 @@ class _Agent:
 class AgentTable:
     def __init__(self, topic_prefix: str) -> None:
         self._prefix = topic_prefix.rstrip("/")
-        self._agents: dict[str, _Agent] = {}
+        self._agents: dict[str, WatchedAgent] = {}
         self.topics = [f"{self._prefix}/+/{leaf}" for leaf in ("health", "status", "state", "info")]
         self.topics += [f"{NAMESPACE}/+/{kind}/+" for kind in ("NBIRTH", "NDATA", "NDEATH")]
         self.topics += [f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA")]
@@ -152,15 +152,15 @@ class AgentTable:
             )
         return table
 
-    def _by_urgency(self, now: float) -> list[tuple[str, _Agent]]:
+    def _by_urgency(self, now: float) -> list[tuple[str, WatchedAgent]]:
         return sorted(self._agents.items(), key=lambda each: (each[1].rank(now), each[0]))
 
     def _note_json(self, message: Received, now: float) -> None:
         name, leaf = message.topic.split("/")[-2:]
         if leaf == "status":
-            self._agents.setdefault(name, _Agent(now)).offline = message.payload != b"online"
+            self._agents.setdefault(name, WatchedAgent(now)).offline = message.payload != b"online"
         elif isinstance(values := json.loads(message.payload), dict):
-            agent = self._agents.setdefault(name, _Agent(now))
+            agent = self._agents.setdefault(name, WatchedAgent(now))
             if leaf == "info":
                 agent.note_info(values)
                 values = {"outbox_depth": values.get("outbox_depth")}
@@ -171,7 +171,7 @@ class AgentTable:
         name, values = f"{group}/{node}", live_values(message.payload)
         if name not in self._agents and not {"seq", "ts"} <= values.keys():
             return None  # another maker's node
-        agent = self._agents.setdefault(name, _Agent(now))
+        agent = self._agents.setdefault(name, WatchedAgent(now))
         agent.note(values, now)
         agent.offline |= kind == "NDEATH"
         if isinstance(info := values.get("Agent/info"), str):

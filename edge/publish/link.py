@@ -9,6 +9,7 @@ import select
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from paho.mqtt import client as mqtt
@@ -42,6 +43,7 @@ class Received(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
+    receipt: int = 0  # for `acknowledge`; 0 at QoS 0
 
 
 class Answer(NamedTuple):
@@ -53,7 +55,11 @@ class Answer(NamedTuple):
 
 
 class Link:
-    """Blocks until it has logged in, or raises BrokerError."""
+    """Blocks until it has logged in, or raises BrokerError.
+
+    With `session_s`, the broker keeps its messages for so long after the link has ended, and
+    sends each again until it is acknowledged.
+    """
 
     def __init__(
         self,
@@ -62,11 +68,12 @@ class Link:
         will: Callable[[], Will] | None,
         version: str,
         limits: Limits,
+        session_s: int = 0,
     ) -> None:
         self.version = version
         self.lost: str | None = None  # why the connection ended
         self.limits = limits  # those assumed for the will, until the broker has named its own
-        self._will = will
+        self._will, self._session_s = will, session_s
         self._login: ReasonCode | None = None
         self._events: list[Received | Answer] = []
         self._unanswered: dict[int, tuple[str, float]] = {}  # topic and time, oldest first
@@ -77,7 +84,9 @@ class Link:
             CallbackAPIVersion.VERSION2,
             client_id,
             protocol=mqtt.MQTTv5 if version == "5" else mqtt.MQTTv311,
+            clean_session=None if version == "5" else not session_s,
             reconnect_on_failure=False,
+            manual_ack=bool(session_s),
         )
         client.max_inflight_messages = 0  # callers keep to limits.in_flight
         client.on_socket_open = self._on_socket_open
@@ -130,6 +139,20 @@ class Link:
             options = SubscribeOptions(self.limits.qos, retainAsPublished=True)
             return self._expect(self._client.subscribe(topic, options=options)[1], topic)
         return self._expect(self._client.subscribe(topic, qos=self.limits.qos)[1], topic)
+
+    def subscribe_unqueued(self, topic: str) -> int:
+        """At QoS 0, so that a broker need not keep its messages for a session."""
+        return self._expect(self._client.subscribe(topic)[1], topic)
+
+    def acknowledge(self, message: Received) -> None:
+        if message.receipt:
+            self._client.ack(message.receipt, 1)
+
+    def hang_up(self) -> None:
+        """Sends no more. What the broker has already sent can be polled until the link is lost."""
+        if isinstance(connection := self._client.socket(), socket.socket):
+            with suppress(OSError):  # a TLS socket's own method would stop decrypting
+                socket.socket.shutdown(connection, socket.SHUT_WR)
 
     def round_trip(self, unused_topic: str) -> int:
         """Its Answer shows that the broker has read all that was sent before, QoS 0 included."""
@@ -200,7 +223,9 @@ class Link:
         if self.version == "5":
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.MaximumPacketSize = MAX_PACKET_BYTES
-            options = {"clean_start": True, "properties": properties}
+            if self._session_s:
+                properties.SessionExpiryInterval = self._session_s
+            options = {"clean_start": not self._session_s, "properties": properties}
         errors: list[str] = []  # paho reports a socket's error only to its log
         self._client.on_log = lambda _c, _u, level, text: (
             errors.append(text) if level == mqtt.MQTT_LOG_ERR else None
@@ -211,7 +236,7 @@ class Link:
             raise failures.socket_failure(config, error) from error
         deadline = time.monotonic() + LOGIN_TIMEOUT_S
         while self._login is None and not self.lost and time.monotonic() < deadline:
-            self.poll(0.1)
+            self._events = self.poll(0.1)  # a session's messages follow the login at once
         self._client.on_log = None
         if self._login is None:
             if self.lost in (None, "Keep alive timeout"):
@@ -244,19 +269,21 @@ class Link:
 
     def _on_message(self, _c: Any, _u: Any, message: mqtt.MQTTMessage) -> None:
         if not self._echoes.take(message.topic, payload := bytes(message.payload)):
-            self._events.append(Received(message.topic, payload, message.retain))
+            self._events.append(Received(message.topic, payload, message.retain, message.mid))
 
     def _on_answer(self, ticket: int, codes: list[ReasonCode]) -> None:
         if ticket in self._unanswered:
             self._answers[ticket] = next((str(code) for code in codes if code.is_failure), None)
 
 
-def connect(config: MqttConfig, client_id: str, will: Callable[[], Will] | None = None) -> Link:
+def connect(
+    config: MqttConfig, client_id: str, will: Callable[[], Will] | None = None, session_s: int = 0
+) -> Link:
     """Prefers MQTT 5, the only version in which a broker says that it denied a message."""
     version, limits = "5" if config.protocol == "auto" else config.protocol, Limits()
     while True:
         try:
-            return Link(config, client_id, will, version, limits)
+            return Link(config, client_id, will, version, limits, session_s)
         except failures.VersionError:
             if version != "5" or config.protocol != "auto":
                 raise

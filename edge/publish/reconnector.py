@@ -20,12 +20,13 @@ class Reconnector:
         client_id: str,
         will: Callable[[], Will] | None = None,
         wake: Callable[[], None] = lambda: None,
+        session_s: int = 0,
     ) -> None:
         self.connections = 0
         self.problem: str | None = None  # why the last attempt failed
         self._config, self._client_id, self._will, self._wake = config, client_id, will, wake
         self._attempt: Future[Link] | None = None
-        self._delay_s = FIRST_RETRY_S
+        self._delay_s, self._session_s = FIRST_RETRY_S, session_s
         self._retry_at = self._connected_at = 0.0
 
     def poll(self) -> Link | None:
@@ -72,7 +73,7 @@ class Reconnector:
 
     def _connect(self, attempt: Future[Link]) -> None:
         try:
-            attempt.set_result(connect(self._config, self._client_id, self._will))
+            attempt.set_result(connect(self._config, self._client_id, self._will, self._session_s))
         except Exception as error:
             attempt.set_exception(error)
         self._wake()

@@ -109,6 +109,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    filters = (wording.words, wording.when, wording.number, wording.event_title, wording.summary)
-    templates.filters |= {each.__name__: each for each in filters}
+    templates.filters |= wording.FILTERS
     return templates

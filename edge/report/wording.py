@@ -45,3 +45,6 @@ def summary(status: Status) -> tuple[str, str]:
     if not worst.level:
         return words(status.state), status.state
     return f"{'machine ' * (worst.kind == 'shaft')}{worst.state}", worst.state
+
+
+FILTERS = {each.__name__: each for each in (words, when, number, event_title, summary)}

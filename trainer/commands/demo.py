@@ -1,5 +1,6 @@
 """`spallwatch demo`."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from edge.errors import InputError
 from trainer.demo import run_demo
+from trainer.fleet_demo import run_fleet_demo
 
 
 def demo(
@@ -15,13 +17,20 @@ def demo(
     keep: Annotated[
         Path | None, typer.Option(help="A new folder for its recordings, model, report and config.")
     ] = None,
+    fleet: Annotated[
+        bool, typer.Option("--fleet", help="Serve the fleet page with a few motors, until Ctrl-C.")
+    ] = False,
+    listen: Annotated[
+        str, typer.Option(metavar="ADDRESS:PORT", help="With --fleet: where the page is served.")
+    ] = "127.0.0.1:8080",
 ) -> None:
     """Simulate a motor, train on it, and watch one of its bearings fail over MQTT."""
+    run = partial(run_fleet_demo, listen=listen) if fleet else partial(run_demo, seconds=seconds)
     if keep is None:
         with TemporaryDirectory(prefix="spallwatch-demo-") as folder:
-            run_demo(Path(folder), seconds)
+            run(Path(folder))
         return
     if keep.exists():
         raise InputError(f"{keep}: already exists. Name a new folder.")
     keep.mkdir(parents=True)
-    run_demo(keep, seconds)
+    run(keep)

@@ -106,26 +106,37 @@ def encode(metrics: Iterable[Metric], seq: int | None = None) -> bytes:
     return bytes(payload.SerializeToString())
 
 
-def _metrics(content: bytes) -> Any:
+class Decoded(NamedTuple):
+    seq: int
+    live: dict[str, Any]
+    historical: dict[str, Any]
+
+
+def _parsed(content: bytes) -> Any:
     try:
-        return _Payload.FromString(content).metrics
+        return _Payload.FromString(content)
     except DecodeError as error:
         raise ValueError("not a Sparkplug B payload") from error
 
 
 def texts(content: bytes) -> list[tuple[str, str]]:
     """Names and strings, historical or not. Raises ValueError if it is no payload."""
-    found = ((each.name, each.string_value) for each in _metrics(content))
+    found = ((each.name, each.string_value) for each in _parsed(content).metrics)
     return [(name, text) for name, text in found if text and isinstance(text, str)]
+
+
+def decode(content: bytes) -> Decoded:
+    """The values by name. Raises ValueError if it is no payload."""
+    payload = _parsed(content)
+    found = Decoded(payload.seq, {}, {})
+    for metric in payload.metrics:
+        (found.historical if metric.is_historical else found.live)[metric.name] = next(
+            (getattr(metric, field) for _, field in _DATATYPES.values() if metric.HasField(field)),
+            None,
+        )
+    return found
 
 
 def live_values(content: bytes) -> dict[str, Any]:
     """The values that are not historical, by name. Raises ValueError if it is no payload."""
-    return {
-        metric.name: next(
-            (getattr(metric, field) for _, field in _DATATYPES.values() if metric.HasField(field)),
-            None,
-        )
-        for metric in _metrics(content)
-        if not metric.is_historical
-    }
+    return decode(content).live

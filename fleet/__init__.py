@@ -1,0 +1,1 @@
+"""The fleet page: a subscriber with a store, and a web server."""

@@ -1,0 +1,79 @@
+"""What is known of one agent."""
+
+import time
+
+from pydantic import BaseModel, Field
+
+from edge.commands.agent_table import WatchedAgent
+from edge.publish.message import HELD_CODES, Message
+from edge.publish.session import CANNOT_START
+from fleet.received import ReceivedSeqs
+
+CLOCK_SLACK_MS = 300_000
+_OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")
+
+
+class SparkplugState(BaseModel):
+    """Data holds only changes, so each message is laid over those before it."""
+
+    seq: int | None = None  # of the last payload; None until a birth, and after a missed one
+    live: Message = {}
+    replayed: Message = {}
+
+
+class Record(BaseModel):
+    """The part that outlasts a restart."""
+
+    health: Message = {}
+    components: dict[str, Message] = {}  # by their level of the topic
+    seen_ms: int | None = None
+    clock_error_ms: int = 0  # how far its clock is behind ours, in the run that `health` is of
+    received: ReceivedSeqs = Field(default_factory=ReceivedSeqs)
+    sparkplug: SparkplugState | None = None
+
+
+class Agent:
+    def __init__(self, name: str, record: Record, info: dict[str, str]) -> None:
+        self.name, self.record = name, record
+        self.watched = WatchedAgent(time.monotonic())
+        self.asked_for_birth_at: float | None = None
+        self.set_info(info)
+        self.note_gap()
+
+    def set_info(self, info: dict[str, str]) -> None:
+        self.info = info
+        stated = info.get("interval_s", "")
+        if stated.replace(".", "", 1).isdecimal():
+            self.watched.note_info({"interval_s": float(stated)})
+
+    def note_gap(self) -> None:
+        """Its held codes stand, but its state is not known until it is sent again."""
+        self.watched.values = {k: v for k, v in self.record.health.items() if k != "state"}
+
+    def note_health(self, health: Message, now_ms: int, is_present: bool) -> None:
+        """One that has waited at the broker says nothing of the present."""
+        record = self.record
+        if health["reason"].startswith(CANNOT_START):  # it may not know of a standing alarm
+            health = health | {key: record.health.get(key) for key in HELD_CODES}
+        if is_present or health["boot_id"] != record.health.get("boot_id"):
+            record.clock_error_ms = now_ms - health["ts"]
+        record.health = health
+        self.note_gap()
+        if is_present:
+            self.watched.note(health, time.monotonic())
+        record.seen_ms = now_ms if is_present else self.time_of(health, now_ms) or record.seen_ms
+
+    def note_held_codes(self, codes: Message) -> None:
+        """They came with no health message, so what was said of other codes no longer holds."""
+        if any(self.record.health.get(key) != code for key, code in codes.items()):
+            self.record.health = self.record.health | dict.fromkeys(_OF_HELD_STATE) | codes
+            self.note_gap()
+
+    def time_of(self, message: Message, now_ms: int) -> int | None:
+        """By our clock, if the agent's is not set or runs ahead. None if it cannot be told."""
+        ts_ms: int = message["ts"]
+        if message["clock_synced"] and ts_ms <= now_ms + CLOCK_SLACK_MS:
+            return ts_ms
+        if message["boot_id"] == self.record.health.get("boot_id"):
+            return max(0, min(ts_ms + self.record.clock_error_ms, now_ms))
+        return None

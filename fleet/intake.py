@@ -1,0 +1,168 @@
+"""From messages in either format to the registry."""
+
+import json
+import time
+from typing import Any
+
+from edge.publish.config import NAMESPACE
+from edge.publish.control.messages import LONGEST_NAME
+from edge.publish.decoding import contents_of
+from edge.publish.link import MAX_PAYLOAD_BYTES, Received
+from edge.publish.message import FIELDS, Message
+from edge.publish.sparkplug.component_metrics import FOLDER
+from edge.publish.sparkplug.metrics import DEVICE
+from edge.publish.sparkplug.payload import REBIRTH, Decoded, Metric, decode, encode, now_ms
+from fleet import untrusted
+from fleet.agent import Agent, SparkplugState
+from fleet.registry import Registry
+
+REBIRTH_WAIT_S = 10
+
+
+class Intake:
+    def __init__(self, registry: Registry, topic_prefix: str) -> None:
+        self._registry, self._prefix = registry, topic_prefix.rstrip("/")
+        self._changed: dict[str, Agent] = {}
+        self._requests: list[tuple[str, bytes]] = []
+        own = f"{self._prefix}/+"
+        self.queued_topics = [
+            *(f"{own}/{leaf}" for leaf in ("health", "history", "event", "status")),
+            *(f"{NAMESPACE}/+/{kind}/+" for kind in ("NBIRTH", "NDATA", "NDEATH")),
+            *(f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA", "DDEATH")),
+        ]
+        # The newest of these comes with each subscription, so they need no room in the queue.
+        self.retained_topics = [f"{own}/{e}" for e in ("state", "info", "component/+", "evidence")]
+
+    def store(self, messages: list[tuple[Received, bool]]) -> list[tuple[str, bytes]]:
+        """Each comes with whether it is of the present. Returns Rebirth requests to publish."""
+        self._changed, self._requests = {}, []
+        with self._registry.lock:
+            for message, is_present in messages:
+                try:
+                    self._note(message, is_present)
+                except ValueError:
+                    self._registry.ignored += 1
+            for agent in self._changed.values():
+                self._registry.store.save(agent)
+            self._registry.store.commit()
+        return self._requests
+
+    def _note(self, message: Received, is_present: bool) -> None:
+        if len(message.payload) > MAX_PAYLOAD_BYTES:
+            raise ValueError("too large")
+        if message.topic.startswith(f"{NAMESPACE}/"):
+            self._note_sparkplug(message, is_present)
+        elif message.topic.startswith(f"{self._prefix}/"):  # a session may have an earlier prefix
+            self._note_json(message, is_present)
+
+    def _agent(self, name: str, is_alive: bool) -> Agent | None:
+        if not all(0 < len(each) <= LONGEST_NAME for each in name.split("/")):
+            raise ValueError("no agent's name")
+        if agent := self._registry.admit(name, is_alive):
+            self._changed[name] = agent
+        return agent
+
+    def _note_json(self, message: Received, is_present: bool) -> None:
+        name, leaf, *rest = message.topic.removeprefix(f"{self._prefix}/").split("/")
+        if not message.payload:  # it clears a retained topic
+            if rest and name in self._registry.agents and (agent := self._agent(name, False)):
+                agent.record.components.pop(untrusted.text(rest[0]), None)
+            return
+        values = {} if leaf == "status" else untrusted.json_object(message.payload)
+        if leaf in ("health", "history"):
+            values = untrusted.whole(values, FIELDS)
+        if not (agent := self._agent(name, not message.retained and leaf != "status")):
+            return
+        if leaf == "status":
+            agent.watched.offline = message.payload != b"online"
+        elif leaf == "state":
+            if message.retained:  # a live one is followed by its health message
+                agent.note_held_codes(untrusted.held_codes(values))
+        elif leaf == "component" and rest:
+            _note_component(agent, rest[0], values)
+        elif leaf in ("health", "history"):
+            if leaf == "health" and not message.retained:
+                agent.note_health(values, now_ms(), is_present)
+            self._registry.add_to_history(agent, values, now_ms())
+        else:
+            self._note_content(agent, leaf, message.payload)
+
+    def _note_content(self, agent: Agent, leaf: str, payload: bytes) -> None:
+        store = self._registry.store
+        if leaf == "evidence":
+            store.set_latest(agent.name, leaf, payload)
+        elif leaf == "info":
+            agent.set_info(untrusted.info(untrusted.json_object(payload)))
+            store.set_latest(agent.name, leaf, json.dumps(agent.info).encode())
+        elif leaf == "event":
+            values = untrusted.json_object(payload)
+            boot_id, number, event = untrusted.event(values)
+            ts_ms = agent.time_of(values, now_ms())
+            event.ts_ms, event.clock_synced = ts_ms or min(event.ts_ms, now_ms()), bool(ts_ms)
+            store.add_event(agent.name, boot_id, number, event)
+
+    def _note_sparkplug(self, message: Received, is_present: bool) -> None:
+        _, group, kind, node, *_ = message.topic.split("/")
+        name, decoded = f"{group}/{node}", decode(message.payload)
+        is_ours = name in self._registry.agents or {"seq", "ts"} <= decoded.live.keys()
+        if message.retained or not is_ours or not (agent := self._agent(name, True)):
+            return
+        state = agent.record.sparkplug = agent.record.sparkplug or SparkplugState()
+        last_seq, state.seq = state.seq, None  # and so it stays, if this one is malformed
+        if kind == "NDEATH":
+            agent.watched.offline, agent.asked_for_birth_at = True, None
+            return
+        live = untrusted.checked(decoded.live, FIELDS)
+        if kind == "NBIRTH":
+            state.live, state.replayed, agent.record.components = {}, {}, {}
+        if kind == "NBIRTH" or (last_seq is not None and _follows(decoded, last_seq, state.live)):
+            state.live |= live
+            self._note_in_order(agent, state, kind, decoded, is_present)
+            state.seq = decoded.seq % 256
+        else:
+            self._note_without_birth(agent, live, f"{NAMESPACE}/{group}/NCMD/{node}")
+        for leaf, payload in contents_of(message):
+            self._note_content(agent, leaf, payload)
+
+    def _note_in_order(
+        self, agent: Agent, state: SparkplugState, kind: str, decoded: Decoded, is_present: bool
+    ) -> None:
+        """A window's DDATA goes before its NDATA, but DBIRTH after NBIRTH."""
+        state.replayed |= untrusted.checked(decoded.historical, FIELDS)
+        if "seq" in decoded.live or kind == "DBIRTH":
+            health = untrusted.whole(state.live, FIELDS)
+            agent.note_health(health, now_ms(), is_present)
+            if kind != "NBIRTH" or health["state"] == "sensor_fault":  # then no DBIRTH follows
+                self._registry.add_to_history(agent, health, now_ms())
+        if "seq" in decoded.historical:
+            self._registry.add_to_history(agent, untrusted.whole(state.replayed, FIELDS), now_ms())
+        components: dict[str, dict[str, Any]] = {}
+        for metric, value in decoded.live.items():
+            match str(metric).split("/"):
+                case [folder, level, key] if folder == FOLDER:
+                    components.setdefault(level, {})[key] = value
+        for level, values in components.items():
+            known = agent.record.components.get(untrusted.text(level), {})
+            _note_component(agent, level, known | values)
+
+    def _note_without_birth(self, agent: Agent, live: Message, command_topic: str) -> None:
+        agent.note_held_codes(untrusted.held_codes(live))
+        agent.note_gap()
+        agent.watched.heard_at = now = time.monotonic()
+        agent.watched.offline, agent.record.seen_ms = False, now_ms()
+        if agent.asked_for_birth_at is None or now - agent.asked_for_birth_at > REBIRTH_WAIT_S:
+            agent.asked_for_birth_at = now
+            self._requests.append((command_topic, encode([Metric(REBIRTH, bool, True, now_ms())])))
+
+
+def _follows(decoded: Decoded, last_seq: int, known: Message) -> bool:
+    """The payload's count wraps at 256, so the health message's must fit too."""
+    seq = known.get("seq", 0)
+    return decoded.seq == (last_seq + 1) % 256 and decoded.live.get("seq", seq) in (seq, seq + 1)
+
+
+def _note_component(agent: Agent, level: str, values: Message) -> None:
+    components, key = agent.record.components, untrusted.text(level)
+    if key not in components and len(components) >= untrusted.MOST_COMPONENTS:
+        raise ValueError("too many components")
+    components[key] = untrusted.whole(values, untrusted.COMPONENT_FIELDS)

@@ -1,0 +1,53 @@
+"""Every agent, as the subscriber writes it and the pages read it."""
+
+import threading
+import time
+
+from edge.publish.message import Message
+from fleet.agent import Agent, Record
+from fleet.store import Store
+
+MOST_AGENTS = 2000
+
+
+class Registry:
+    """Hold `lock` to use it, its agents or its store."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.lock = store, threading.Lock()
+        self.agents = {each.name: each for each in store.agents()}
+        self.broker_problem: str | None = "not connected yet"
+        self.denied: set[str] = set()  # subscriptions
+        self.ignored = 0  # messages that were malformed or too large
+        self.has_turned_away = False  # an agent, for lack of room
+
+    def admit(self, name: str, is_alive: bool) -> Agent | None:
+        """One that was removed comes back only with a sign of life."""
+        if agent := self.agents.get(name):
+            return agent
+        if not is_alive and self.store.was_removed(name):
+            return None
+        if len(self.agents) >= MOST_AGENTS:
+            self.has_turned_away = True
+            return None
+        agent = self.agents[name] = Agent(name, Record(), {})
+        self.store.save(agent)
+        return agent
+
+    def remove(self, name: str) -> None:
+        self.store.remove(name)
+        del self.agents[name]
+        self.has_turned_away = False
+
+    def note_link(self, problem: str | None) -> None:
+        """Silence is timed from when we could hear again."""
+        self.broker_problem = problem
+        self.denied.clear()
+        for agent in self.agents.values():
+            agent.note_gap()
+            agent.watched.heard_at = time.monotonic()
+
+    def add_to_history(self, agent: Agent, health: Message, now_ms: int) -> None:
+        is_new = agent.record.received.add(health["boot_id"], health["seq"])
+        if is_new and (ts_ms := agent.time_of(health, now_ms)):
+            self.store.add_health(agent.name, health, ts_ms, now_ms)

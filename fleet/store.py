@@ -1,0 +1,163 @@
+"""The SQLite file. One thread uses it at a time, and nothing lasts before `commit`."""
+
+import fcntl
+import json
+import sqlite3
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from edge.errors import InputError
+from edge.history.events import Event
+from edge.publish.message import Message
+from edge.versions import check_format
+from fleet.agent import Agent, Record
+from fleet.periods import HOUR_MS, KEPT_MS, Period
+
+FORMAT = 1
+FILE = "fleet.sqlite"
+MOST_EVENTS = 1000  # of each agent
+MOST_REMOVED = 10_000
+_TABLES = """
+CREATE TABLE session (client_id TEXT);
+CREATE TABLE agents (id INTEGER PRIMARY KEY, name TEXT UNIQUE, record TEXT);
+CREATE TABLE removed (name TEXT UNIQUE);
+CREATE TABLE latest (agent INTEGER, leaf TEXT, content BLOB, UNIQUE (agent, leaf));
+CREATE TABLE periods (agent INTEGER, length_ms INTEGER, number INTEGER, content BLOB,
+    PRIMARY KEY (agent, length_ms, number)) WITHOUT ROWID;
+CREATE TABLE events (agent INTEGER, boot_id TEXT, number INTEGER, ts_ms INTEGER, content TEXT,
+    UNIQUE (agent, boot_id, number));
+CREATE INDEX events_by_time ON events (agent, ts_ms);
+"""
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path = folder / FILE
+        self._lock = (folder / "fleet.lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(
+                f"{folder}: another `spallwatch fleet` is using it. Give each its own --data."
+            ) from None
+        try:
+            self._db = sqlite3.connect(self.path, check_same_thread=False)
+            self._prepare()
+            self.client_id: str = self._one("SELECT client_id FROM session")
+            self._ids = dict(self._db.execute("SELECT name, id FROM agents"))
+        except sqlite3.Error as error:
+            raise InputError(
+                f"{self.path}: {error}. Restore it from a backup, or move it away to start afresh."
+            ) from None
+
+    def _prepare(self) -> None:
+        found = self._one("PRAGMA user_version")
+        check_format(self.path, "fleet store", found, FORMAT)
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        if not found:
+            self._db.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT};")
+            client_id = f"spallwatch-fleet-{uuid.uuid4().hex[:6]}"
+            self._db.execute("INSERT INTO session VALUES (?)", [client_id])
+            self.commit()
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def close(self) -> None:
+        self._db.close()
+        self._lock.close()
+
+    def agents(self) -> Iterator[Agent]:
+        for name, record in self._db.execute("SELECT name, record FROM agents").fetchall():
+            info = json.loads(self.latest(name, "info") or "{}")
+            yield Agent(name, Record.model_validate_json(record), info)
+
+    def save(self, agent: Agent) -> None:
+        record = agent.record.model_dump_json()
+        if number := self._ids.get(agent.name):
+            self._db.execute("UPDATE agents SET record = ? WHERE id = ?", [record, number])
+        else:
+            self._db.execute("DELETE FROM removed WHERE name = ?", [agent.name])
+            added = self._db.execute("INSERT INTO agents VALUES (NULL, ?, ?)", [agent.name, record])
+            self._ids[agent.name] = added.lastrowid
+
+    def remove(self, name: str) -> None:
+        """Its name is kept, or what the broker retains would bring it back at the next start."""
+        number = self._ids[name]
+        with self._db:
+            for table in ("latest", "periods", "events"):
+                self._db.execute(f"DELETE FROM {table} WHERE agent = ?", [number])
+            self._db.execute("DELETE FROM agents WHERE id = ?", [number])
+            row = self._db.execute("INSERT INTO removed VALUES (?)", [name]).lastrowid
+            self._db.execute("DELETE FROM removed WHERE rowid <= ? - ?", [row, MOST_REMOVED])
+        del self._ids[name]
+
+    def was_removed(self, name: str) -> bool:
+        return bool(self._one("SELECT 1 FROM removed WHERE name = ?", name))
+
+    def set_latest(self, name: str, leaf: str, content: bytes) -> None:
+        self._db.execute("REPLACE INTO latest VALUES (?, ?, ?)", [self._ids[name], leaf, content])
+
+    def latest(self, name: str, leaf: str) -> bytes | None:
+        query = "SELECT content FROM latest WHERE agent = ? AND leaf = ?"
+        content: bytes | None = self._one(query, self._ids[name], leaf)
+        return content
+
+    def add_health(self, name: str, health: Message, ts_ms: int, now_ms: int) -> None:
+        for length_ms, kept_ms in KEPT_MS.items():
+            if ts_ms < now_ms - kept_ms:
+                continue
+            key = self._ids[name], length_ms, ts_ms // length_ms
+            place = "FROM periods WHERE agent = ? AND length_ms = ? AND number"
+            if content := self._one(f"SELECT content {place} = ?", *key):
+                period = Period.unpacked(content)
+            else:
+                period = Period()
+                self._db.execute(f"DELETE {place} < ?", [*key[:2], (ts_ms - kept_ms) // length_ms])
+            period.add(health)
+            self._db.execute("REPLACE INTO periods VALUES (?, ?, ?, ?)", [*key, period.packed()])
+
+    def periods(self, name: str, length_ms: int, since_ms: int) -> list[tuple[int, Period]]:
+        """Each with the time of its start."""
+        rows = self._db.execute(
+            "SELECT number, content FROM periods WHERE agent = ? AND length_ms = ? AND number >= ? "
+            "ORDER BY number",
+            [self._ids[name], length_ms, since_ms // length_ms],
+        )
+        return [(number * length_ms, Period.unpacked(content)) for number, content in rows]
+
+    def hour_before(self, name: str, ts_ms: int) -> Period | None:
+        """The last one that began by then."""
+        content = self._one(
+            "SELECT content FROM periods WHERE agent = ? AND length_ms = ? AND number <= ? "
+            "ORDER BY number DESC LIMIT 1",
+            *(self._ids[name], HOUR_MS, ts_ms // HOUR_MS),
+        )
+        return Period.unpacked(content) if content else None
+
+    def add_event(self, name: str, boot_id: str, number: int, event: Event) -> None:
+        agent, content = self._ids[name], event.model_dump_json(exclude_defaults=True)
+        row = agent, boot_id, number, event.ts_ms, content
+        self._db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?)", row)
+        self._db.execute(
+            "DELETE FROM events WHERE rowid IN (SELECT rowid FROM events WHERE agent = ? "
+            "ORDER BY ts_ms DESC LIMIT -1 OFFSET ?)",
+            [agent, MOST_EVENTS],
+        )
+
+    def events(self, name: str, since_ms: int = 0, most: int = MOST_EVENTS) -> list[Event]:
+        """The newest first."""
+        rows = self._db.execute(
+            "SELECT content FROM events WHERE agent = ? AND ts_ms >= ? "
+            "ORDER BY ts_ms DESC, rowid DESC LIMIT ?",
+            [self._ids[name], since_ms, most],
+        )
+        return [Event.model_validate_json(content) for (content,) in rows]
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self._db.execute(query, values).fetchone()
+        return row[0] if row else None

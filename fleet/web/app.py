@@ -1,0 +1,180 @@
+"""The routes. A machine's name goes in the query, where no name can be taken for a path."""
+
+import io
+import secrets
+import threading
+import time
+import zlib
+from collections import Counter
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from flask import Flask, abort, flash, redirect, render_template, request, send_file, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.middleware.proxy_fix import ProxyFix
+
+from edge.errors import SpallwatchError
+from edge.publish.config import MqttConfig
+from edge.publish.control.messages import MOST_MODEL_BYTES
+from edge.publish.identity import file_tag
+from edge.publish.sparkplug.payload import now_ms
+from edge.report import wording
+from edge.terminal import printable
+from fleet import untrusted
+from fleet.agent import Agent
+from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS
+from fleet.registry import Registry
+from fleet.web.commands import run_command
+from fleet.web.export import as_csv
+from fleet.web.figures import Figures
+from fleet.web.guard import Guard
+from fleet.web.rows import Row, component_rows, notices_of, row_of, rows_of
+from fleet.web.site import Site
+
+SPANS = {"day": (MINUTE_MS, 1), "month": (HOUR_MS, 31), "year": (HOUR_MS, 400)}  # step and days
+MOST_COMMANDS_AT_ONCE = 4  # each holds one of the server's threads
+ASSETS = {
+    "plotly.js": ("plotly", "package_data/plotly.min.js"),
+    "plots.js": ("edge.report", "plots.js"),
+    "report.css": ("edge.report", "report.css"),
+}
+
+
+def make_app(registry: Registry, mqtt: MqttConfig, site: Site) -> Flask:
+    app = Flask(__name__)
+    app.config.update(
+        SECRET_KEY=secrets.token_bytes(),  # the cookie holds only a command's result
+        SESSION_COOKIE_NAME="spallwatch",
+        SESSION_COOKIE_SAMESITE="Strict",
+        MAX_CONTENT_LENGTH=MOST_MODEL_BYTES + 2**16,
+    )
+    if site.proxy:
+        app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
+    loaders = [jinja2.PackageLoader("fleet.web"), jinja2.PackageLoader("edge.report", "")]
+    app.jinja_options = {"loader": jinja2.ChoiceLoader(loaders), "trim_blocks": True}
+    app.jinja_env.filters |= wording.FILTERS | {"ago": _ago, "printable": printable}
+    app.jinja_env.globals["token"] = Guard(app, site).token
+    pages = _Pages(registry, mqtt)
+    app.get("/")(pages.round)
+    app.get("/fleet.csv")(pages.csv)
+    app.get("/machine")(pages.machine)
+    app.get("/machine/live")(pages.machine_live)
+    app.post("/command")(pages.command)
+    app.post("/remove")(pages.remove)
+    app.get("/assets/<name>")(asset)
+    return app
+
+
+def asset(name: str) -> ResponseReturnValue:
+    package, file = ASSETS.get(name) or abort(404)
+    return send_file(Path(str(resources.files(package) / file)))
+
+
+class _Pages:
+    def __init__(self, registry: Registry, mqtt: MqttConfig) -> None:
+        self._registry, self._mqtt = registry, mqtt
+        self._commands = threading.Semaphore(MOST_COMMANDS_AT_ONCE)
+
+    def round(self) -> str:
+        with self._registry.lock:
+            rows, notices = rows_of(self._registry), notices_of(self._registry)
+        counts = Counter(each.urgency for each in rows)
+        return render_template("round.html", rows=_filtered(rows), counts=counts, notices=notices)
+
+    def csv(self) -> ResponseReturnValue:
+        with self._registry.lock:
+            rows = rows_of(self._registry)
+        return _download(as_csv(_filtered(rows)), "fleet.csv")
+
+    def machine(self) -> str:
+        span = request.args.get("span", "day")
+        length_ms, days = SPANS.get(span) or abort(404)
+        since_ms, store = now_ms() - days * DAY_MS, self._registry.store
+        with self._registry.lock:
+            shown = self._present(agent := self._agent())
+            periods = store.periods(agent.name, length_ms, since_ms)
+        figures = Figures()
+        figures.add_trends(periods, [e for e in shown["events"][::-1] if e.ts_ms >= since_ms])
+        if shown["evidence"]:
+            figures.add_evidence(shown["evidence"])
+        return render_template("machine.html", drawn=figures, span=span, spans=SPANS, **shown)
+
+    def machine_live(self) -> str:
+        with self._registry.lock:
+            shown = self._present(self._agent())
+        return render_template("machine.html", drawn=None, **shown)
+
+    def command(self) -> ResponseReturnValue:
+        with self._registry.lock:
+            name = self._agent().name
+        model = request.files["model"].read() if "model" in request.files else b""
+        form = request.form.to_dict() | {"sender": _sender()}
+        if not self._commands.acquire(blocking=False):
+            abort(503, "Nothing was sent, as other commands are under way. Try again shortly.")
+        try:
+            said, archive = run_command(self._mqtt, name, form, model)
+            if archive:
+                return _download(archive, f"{file_tag(name)}.zip")
+            flash(untrusted.text(said), "done")
+        except SpallwatchError as error:
+            flash(untrusted.text(str(error)), "caution")
+        finally:
+            self._commands.release()
+        return redirect(url_for("machine", name=name), 303)
+
+    def remove(self) -> ResponseReturnValue:
+        with self._registry.lock:
+            agent = self._agent()
+            if not row_of(agent, self._registry, time.monotonic()).is_gone:
+                abort(409, "Only a machine whose agent is offline or silent can be removed.")
+            self._registry.remove(agent.name)
+        flash(f"{untrusted.text(agent.name)} was removed.", "done")
+        return redirect(url_for("round"), 303)
+
+    def _agent(self) -> Agent:
+        name = request.args.get("name", "")
+        return self._registry.agents.get(name) or abort(404, "There is no such machine.")
+
+    def _present(self, agent: Agent) -> dict[str, Any]:
+        store = self._registry.store
+        row = row_of(agent, self._registry, time.monotonic())
+        evidence = store.latest(agent.name, "evidence")
+        return {
+            "row": row,
+            "components": component_rows(agent, row),
+            "events": store.events(agent.name),
+            "evidence": evidence,
+            "evidence_tag": zlib.crc32(evidence or b""),
+            "info": agent.info,
+            "allowed": agent.info.get("commands", "").split(", "),
+            "received": agent.record.received.count,
+            "missing": agent.record.received.missing,
+            "notices": notices_of(self._registry),
+        }
+
+
+def _filtered(rows: list[Row]) -> list[Row]:
+    show, search = request.args.get("show", ""), request.args.get("search", "")
+    return [each for each in rows if each.matches(show, search)]
+
+
+def _sender() -> str:
+    user = request.authorization.username if request.authorization else None
+    return f"{(user or 'fleet page')[:50]}@{(request.remote_addr or '')[:45]}"
+
+
+def _download(content: bytes, name: str) -> ResponseReturnValue:
+    response = send_file(io.BytesIO(content), as_attachment=True, download_name=name)
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def _ago(ts_ms: int | None) -> str:
+    if ts_ms is None:
+        return "not yet"
+    seconds = max(0, now_ms() - ts_ms) // 1000
+    units = (("days", 86_400), ("h", 3600), ("min", 60))
+    unit, size = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds // size} {unit} ago"

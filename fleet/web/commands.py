@@ -1,0 +1,63 @@
+"""From a form to a command, and its result."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import ValidationError
+
+from edge.errors import InputError
+from edge.publish.config import MqttConfig
+from edge.publish.control.messages import COMMAND, Command
+from edge.publish.control.remote_agent import RemoteAgent
+from edge.snapshots.fetched import save_fetched
+
+TIMEOUT_S = 30
+MOST_FETCHED_BYTES = 128 * 2**20
+_KEYS = ("command", "sender", "note", "bearing", "component", "minutes", "last", "kept_for")
+
+
+def run_command(
+    mqtt: MqttConfig, name: str, form: Mapping[str, str], model: bytes
+) -> tuple[str, bytes | None]:
+    """Gives a sentence, and for `fetch` a ZIP of the folder. Raises SpallwatchError."""
+    order = _command(form, model)
+    # The name tells the format, whichever an agent's config on the command line has.
+    with RemoteAgent(mqtt.model_copy(update={"format": "json"}), name, TIMEOUT_S) as agent:
+        said = agent.run(order, model, takes_s=getattr(order, "fresh_s", None) or 0)
+        archive = _fetched(name, agent.download) if order.command == "fetch" else None
+    return f"`{order.command}` is done{f': {said}' if said else ''}.", archive
+
+
+def _command(form: Mapping[str, str], model: bytes) -> Command:
+    values: dict[str, object] = {key: form[key] for key in (*_KEYS, "fresh_s") if form.get(key)}
+    if form.get("command") == "model" or model:
+        if not model.startswith(b"PK"):  # a slip, such as a key file, must not go to the broker
+            raise InputError("That is not a model file. `spallwatch train` makes one.")
+        values |= {"size_bytes": len(model), "sha256": hashlib.sha256(model).hexdigest()}
+    try:
+        return COMMAND.validate_python(values, strict=False)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f"{key}: " for key in problem["loc"][-1:])
+        raise InputError(f"Nothing was sent. {place}{problem['msg']}.") from None
+
+
+def _fetched(name: str, download: Callable[[int], bytes | None]) -> bytes:
+    size_bytes = 0
+
+    def within_limit(file: int) -> bytes | None:
+        nonlocal size_bytes
+        content = download(file)
+        if (size_bytes := size_bytes + len(content or b"")) > MOST_FETCHED_BYTES:
+            raise InputError("That is too much for the page. Fetch fewer, or use `send`.")
+        return content
+
+    with TemporaryDirectory() as folder, zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        save_fetched(Path(folder), name, within_limit, {})
+        for path in sorted(Path(folder).iterdir()):
+            archive.write(path, path.name)
+    return packed.getvalue()

@@ -1,0 +1,187 @@
+"""The morning round: a row for each agent, most urgent first."""
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES
+from edge.publish.message import Message
+from edge.publish.sparkplug.payload import now_ms
+from edge.publish.wording import fault_text, raised_label
+from edge.report.wording import words
+from edge.terminal import printable
+from edge.window import DeviceStatus
+from fleet.agent import Agent
+from fleet.periods import DAY_MS
+from fleet.registry import Registry
+from fleet.store import Store
+
+INDEX_CHANGE = 10
+EVENTS_CONSIDERED = 20
+UNWATCHED = "Nothing is watching this machine: see to the monitor's power and network."
+_ADVICE_ON_ABSENCE = {"no broker": "", "waiting": "", "offline": UNWATCHED, "silent": UNWATCHED}
+_HELD = {0: "no damage", 1: "warning", 2: "alarm"}
+_BLIND = ("sensor_fault", "no_speed")
+_STATUSES = {each.value: words(each.name.lower()) for each in DeviceStatus}
+_FAULTS = {code: name for name, code in FAULT_CODES.items()}
+_MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
+
+
+class Badge(NamedTuple):
+    text: str
+    style: str = ""  # one of our own, never an agent's word
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    machine_name: str
+    urgency: str
+    absence: str | None
+    is_green: bool
+    monitor: Badge
+    bearing: Badge
+    machine: Badge
+    since_ms: int | None
+    trend: str
+    advice: str
+    reason: str
+    seen_ms: int | None
+    changes: str
+
+    @property
+    def is_gone(self) -> bool:
+        return self.absence in ("offline", "silent")
+
+    def matches(self, show: str, search: str) -> bool:
+        shown = {"": True, "attention": self.urgency != "ok", "changed": bool(self.changes)}
+        shown["unknown"] = self.monitor.style != ""  # those that hold an alarm too
+        badges = (f"{b.text} {b.detail}" for b in (self.bearing, self.machine, self.monitor))
+        texts = " ".join((self.name, self.machine_name, self.advice, *badges))
+        return (
+            shown.get(show, show == self.urgency) and search.strip().casefold() in texts.casefold()
+        )
+
+
+def rows_of(registry: Registry) -> list[Row]:
+    now = time.monotonic()
+    agents = sorted(registry.agents.values(), key=lambda a: (a.watched.rank(now), a.name))
+    return [row_of(each, registry, now) for each in agents]
+
+
+def row_of(agent: Agent, registry: Registry, now: float) -> Row:
+    health, urgency = agent.record.health, agent.watched.urgency(now)
+    absence = agent.watched.absence(now)
+    absence = "no broker" if registry.broker_problem else absence and absence.split()[0]
+    is_green = (
+        (absence, urgency, health.get("state")) == (None, "ok", "healthy")
+        # An earlier release's agent has no verdict on the machine, and sends no such key.
+        and health.get("machine_state_code", 0) == 0
+    )
+    bearing_fault = health.get("fault") or _FAULTS.get(health.get("bearing_fault_code", -1))
+    machine_fault = _MACHINE_FAULTS.get(health.get("machine_fault_code", -1))
+    advice = health.get("advice") or ""
+    if absence and urgency == "unknown":  # its last advice may be that all is well
+        advice = _ADVICE_ON_ABSENCE[absence]
+    return Row(
+        name=agent.name,
+        machine_name=agent.info.get("machine", ""),
+        urgency=urgency,
+        absence=absence,
+        is_green=is_green,
+        monitor=Badge(absence, "absent") if absence else _monitor(health),
+        bearing=_held(
+            health.get("bearing_state_code"),
+            fault_text(bearing_fault and words(bearing_fault), health.get("bearing")),
+            is_green,
+            is_judged=not absence and health["state"] == "healthy",
+        ),
+        machine=_held(
+            health.get("machine_state_code"),
+            words(machine_fault),
+            is_green,
+            is_judged=not absence and health["state"] in ("healthy", "warning", "alarm"),
+        ),
+        since_ms=_since_ms(agent),
+        trend=words(health.get("trend")),
+        advice=advice,
+        reason=health.get("reason", ""),
+        seen_ms=agent.record.seen_ms,
+        changes=_changes(agent, registry.store),
+    )
+
+
+def component_rows(agent: Agent, row: Row) -> list[tuple[Message, Badge]]:
+    def badge(each: Message) -> Badge:
+        is_judged = not row.absence and each["state"] == "healthy"
+        code, fault = each.get("held_state_code"), words(each.get("fault"))
+        return _held(code, fault, row.is_green and is_judged, is_judged=is_judged)
+
+    return [(each, badge(each)) for each in agent.record.components.values()]
+
+
+def notices_of(registry: Registry) -> list[str]:
+    notices = [f"The broker denies {printable(topic)}." for topic in sorted(registry.denied)]
+    if problem := registry.broker_problem:
+        notices.insert(0, f"No broker, so nothing here is current: {problem}")
+    if registry.has_turned_away:
+        notices.append("There are more agents than the store takes. Remove retired machines.")
+    if registry.ignored:
+        notices.append(f"Malformed or oversized messages ignored: {registry.ignored}.")
+    return notices
+
+
+def _held(code: int | None, fault: str | None, is_green: bool, *, is_judged: bool) -> Badge:
+    if label := raised_label(code):
+        return Badge(label, label, fault or "")
+    if code != 0:
+        return Badge("not judged")
+    if is_green:
+        return Badge("healthy", "healthy")
+    return Badge(_HELD[0], "", "" if is_judged else "when last judged")
+
+
+def _monitor(health: Message) -> Badge:
+    state, status = health["state"], health["device_status"]
+    detail = _STATUSES.get(status, f"status {status}") if status else ""
+    if status == DeviceStatus.FUNCTION_CHECK:
+        return Badge("maintenance", "unsure")
+    if state in _BLIND or status == DeviceStatus.FAILURE:
+        return Badge("blind", "absent", words(state))
+    if state in ("healthy", "warning", "alarm"):
+        return Badge("judging", "unsure" if status else "", detail)
+    is_at_ease = state in ("stopped", "transient") and not status
+    return Badge(words(state)[:20], "" if is_at_ease else "unsure", detail)
+
+
+def _since_ms(agent: Agent) -> int | None:
+    """The health message's is the worst bearing's, though a shaft may be what is raised."""
+    health = agent.record.health
+    code = health.get("machine_state_code") or 0
+    if code <= (health.get("bearing_state_code") or 0):
+        return health.get("since_ts")
+    shafts = (each for each in agent.record.components.values() if each["kind"] == "shaft")
+    return next((e.get("since_ts") for e in shafts if e.get("held_state_code") == code), None)
+
+
+def _changes(agent: Agent, store: Store) -> str:
+    """Against 24 hours ago. The events show what has come and gone in between."""
+    health, yesterday_ms = agent.record.health, now_ms() - DAY_MS
+    found = []
+    if then := store.hour_before(agent.name, yesterday_ms):
+        for part, old in (("bearing", then.bearing_code), ("machine", then.machine_code)):
+            was, now = _HELD.get(old), _HELD.get(health.get(f"{part}_state_code", -1))
+            if was != now:
+                found.append(f"{part}: {was or 'not judged'} → {now or 'not judged'}")
+        before, after = then.means.get("health_index"), health.get("health_index")
+        if before is not None and after is not None and abs(after - before) >= INDEX_CHANGE:
+            found.append(f"index {before:.0f} → {after:.0f}")
+    elif agent.record.seen_ms:
+        found.append("new")
+    told = [
+        words(each.what)[:30]
+        for each in reversed(store.events(agent.name, yesterday_ms, EVENTS_CONSIDERED))
+        if each.result != "refused" and each.what not in ("fetch", "no damage found", "started")
+    ]
+    return "; ".join(filter(None, [*found, ", ".join(dict.fromkeys(told))]))

@@ -1,0 +1,95 @@
+"""Where the page is served, and what must protect it there."""
+
+import ipaddress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from edge.errors import InputError
+
+SHORTEST_PASSWORD = 12
+
+
+@dataclass(frozen=True)
+class Site:
+    address: str = "127.0.0.1"
+    port: int = 8080
+    password: str | None = field(default=None, repr=False)
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    proxy: str | None = None  # the URL that users open
+
+    def answers_to(self, host: str) -> bool:
+        """Another site can point its own name at our address, and would then count as us.
+
+        Under TLS the browser refuses such a name, as the certificate lacks it.
+        """
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            return False
+        if self.proxy and (_address(name) or name in (urlsplit(self.proxy).hostname, self.address)):
+            return True
+        return _is_loopback(name) or bool(self.cert_file and self.password)
+
+
+def checked_site(
+    listen: str,
+    password_file: Path | None,
+    cert_file: Path | None,
+    key_file: Path | None,
+    proxy: str | None,
+) -> Site:
+    address, _, port = listen.rpartition(":")
+    address = address.removeprefix("[").removesuffix("]")
+    if not (address and port.isdecimal() and int(port) <= 65535):
+        raise InputError(f"--listen {listen}: give an address and a port, as in 127.0.0.1:8080.")
+    if key_file and not cert_file:
+        raise InputError("--web-key-file needs --web-cert-file.")
+    if proxy is not None and not _is_https_root(proxy):
+        raise InputError("--proxy: give the address that users open, as in https://fleet.example.")
+    if proxy or not _is_loopback(address):
+        if not password_file:
+            raise InputError("other computers could reach the page. Add --web-password-file.")
+        if not (cert_file or proxy):
+            raise InputError(
+                "the password would cross the network in clear. Add --web-cert-file and "
+                "--web-key-file, or --proxy if a proxy in front does the TLS."
+            )
+    password = _password(password_file) if password_file else None
+    return Site(address, int(port), password, cert_file, key_file, proxy)
+
+
+def _is_loopback(name: str) -> bool:
+    address = _address(name)
+    return address.is_loopback if address else name == "localhost"
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def _is_https_root(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme == "https" and bool(parts.hostname) and parts.path in ("", "/")
+
+
+def _password(path: Path) -> str:
+    """Errors do not name the file, which may be the password typed in its place."""
+    try:
+        password = path.read_text("utf-8-sig").rstrip("\n")
+    except OSError as error:
+        raise InputError(f"--web-password-file: cannot read it: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError("--web-password-file: it is not UTF-8 text. Save it as UTF-8.") from None
+    if len(password) < SHORTEST_PASSWORD or "\n" in password:
+        raise InputError(
+            f"--web-password-file: expected one line of {SHORTEST_PASSWORD} characters or more."
+        )
+    return password

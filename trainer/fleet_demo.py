@@ -1,0 +1,130 @@
+"""The fleet page with a few simulated motors, each watched by a real agent."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from edge.errors import SpallwatchError
+from edge.recordings.manifest import append_rows
+from edge.recordings.npz import write_recording
+from trainer.demo import HOST, SUPPLY_HZ, run_spallwatch, start_broker
+from trainer.simulator import Defect, Operation, Part, Rig, papers_machine, simulate
+
+BASELINE_S = 60
+STAGE_S = 20
+LAST_STAGE_REPEATS = 180  # then the agent is started again
+
+
+class Motor(NamedTuple):
+    name: str
+    stages: tuple[Rig, ...]
+    wire_format: str = "json"
+    goes_offline: bool = False
+
+
+def _spalled(part: Part, *sizes_mm: float) -> tuple[Rig, ...]:
+    return tuple(Rig(defects=(Defect(part, each),) if each else ()) for each in sizes_mm)
+
+
+MOTORS = (
+    Motor("feed-pump", _spalled("outer_race", 3, 5)),
+    Motor("compressor", _spalled("inner_race", 0, 1), "sparkplug"),
+    Motor("exhaust-fan", (Rig(imbalance=1),)),
+    Motor("cooling-pump", (Rig(),)),
+    Motor("conveyor", (Rig(),), goes_offline=True),
+)
+
+
+def run_fleet_demo(folder: Path, listen: str) -> None:
+    print("All data here is SIMULATED: no hardware takes part. Ctrl-C ends it.\n")
+    print(f"Simulating {len(MOTORS)} motors", flush=True)
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        _write_recordings(folder)
+        asyncio.run(_serve(folder, listen))
+
+
+def _write_recordings(folder: Path) -> None:
+    machine = papers_machine()
+    description = machine.model_dump(mode="json", exclude_none=True)
+    (folder / "machine.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+
+    def record(file: str, rig: Rig, seconds: int, seed: int) -> dict[str, object]:
+        window = simulate(machine, rig, Operation(SUPPLY_HZ), seconds=seconds, seed=seed)
+        write_recording(folder / file, machine, [window])
+        return {"file": file, "rpm": f"{window.rpm:.1f}"}
+
+    healthy = record("healthy.npz", Rig(), BASELINE_S, 0)
+    append_rows(folder / "healthy.csv", [healthy | {"condition": "healthy"}])
+    for seed, motor in enumerate(MOTORS, 1):
+        rows = [
+            record(f"{motor.name}-{n}.npz", rig, STAGE_S, seed)
+            for n, rig in enumerate(motor.stages)
+        ]
+        repeats = []
+        for n in range(0 if motor.goes_offline else LAST_STAGE_REPEATS):
+            link = folder / f"{motor.name}-on-{n}.npz"  # a manifest lists a file only once
+            link.hardlink_to(folder / str(rows[-1]["file"]))
+            repeats.append(rows[-1] | {"file": link.name})
+        append_rows(folder / f"{motor.name}.csv", rows + repeats)
+        if repeats:
+            append_rows(folder / f"{motor.name}-on.csv", repeats)
+
+
+async def _serve(folder: Path, listen: str) -> None:
+    if own := asyncio.current_task():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, own.cancel)
+    await run_spallwatch(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
+    broker, port = await start_broker()
+    options = ("--host", HOST, "--port", str(port), "--listen", listen, "--data", "fleet-data")
+    page = asyncio.create_task(_run(folder, "fleet", *options))
+    agents = [asyncio.create_task(_monitor(folder, each, port)) for each in MOTORS]
+    try:
+        done, _ = await asyncio.wait([page, *agents], return_when=asyncio.FIRST_EXCEPTION)
+        for task in done:
+            task.result()
+    finally:
+        for task in (page, *agents):
+            task.cancel()
+        await asyncio.wait([page, *agents])
+        await broker.shutdown()
+
+
+async def _monitor(folder: Path, motor: Motor, port: int) -> None:
+    manifest = f"{motor.name}.csv"
+    while True:
+        config = {
+            "id": motor.name,
+            "model": "demo.spall",
+            "baseline": "model",
+            "state_dir": f"state-{motor.name}",
+            "commands": ["accept", "maintenance", "reset", "fetch", "model"],
+            "source": {"type": "replay", "manifest": manifest},
+            "mqtt": {"host": HOST, "port": port, "protocol": "3.1.1", "format": motor.wire_format},
+        }
+        (folder / f"{motor.name}.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        await _run(folder, "run", f"{motor.name}.yaml")
+        if motor.goes_offline:
+            return
+        manifest = f"{motor.name}-on.csv"
+
+
+async def _run(folder: Path, *arguments: str) -> None:
+    """It ends with the task. Its log is shown only if it fails."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "edge", *arguments), cwd=folder, stderr=asyncio.subprocess.PIPE
+    )
+    try:
+        _, log = await process.communicate()
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.terminate()
+            await process.communicate()
+    if process.returncode:
+        last = log.decode(errors="replace").splitlines()[-5:]
+        raise SpallwatchError(f"`spallwatch {' '.join(arguments)}` failed.", *last)
