@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from edge.commands.agent_table import WatchedAgent
 from edge.publish.message import HELD_CODES, Message
 from edge.publish.session import CANNOT_START
-from fleet.received import ReceivedSeqs
+from fleet.received import MOST_RUNS, ReceivedSeqs
 
 CLOCK_SLACK_MS = 300_000
 _OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")
@@ -27,7 +27,7 @@ class Record(BaseModel):
     health: Message = {}
     components: dict[str, Message] = {}  # by their level of the topic
     seen_ms: int | None = None
-    clock_error_ms: int = 0  # how far its clock is behind ours, in the run that `health` is of
+    clock_errors_ms: dict[str, int] = {}  # how far its unset clock was behind ours, by `boot_id`
     received: ReceivedSeqs = Field(default_factory=ReceivedSeqs)
     sparkplug: SparkplugState | None = None
 
@@ -55,13 +55,14 @@ class Agent:
         record = self.record
         if health["reason"].startswith(CANNOT_START):  # it may not know of a standing alarm
             health = health | {key: record.health.get(key) for key in HELD_CODES}
-        if is_present or health["boot_id"] != record.health.get("boot_id"):
-            record.clock_error_ms = now_ms - health["ts"]
+        if is_present and not _has_right_time(health, now_ms):
+            errors_ms = record.clock_errors_ms | {health["boot_id"]: now_ms - health["ts"]}
+            record.clock_errors_ms = dict(list(errors_ms.items())[-MOST_RUNS:])
         record.health = health
         self.note_gap()
         if is_present:
             self.watched.note(health, time.monotonic())
-        record.seen_ms = now_ms if is_present else self.time_of(health, now_ms) or record.seen_ms
+        record.seen_ms = now_ms if is_present else self.time_of(health, now_ms)
 
     def note_held_codes(self, codes: Message) -> None:
         """They came with no health message, so what was said of other codes no longer holds."""
@@ -69,11 +70,13 @@ class Agent:
             self.record.health = self.record.health | dict.fromkeys(_OF_HELD_STATE) | codes
             self.note_gap()
 
-    def time_of(self, message: Message, now_ms: int) -> int | None:
-        """By our clock, if the agent's is not set or runs ahead. None if it cannot be told."""
+    def time_of(self, message: Message, now_ms: int) -> int:
+        """By our clock, if the agent's is not set or runs ahead, and its error is known."""
         ts_ms: int = message["ts"]
-        if message["clock_synced"] and ts_ms <= now_ms + CLOCK_SLACK_MS:
+        if _has_right_time(message, now_ms):
             return ts_ms
-        if message["boot_id"] == self.record.health.get("boot_id"):
-            return max(0, min(ts_ms + self.record.clock_error_ms, now_ms))
-        return None
+        return max(0, min(ts_ms + self.record.clock_errors_ms.get(message["boot_id"], 0), now_ms))
+
+
+def _has_right_time(message: Message, now_ms: int) -> bool:
+    return bool(message["clock_synced"] and message["ts"] <= now_ms + CLOCK_SLACK_MS)

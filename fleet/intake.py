@@ -14,6 +14,7 @@ from edge.publish.sparkplug.metrics import DEVICE
 from edge.publish.sparkplug.payload import REBIRTH, Decoded, Metric, decode, encode, now_ms
 from fleet import untrusted
 from fleet.agent import Agent, SparkplugState
+from fleet.backlog import Backlog
 from fleet.registry import Registry
 
 REBIRTH_WAIT_S = 10
@@ -22,6 +23,7 @@ REBIRTH_WAIT_S = 10
 class Intake:
     def __init__(self, registry: Registry, topic_prefix: str) -> None:
         self._registry, self._prefix = registry, topic_prefix.rstrip("/")
+        self.backlog = Backlog()
         self._changed: dict[str, Agent] = {}
         self._requests: list[tuple[str, bytes]] = []
         own = f"{self._prefix}/+"
@@ -33,13 +35,14 @@ class Intake:
         # The newest of these comes with each subscription, so they need no room in the queue.
         self.retained_topics = [f"{own}/{e}" for e in ("state", "info", "component/+", "evidence")]
 
-    def store(self, messages: list[tuple[Received, bool]]) -> list[tuple[str, bytes]]:
-        """Each comes with whether it is of the present. Returns Rebirth requests to publish."""
+    def store(self, messages: list[Received]) -> list[tuple[str, bytes]]:
+        """Returns Rebirth requests to publish."""
         self._changed, self._requests = {}, []
         with self._registry.lock:
-            for message, is_present in messages:
+            for message in messages:
+                self.backlog.note_message(message)
                 try:
-                    self._note(message, is_present)
+                    self._note(message)
                 except ValueError:
                     self._registry.ignored += 1
             for agent in self._changed.values():
@@ -47,13 +50,13 @@ class Intake:
             self._registry.store.commit()
         return self._requests
 
-    def _note(self, message: Received, is_present: bool) -> None:
+    def _note(self, message: Received) -> None:
         if len(message.payload) > MAX_PAYLOAD_BYTES:
             raise ValueError("too large")
         if message.topic.startswith(f"{NAMESPACE}/"):
-            self._note_sparkplug(message, is_present)
+            self._note_sparkplug(message)
         elif message.topic.startswith(f"{self._prefix}/"):  # a session may have an earlier prefix
-            self._note_json(message, is_present)
+            self._note_json(message)
 
     def _agent(self, name: str, is_alive: bool) -> Agent | None:
         if not all(0 < len(each) <= LONGEST_NAME for each in name.split("/")):
@@ -62,7 +65,7 @@ class Intake:
             self._changed[name] = agent
         return agent
 
-    def _note_json(self, message: Received, is_present: bool) -> None:
+    def _note_json(self, message: Received) -> None:
         name, leaf, *rest = message.topic.removeprefix(f"{self._prefix}/").split("/")
         if not message.payload:  # it clears a retained topic
             if rest and name in self._registry.agents and (agent := self._agent(name, False)):
@@ -82,10 +85,14 @@ class Intake:
             _note_component(agent, rest[0], values)
         elif leaf in ("health", "history"):
             if leaf == "health" and not message.retained:
-                agent.note_health(values, now_ms(), is_present)
+                self._note_health(agent, values)
             self._registry.add_to_history(agent, values, now_ms())
         else:
             self._note_content(agent, leaf, message.payload)
+
+    def _note_health(self, agent: Agent, health: Message) -> None:
+        self.backlog.note_health(health)
+        agent.note_health(health, now_ms(), is_present=self.backlog.is_over)
 
     def _note_content(self, agent: Agent, leaf: str, payload: bytes) -> None:
         store = self._registry.store
@@ -97,11 +104,11 @@ class Intake:
         elif leaf == "event":
             values = untrusted.json_object(payload)
             boot_id, number, event = untrusted.event(values)
-            ts_ms = agent.time_of(values, now_ms())
-            event.ts_ms, event.clock_synced = ts_ms or min(event.ts_ms, now_ms()), bool(ts_ms)
+            event.ts_ms = agent.time_of(values, now_ms())
+            event.clock_synced |= boot_id in agent.record.clock_errors_ms
             store.add_event(agent.name, boot_id, number, event)
 
-    def _note_sparkplug(self, message: Received, is_present: bool) -> None:
+    def _note_sparkplug(self, message: Received) -> None:
         _, group, kind, node, *_ = message.topic.split("/")
         name, decoded = f"{group}/{node}", decode(message.payload)
         is_ours = name in self._registry.agents or {"seq", "ts"} <= decoded.live.keys()
@@ -117,7 +124,7 @@ class Intake:
             state.live, state.replayed, agent.record.components = {}, {}, {}
         if kind == "NBIRTH" or (last_seq is not None and _follows(decoded, last_seq, state.live)):
             state.live |= live
-            self._note_in_order(agent, state, kind, decoded, is_present)
+            self._note_in_order(agent, state, kind, decoded)
             state.seq = decoded.seq % 256
         else:
             self._note_without_birth(agent, live, f"{NAMESPACE}/{group}/NCMD/{node}")
@@ -125,13 +132,13 @@ class Intake:
             self._note_content(agent, leaf, payload)
 
     def _note_in_order(
-        self, agent: Agent, state: SparkplugState, kind: str, decoded: Decoded, is_present: bool
+        self, agent: Agent, state: SparkplugState, kind: str, decoded: Decoded
     ) -> None:
         """A window's DDATA goes before its NDATA, but DBIRTH after NBIRTH."""
         state.replayed |= untrusted.checked(decoded.historical, FIELDS)
         if "seq" in decoded.live or kind == "DBIRTH":
             health = untrusted.whole(state.live, FIELDS)
-            agent.note_health(health, now_ms(), is_present)
+            self._note_health(agent, health)
             if kind != "NBIRTH" or health["state"] == "sensor_fault":  # then no DBIRTH follows
                 self._registry.add_to_history(agent, health, now_ms())
         if "seq" in decoded.historical:

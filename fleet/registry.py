@@ -48,6 +48,5 @@ class Registry:
             agent.watched.heard_at = time.monotonic()
 
     def add_to_history(self, agent: Agent, health: Message, now_ms: int) -> None:
-        is_new = agent.record.received.add(health["boot_id"], health["seq"])
-        if is_new and (ts_ms := agent.time_of(health, now_ms)):
-            self.store.add_health(agent.name, health, ts_ms, now_ms)
+        if agent.record.received.add(health["boot_id"], health["seq"]):
+            self.store.add_health(agent.name, health, agent.time_of(health, now_ms), now_ms)

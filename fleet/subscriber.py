@@ -7,6 +7,7 @@ import time
 from edge.publish.config import MqttConfig
 from edge.publish.link import Link, Received
 from edge.publish.reconnector import Reconnector
+from fleet.backlog import Backlog
 from fleet.intake import Intake
 from fleet.registry import Registry
 
@@ -15,7 +16,6 @@ POLL_S = 0.05
 GATHER_S = 0.05
 MOST_BATCHED = 200
 GOODBYE_S = 5
-LONGEST_CATCH_UP_S = 300  # a busy broker that retains nothing gives no sign of its end
 log = logging.getLogger(__name__)
 
 
@@ -24,7 +24,6 @@ class Subscriber:
         self._mqtt, self._registry = mqtt, registry
         self._intake = Intake(registry, mqtt.topic_prefix)
         self._reconnector = Reconnector(mqtt, registry.store.client_id, session_s=SESSION_S)
-        self._has_caught_up, self._connected_at = False, 0.0
 
     def run(self, stop: threading.Event) -> None:
         reconnector = self._reconnector
@@ -39,7 +38,7 @@ class Subscriber:
         reconnector.give_up()
 
     def _follow(self, link: Link, stop: threading.Event) -> None:
-        self._has_caught_up, self._connected_at = False, time.monotonic()
+        backlog = self._intake.backlog = Backlog()
         self._note_link(None)
         for topic in self._intake.queued_topics:
             link.subscribe(topic)
@@ -49,8 +48,11 @@ class Subscriber:
             if batch := self._gather(link):
                 for request in self._intake.store(batch):
                     link.publish_unanswered(*request)
-                for message, _ in batch:
+                for message in batch:
                     link.acknowledge(message)
+                backlog.note_acknowledged()
+            else:
+                backlog.note_idle()
         if not stop.is_set():
             self._note_link(f"{self._mqtt.address}: the connection ended ({link.lost})")
         # Sparkplug data that is already on its way would not be sent again.
@@ -60,22 +62,15 @@ class Subscriber:
             self._intake.store(self._gather(link))
         link.drop()
 
-    def _gather(self, link: Link) -> list[tuple[Received, bool]]:
-        """Each with whether it is of the present, unlike those that waited for our return.
-
-        Those are over at the first pause, or at a retained `status`, which queues behind them.
-        """
-        batch: list[tuple[Received, bool]] = []
-        started = time.monotonic()
+    def _gather(self, link: Link) -> list[Received]:
+        """What has come, for one write to the disk."""
+        batch: list[Received] = []
         events = link.poll(POLL_S)
-        self._has_caught_up |= not events and time.monotonic() - started >= POLL_S
-        self._has_caught_up |= started - self._connected_at > LONGEST_CATCH_UP_S
         deadline = time.monotonic() + GATHER_S
         while events:
             for event in events:
                 if isinstance(event, Received):
-                    self._has_caught_up |= event.retained and bool(event.receipt)
-                    batch.append((event, self._has_caught_up))
+                    batch.append(event)
                 elif event.denial:
                     log.warning("The broker denied the topic %s (%s).", event.topic, event.denial)
                     with self._registry.lock:

@@ -1,6 +1,7 @@
 """The fleet page with a few simulated motors, each watched by a real agent."""
 
 import asyncio
+import logging
 import signal
 import sys
 from contextlib import suppress
@@ -33,7 +34,7 @@ def _spalled(part: Part, *sizes_mm: float) -> tuple[Rig, ...]:
 
 MOTORS = (
     Motor("feed-pump", _spalled("outer_race", 3, 5)),
-    Motor("compressor", _spalled("inner_race", 0, 1), "sparkplug"),
+    Motor("compressor", _spalled("inner_race", 0, 2), "sparkplug"),
     Motor("exhaust-fan", (Rig(imbalance=1),)),
     Motor("cooling-pump", (Rig(),)),
     Motor("conveyor", (Rig(),), goes_offline=True),
@@ -80,7 +81,8 @@ async def _serve(folder: Path, listen: str) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, own.cancel)
     await run_spallwatch(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
     broker, port = await start_broker()
-    options = ("--host", HOST, "--port", str(port), "--listen", listen, "--data", "fleet-data")
+    config = _write_config(folder, MOTORS[0], port, MOTORS[0].name)  # for its broker
+    options = (config, "--listen", listen, "--data", "fleet-data")
     page = asyncio.create_task(_run(folder, "fleet", *options))
     agents = [asyncio.create_task(_monitor(folder, each, port)) for each in MOTORS]
     try:
@@ -88,6 +90,7 @@ async def _serve(folder: Path, listen: str) -> None:
         for task in done:
             task.result()
     finally:
+        logging.disable()  # the broker logs tracebacks when its clients all leave at once
         for task in (page, *agents):
             task.cancel()
         await asyncio.wait([page, *agents])
@@ -95,22 +98,24 @@ async def _serve(folder: Path, listen: str) -> None:
 
 
 async def _monitor(folder: Path, motor: Motor, port: int) -> None:
-    manifest = f"{motor.name}.csv"
-    while True:
-        config = {
-            "id": motor.name,
-            "model": "demo.spall",
-            "baseline": "model",
-            "state_dir": f"state-{motor.name}",
-            "commands": ["accept", "maintenance", "reset", "fetch", "model"],
-            "source": {"type": "replay", "manifest": manifest},
-            "mqtt": {"host": HOST, "port": port, "protocol": "3.1.1", "format": motor.wire_format},
-        }
-        (folder / f"{motor.name}.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-        await _run(folder, "run", f"{motor.name}.yaml")
-        if motor.goes_offline:
-            return
-        manifest = f"{motor.name}-on.csv"
+    await _run(folder, "run", _write_config(folder, motor, port, motor.name))
+    while not motor.goes_offline:
+        await _run(folder, "run", _write_config(folder, motor, port, f"{motor.name}-on"))
+
+
+def _write_config(folder: Path, motor: Motor, port: int, stem: str) -> str:
+    """It plays the manifest of that stem. Gives the file's name."""
+    config = {
+        "id": motor.name,
+        "model": "demo.spall",
+        "baseline": "model",
+        "state_dir": f"state-{motor.name}",
+        "commands": ["accept", "maintenance", "reset", "fetch", "model"],
+        "source": {"type": "replay", "manifest": f"{stem}.csv"},
+        "mqtt": {"host": HOST, "port": port, "protocol": "3.1.1", "format": motor.wire_format},
+    }
+    (folder / f"{stem}.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    return f"{stem}.yaml"
 
 
 async def _run(folder: Path, *arguments: str) -> None:

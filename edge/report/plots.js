@@ -30,7 +30,9 @@
   function draw(element, size) {
     if (element.data) {
       const { width, height } = element.layout;
-      if (width !== size.width || height !== size.height) Plotly.relayout(element, size);
+      if (width === size.width && height === size.height) return;
+      // A mere relayout leaves a legend that has lost rows over the curves.
+      Plotly.newPlot(element, element.data, { ...element.layout, ...size }, config);
       return;
     }
     const { data, layout } = packed.figures[element.dataset.figure];

@@ -129,6 +129,13 @@ def test_the_base_install_says_how_to_get_the_trainer(pi, command):
     assert "pip install '.[trainer]'" in done.stderr
 
 
+def test_the_base_install_says_how_to_get_the_fleet_page(pi):
+    done = pi.run("spallwatch", "fleet", check=False)
+    assert done.returncode == 78
+    assert "pip install '.[fleet]'" in done.stderr
+    assert len(list(pi.folder.glob("lib/*/site-packages/fleet/web/*/live.js"))) == 1
+
+
 def test_an_unseen_cwru_load_through_the_emulated_chip_to_mosquitto_sub(
     data, workstation, pi, tmp_path
 ):

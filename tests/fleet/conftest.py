@@ -1,0 +1,10 @@
+import pytest
+
+from tests.fleet.served import Unserved
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    unserved = Unserved(tmp_path)
+    yield unserved
+    unserved.store.close()

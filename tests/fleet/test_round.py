@@ -1,0 +1,210 @@
+"""What the pages make of messages."""
+
+import sqlite3
+import time
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from edge.diagnosis.states import State
+from edge.errors import InputError
+from edge.publish.message import FIELDS
+from edge.publish.sparkplug.metrics import birth_metrics
+from edge.publish.sparkplug.payload import Metric, encode, now_ms
+from fleet import registry, store
+from fleet.backlog import Backlog
+from fleet.periods import DAY_MS, HOUR_MS
+from fleet.received import ReceivedSeqs
+from tests.fleet.served import Unserved, message
+from tests.publish.samples import health
+
+ALARM = health(State.ALARM, machine_state_code=0, health_index=20)
+EVENT = {"kind": "command", "what": "accept", "reason": "", "sender": "", "note": "", "number": 0}
+
+
+def is_green(fleet):
+    page = fleet.page()
+    assert ("is-green" in page) == ("state healthy" in page)
+    return "is-green" in page
+
+
+def test_the_most_urgent_is_first_and_filters_narrow_it(fleet):
+    fleet.hear("a/health", message())
+    fleet.hear("b/health", message(health(State.SENSOR_FAULT)))
+    fleet.hear("c/health", message(machine_state_code=1, machine_fault_code=1))
+    fleet.hear("d/health", message(ALARM))
+    fleet.hear("d/status", b"offline")
+
+    def names(**query):
+        return "".join(each["agent"] for each in fleet.rows(**query))
+
+    assert [names(), names(show="attention"), names(show="unknown")] == ["dcba", "dcb", "db"]
+    assert [names(show="alarm"), names(search="IMBAL")] == ["d", "c"]
+    assert [each["monitor"] for each in fleet.rows()] == ["offline", "judging", "blind", "judging"]
+
+
+def fall_silent(fleet):
+    fleet.registry.agents["a"].watched.heard_at -= 60
+
+
+@pytest.mark.parametrize(
+    "happen",
+    [
+        fall_silent,
+        lambda fleet: fleet.hear("a/status", b"offline"),
+        lambda fleet: fleet.registry.note_link("lost"),
+        lambda fleet: fleet.hear("a/health", message(seq=1), is_present=False),
+        lambda fleet: fleet.hear("a/health", message(state="sensor_fault")),
+        lambda fleet: fleet.hear("a/health", message(state="unsure")),
+        lambda fleet: fleet.hear("a/health", message(device_status=3)),
+        lambda fleet: fleet.hear("a/health", message(machine_state_code=None)),
+        lambda fleet: fleet.hear("a/state", {"bearing_state_code": 2}, retained=True),
+    ],
+)
+def test_green_needs_a_present_verdict(fleet, happen):
+    fleet.hear("a/health", message())
+    assert is_green(fleet)
+    happen(fleet)
+    assert not is_green(fleet)
+    assert "state healthy" not in fleet.page("/machine", name="a")
+
+
+def test_a_window_from_after_the_connection_ends_the_backlog():
+    backlog = Backlog()
+    for ts_ms in (now_ms() - 1000, now_ms() + HOUR_MS):
+        backlog.note_health(message(ts=ts_ms))
+    assert not backlog.is_over
+    time.sleep(0.002)
+    backlog.note_health(message())
+    assert backlog.is_over
+
+
+def test_silence_is_timed_by_the_stated_interval(fleet):
+    fleet.hear("a/info", {"interval_s": 30.0})
+    fleet.hear("a/health", message())
+    fall_silent(fleet)
+    assert is_green(fleet)
+    fall_silent(fleet)
+    assert fleet.rows()[0]["monitor"] == "silent"
+
+
+def test_a_missed_sparkplug_message_asks_for_a_birth(fleet):
+    def data(seq):
+        return fleet.hear("spBv1.0/g/NDATA/a", encode([Metric("seq", int, seq, 0)], seq))
+
+    fleet.hear("spBv1.0/g/NBIRTH/a", encode(birth_metrics(FIELDS, message(), 0), 0))
+    assert (data(1), is_green(fleet)) == ([], True)
+    assert [topic for topic, _ in data(3)] == ["spBv1.0/g/NCMD/a"]
+    assert (data(4), is_green(fleet)) == ([], False)
+    assert not fleet.hear("spBv1.0/g/NDATA/plc", encode([Metric("Level", int, 1, 0)], 5))
+    assert len(fleet.rows()) == 1
+
+
+def test_late_history_fills_its_gap_once_and_leaves_the_present(fleet):
+    then_ms = now_ms() - 30 * HOUR_MS
+    fleet.hear("a/health", message(ALARM, seq=2))
+    for seq, index in [(0, 100), (0, 100), (1, 70)]:
+        fleet.hear("a/history", message(seq=seq, ts=then_ms, health_index=index))
+    hours = fleet.store.periods("a", HOUR_MS, 0)
+    assert [each.means["health_index"] for _, each in hours] == [85, 20]
+    (row,) = fleet.rows()
+    assert row["since_yesterday"] == "bearing: no damage → alarm; index 85 → 20"
+    assert "Health index" in fleet.page("/machine", name="a", span="year")
+
+
+def test_an_unset_clock_is_placed_by_ours(fleet):
+    fleet.hear("a/health", message(seq=9, ts=5 * HOUR_MS, clock_synced=0))
+    fleet.hear("a/history", message(seq=1, ts=2 * HOUR_MS, clock_synced=0))
+    (first_ms, _), (last_ms, _) = fleet.store.periods("a", HOUR_MS, 0)
+    assert (last_ms - first_ms, now_ms() - last_ms < 2 * HOUR_MS) == (3 * HOUR_MS, True)
+
+
+@given(st.lists(st.integers(0, 40), min_size=1))
+def test_each_message_counts_once(seqs):
+    received = ReceivedSeqs()
+    assert [received.add("one", s) for s in seqs] == [s not in seqs[:n] for n, s in enumerate(seqs)]
+    assert received.missing == max(seqs) - min(seqs) + 1 - len(set(seqs))
+
+
+def test_the_store_is_bounded(fleet, monkeypatch):
+    monkeypatch.setattr(registry, "MOST_AGENTS", 1)
+    monkeypatch.setattr(store, "MOST_EVENTS", 3)
+    long_ago_ms = now_ms() - 401 * DAY_MS
+    fleet.hear("a/status", b"online")
+    fleet.store.add_health("a", message(), long_ago_ms, long_ago_ms)
+    for number in range(5):
+        fleet.hear("a/event", message(**EVENT | {"number": number}))
+    fleet.hear("a/health", message())
+    fleet.hear("a/history", message(seq=5, ts=long_ago_ms))
+    fleet.hear("b/health", message())
+    assert (len(fleet.store.periods("a", HOUR_MS, 0)), len(fleet.store.events("a"))) == (1, 3)
+    assert len(fleet.rows()) == 1
+    assert "more agents than the store takes" in fleet.page()
+
+
+def test_a_store_in_use_or_newer_or_damaged_is_refused(fleet, tmp_path):
+    with pytest.raises(InputError, match="another `spallwatch fleet`"):
+        store.Store(tmp_path)
+    for name in ("newer", "damaged"):
+        (tmp_path / name).mkdir()
+    sqlite3.connect(tmp_path / "newer" / store.FILE).execute("PRAGMA user_version = 2")
+    (tmp_path / "damaged" / store.FILE).write_text("not a store" * 20)
+    with pytest.raises(InputError, match="format 2 is newer"):
+        store.Store(tmp_path / "newer")
+    with pytest.raises(InputError, match="Restore it"):
+        store.Store(tmp_path / "damaged")
+
+
+def test_a_removed_machine_comes_back_only_if_it_lives(fleet, tmp_path):
+    def remove():
+        return fleet.client.post("/remove?name=a", data={"token": fleet.token}).status_code
+
+    fleet.hear("a/health", message())
+    fleet.hear("b/health", message(ALARM))
+    assert remove() == 409
+    fall_silent(fleet)
+    assert remove() == 303
+    fleet.store.close()
+    again = Unserved(tmp_path)
+    again.hear("a/info", {}, retained=True)
+    assert [(each["agent"], each["urgency"]) for each in again.rows()] == [("b", "alarm")]
+    again.hear("a/health", message(seq=1))
+    assert "1 received" in again.page("/machine", name="a")
+
+
+@pytest.mark.parametrize("name", ["=1+1", "@SUM(1)", " -2", "x;=1"])
+def test_no_cell_is_a_formula(fleet, name):
+    fleet.hear(f"{name}/health", message(advice=f"+{name}", reason=f"\t{name}\r\n=2"))
+    (row,) = fleet.rows()
+    assert row["agent"].replace("'", "") == name
+    parts = [part for cell in row.values() for part in cell.split(";")]
+    assert not any(each.lstrip().startswith(("=", "+", "-", "@")) for each in parts)
+
+
+ODD = st.sampled_from(
+    [None, True, -1, 2, 2**43, 10**400, 1e308, float("nan"), "<b>", "\ud800", "x" * 9000, [], {}]
+)
+KEYS = [*(each.name for each in FIELDS), *EVENT, "level", "capture", "commands", "interval_s"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(st.dictionaries(st.sampled_from(KEYS), ODD, min_size=1, max_size=2))
+def test_no_value_breaks_a_page(fleet, odd):
+    fleet.hear("a/health", message())
+    for leaf in ("health", "history", "event", "state", "info", "evidence", "component/x"):
+        content = message(**EVENT, name="x") | odd
+        fleet.hear(f"a/{leaf}", content, retained=leaf == "state")
+    assert "<b>" not in fleet.page() + fleet.page("/machine", name="a").replace("<b>day", "")
+    assert max(map(len, fleet.rows()[0].values())) <= 700
+
+
+@pytest.mark.parametrize(
+    "content",
+    [message(bearing_state_code="2"), {"state": "healthy"}, b"[" * 60_000, b" " * 70_000, b"\xff"],
+    ids=range(5),
+)
+def test_a_malformed_message_is_counted_and_not_believed(fleet, content):
+    fleet.hear("a/health", content)
+    assert not fleet.rows()
+    assert "messages ignored: 1" in fleet.page()

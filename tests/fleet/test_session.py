@@ -1,0 +1,93 @@
+"""Real publishers and a real broker, while the subscriber comes and goes."""
+
+import json
+import sqlite3
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+
+from edge.publish.config import MqttConfig
+from edge.publish.sparkplug.payload import now_ms
+from fleet.periods import HOUR_MS
+from fleet.registry import Registry
+from fleet.store import Store
+from fleet.subscriber import Subscriber
+from tests import broker as brokers
+from tests.broker import Broker, wait_until
+from tests.fleet.served import message
+from tests.publish.samples import health, publisher
+
+
+@contextmanager
+def subscribed(broker, folder, **settings):
+    stop = threading.Event()
+    with closing(Store(folder)) as store:
+        registry = Registry(store)
+        subscriber = Subscriber(MqttConfig(**broker.settings, **settings), registry)
+        (thread := threading.Thread(target=subscriber.run, args=[stop])).start()
+        try:
+            wait_until(lambda: subscriber._intake.backlog.is_over, "the subscription")
+            yield registry
+        finally:
+            stop.set()
+            thread.join()
+
+
+def wait_for_count(registry, count):
+    def counts():
+        with registry.lock:
+            return [each.record.received.count for each in registry.agents.values()]
+
+    wait_until(lambda: counts() == [count], f"{count} messages", 20)
+
+
+@pytest.mark.parametrize(
+    ("wire_format", "protocol"), [("json", "5"), ("json", "3.1.1"), ("sparkplug", "5")]
+)
+def test_nothing_is_lost_to_a_restart_or_to_an_agents_outage(tmp_path, wire_format, protocol):
+    def publish(agent, indices):
+        for index in indices:
+            agent.publish(health(health_index=index), now_ms())
+
+    broker = Broker(tmp_path, "queue_qos0_messages true")
+    with publisher(broker, tmp_path, format=wire_format) as cut_off:
+        publish(cut_off, range(10))
+    with broker:
+        with subscribed(broker, tmp_path / "data", protocol=protocol):
+            pass
+        with publisher(broker, tmp_path, format=wire_format) as agent:
+            with subscribed(broker, tmp_path / "data", protocol=protocol) as registry:
+                publish(agent, range(10, 20))
+                wait_for_count(registry, 20)
+            publish(agent, range(20, 80))
+            assert agent.wait_until_delivered(20)
+            with subscribed(broker, tmp_path / "data", protocol=protocol) as registry:
+                wait_for_count(registry, 80)
+                (known,) = registry.agents.values()
+                assert "state" not in known.watched.values  # they waited, so they are not present
+                publish(agent, [80])
+                wait_for_count(registry, 81)
+                assert known.watched.values["state"] == "healthy"
+                with registry.lock:
+                    hours = [each for _, each in registry.store.periods(known.name, HOUR_MS, 0)]
+                total = sum(e.means["health_index"] * e.counts["health_index"] for e in hours)
+                assert total == pytest.approx(sum(range(81)))
+                broker.stop()
+                wait_until(lambda: registry.broker_problem, "the loss of the broker")
+
+
+def test_what_could_not_be_stored_is_not_acknowledged(tmp_path):
+    def fail():
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with Broker(tmp_path) as broker, brokers.Subscriber(broker) as client:
+        with subscribed(broker, tmp_path / "data"):
+            pass
+        client.publish("spallwatch/a/health", json.dumps(message()))
+        with closing(Store(tmp_path / "data")) as store:
+            store.commit = fail
+            with pytest.raises(sqlite3.OperationalError):
+                Subscriber(MqttConfig(**broker.settings), Registry(store)).run(threading.Event())
+        with subscribed(broker, tmp_path / "data") as registry:
+            wait_for_count(registry, 1)
