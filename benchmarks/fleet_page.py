@@ -75,6 +75,7 @@ def fill_a_year(folder, agents):
         for each in agents:
             store.save(Agent(each.name, Record(), {}))
             store.set_latest(each.name, "evidence", EVIDENCE)
+        store.commit()
     (period := Period()).add(message(full_health(0)))
     counted = "WITH RECURSIVE t(n) AS (SELECT ? UNION ALL SELECT n + 1 FROM t WHERE n + 1 < ?)"
     with closing(sqlite3.connect(folder / FILE)) as db:

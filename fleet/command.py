@@ -55,9 +55,10 @@ def fleet(
     with closing(Store(data.expanduser())) as store:
         try:
             registry = Registry(store)
+            subscriber = Subscriber(mqtt, registry)
             with serving(make_app(registry, mqtt, site), site) as url:
                 print(f"The fleet page is at {url}", flush=True)
-                Subscriber(mqtt, registry).run(stop)
+                subscriber.run(stop)
         except sqlite3.Error as error:
             raise SpallwatchError(
                 f"{store.path}: {error}. See to the disk, and start again: the broker keeps what "

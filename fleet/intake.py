@@ -27,18 +27,20 @@ class Intake:
         self._changed: dict[str, Agent] = {}
         self._requests: list[tuple[str, bytes]] = []
         own = f"{self._prefix}/+"
-        self.queued_topics = [
-            *(f"{own}/{leaf}" for leaf in ("health", "history", "event", "status")),
-            *(f"{NAMESPACE}/+/{kind}/+" for kind in ("NBIRTH", "NDATA", "NDEATH")),
-            *(f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA", "DDEATH")),
-        ]
-        # The newest of these comes with each subscription, so they need no room in the queue.
-        self.retained_topics = [f"{own}/{e}" for e in ("state", "info", "component/+", "evidence")]
+        self.topics = {  # by QoS
+            1: [f"{own}/{leaf}" for leaf in ("health", "history", "event", "status")],
+            0: [
+                # The newest of these comes with each subscription, so none need be queued.
+                *(f"{own}/{leaf}" for leaf in ("state", "info", "component/+", "evidence")),
+                *(f"{NAMESPACE}/+/{kind}/+" for kind in ("NBIRTH", "NDATA", "NDEATH")),
+                *(f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA", "DDEATH")),
+            ],
+        }
 
     def store(self, messages: list[Received]) -> list[tuple[str, bytes]]:
         """Returns Rebirth requests to publish."""
         self._changed, self._requests = {}, []
-        with self._registry.lock:
+        with self._registry.lock, self._registry.store.transaction():
             for message in messages:
                 self.backlog.note_message(message)
                 try:
@@ -47,7 +49,6 @@ class Intake:
                     self._registry.ignored += 1
             for agent in self._changed.values():
                 self._registry.store.save(agent)
-            self._registry.store.commit()
         return self._requests
 
     def _note(self, message: Received) -> None:
@@ -79,7 +80,8 @@ class Intake:
         if leaf == "status":
             agent.watched.offline = message.payload != b"online"
         elif leaf == "state":
-            if message.retained:  # a live one is followed by its health message
+            # A live one comes with a health message, and a present one of those is newer.
+            if message.retained and "state" not in agent.watched.values:
                 agent.note_held_codes(untrusted.held_codes(values))
         elif leaf == "component" and rest:
             _note_component(agent, rest[0], values)

@@ -16,10 +16,14 @@ class Registry:
     def __init__(self, store: Store) -> None:
         self.store, self.lock = store, threading.Lock()
         self.agents = {each.name: each for each in store.agents()}
-        self.broker_problem: str | None = "not connected yet"
-        self.denied: set[str] = set()  # subscriptions
+        self._link_problems: dict[int, str | None] = {}  # by the session's QoS
+        self.denied: dict[int, set[str]] = {}  # topics, likewise
         self.ignored = 0  # messages that were malformed or too large
         self.has_turned_away = False  # an agent, for lack of room
+
+    @property
+    def broker_problem(self) -> str | None:
+        return next(filter(None, self._link_problems.values()), None)
 
     def admit(self, name: str, is_alive: bool) -> Agent | None:
         """One that was removed comes back only with a sign of life."""
@@ -39,10 +43,9 @@ class Registry:
         del self.agents[name]
         self.has_turned_away = False
 
-    def note_link(self, problem: str | None) -> None:
+    def note_link(self, problem: str | None, qos: int = 1) -> None:
         """Silence is timed from when we could hear again."""
-        self.broker_problem = problem
-        self.denied.clear()
+        self._link_problems[qos], self.denied[qos] = problem, set()
         for agent in self.agents.values():
             agent.note_gap()
             agent.watched.heard_at = time.monotonic()

@@ -5,6 +5,7 @@ import json
 import sqlite3
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,16 @@ class Store:
             client_id = f"spallwatch-fleet-{uuid.uuid4().hex[:6]}"
             self._db.execute("INSERT INTO session VALUES (?)", [client_id])
             self.commit()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """A failure closes the store, as the agents in memory are then ahead of it."""
+        try:
+            yield
+            self.commit()
+        except BaseException:
+            self._db.close()
+            raise
 
     def commit(self) -> None:
         self._db.commit()

@@ -1,8 +1,9 @@
-"""The session at the broker. A message is acknowledged only once it is on disk."""
+"""The sessions at the broker. A message is acknowledged only once it is on disk."""
 
 import logging
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from edge.publish.config import MqttConfig
 from edge.publish.link import Link, Received
@@ -20,10 +21,28 @@ log = logging.getLogger(__name__)
 
 
 class Subscriber:
+    """A session for each QoS: mosquitto 2.0.11 fails to deliver part of a queue that holds both."""
+
     def __init__(self, mqtt: MqttConfig, registry: Registry) -> None:
-        self._mqtt, self._registry = mqtt, registry
-        self._intake = Intake(registry, mqtt.topic_prefix)
-        self._reconnector = Reconnector(mqtt, registry.store.client_id, session_s=SESSION_S)
+        self.sessions = [_Session(mqtt, registry, qos) for qos in (0, 1)]
+
+    def run(self, stop: threading.Event) -> None:
+        with ThreadPoolExecutor() as pool:
+            try:
+                for done in as_completed([pool.submit(each.run, stop) for each in self.sessions]):
+                    done.result()
+            finally:
+                stop.set()
+
+
+class _Session:
+    def __init__(self, mqtt: MqttConfig, registry: Registry, qos: int) -> None:
+        self._mqtt, self._registry, self._qos = mqtt, registry, qos
+        self.intake = Intake(registry, mqtt.topic_prefix)
+        client_id = f"{registry.store.client_id}-{qos}"
+        self._reconnector = Reconnector(mqtt, client_id, session_s=SESSION_S)
+        self._problem: str | None = "not connected yet"
+        registry.note_link(self._problem, qos)
 
     def run(self, stop: threading.Event) -> None:
         reconnector = self._reconnector
@@ -32,21 +51,19 @@ class Subscriber:
                 self._follow(link, stop)
                 reconnector.note_end()
                 continue
-            if reconnector.problem not in (None, self._registry.broker_problem):
+            if reconnector.problem not in (None, self._problem):
                 self._note_link(reconnector.problem)
             time.sleep(POLL_S)
         reconnector.give_up()
 
     def _follow(self, link: Link, stop: threading.Event) -> None:
-        backlog = self._intake.backlog = Backlog()
+        backlog = self.intake.backlog = Backlog()
+        for topic in self.intake.topics[self._qos]:
+            (link.subscribe if self._qos else link.subscribe_at_qos_0)(topic)
         self._note_link(None)
-        for topic in self._intake.queued_topics:
-            link.subscribe(topic)
-        for topic in self._intake.retained_topics:
-            link.subscribe_unqueued(topic)
         while not link.lost and not stop.is_set():
             if batch := self._gather(link):
-                for request in self._intake.store(batch):
+                for request in self.intake.store(batch):
                     link.publish_unanswered(*request)
                 for message in batch:
                     link.acknowledge(message)
@@ -59,7 +76,7 @@ class Subscriber:
         link.hang_up()
         deadline = time.monotonic() + GOODBYE_S
         while not link.lost and time.monotonic() < deadline:
-            self._intake.store(self._gather(link))
+            self.intake.store(self._gather(link))
         link.drop()
 
     def _gather(self, link: Link) -> list[Received]:
@@ -74,15 +91,17 @@ class Subscriber:
                 elif event.denial:
                     log.warning("The broker denied the topic %s (%s).", event.topic, event.denial)
                     with self._registry.lock:
-                        self._registry.denied.add(event.topic)
+                        self._registry.denied[self._qos].add(event.topic)
             has_room = len(batch) < MOST_BATCHED and time.monotonic() < deadline
             events = link.poll(0) if has_room else []
         return batch
 
     def _note_link(self, problem: str | None) -> None:
-        if problem:
-            log.warning("No broker: %s", problem)
-        else:
-            log.info("Connected to %s", self._mqtt.address)
         with self._registry.lock:
-            self._registry.note_link(problem)
+            before, self._problem = self._registry.broker_problem, problem
+            self._registry.note_link(problem, self._qos)
+            after = self._registry.broker_problem
+        if not after:
+            log.info("Connected to %s", self._mqtt.address)
+        elif problem and after != before:
+            log.warning("No broker: %s", problem)

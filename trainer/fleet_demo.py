@@ -80,17 +80,20 @@ async def _serve(folder: Path, listen: str) -> None:
     if own := asyncio.current_task():
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, own.cancel)
     await run_spallwatch(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
+    logging.disable()  # amqtt logs a traceback if clients come at once; they then try again
     broker, port = await start_broker()
     config = _write_config(folder, MOTORS[0], port, MOTORS[0].name)  # for its broker
     options = (config, "--listen", listen, "--data", "fleet-data")
     page = asyncio.create_task(_run(folder, "fleet", *options))
-    agents = [asyncio.create_task(_monitor(folder, each, port)) for each in MOTORS]
+    agents = []
     try:
+        for motor in MOTORS:
+            await asyncio.sleep(1)
+            agents.append(asyncio.create_task(_monitor(folder, motor, port)))
         done, _ = await asyncio.wait([page, *agents], return_when=asyncio.FIRST_EXCEPTION)
         for task in done:
             task.result()
     finally:
-        logging.disable()  # the broker logs tracebacks when its clients all leave at once
         for task in (page, *agents):
             task.cancel()
         await asyncio.wait([page, *agents])

@@ -140,8 +140,7 @@ class Link:
             return self._expect(self._client.subscribe(topic, options=options)[1], topic)
         return self._expect(self._client.subscribe(topic, qos=self.limits.qos)[1], topic)
 
-    def subscribe_unqueued(self, topic: str) -> int:
-        """At QoS 0, so that a broker need not keep its messages for a session."""
+    def subscribe_at_qos_0(self, topic: str) -> int:
         return self._expect(self._client.subscribe(topic)[1], topic)
 
     def acknowledge(self, message: Received) -> None:

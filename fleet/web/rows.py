@@ -122,7 +122,8 @@ def component_rows(agent: Agent, row: Row) -> list[tuple[Message, Badge]]:
 
 
 def notices_of(registry: Registry) -> list[str]:
-    notices = [f"The broker denies {printable(topic)}." for topic in sorted(registry.denied)]
+    denied = sorted(topic for topics in registry.denied.values() for topic in topics)
+    notices = [f"The broker denies {printable(topic)}." for topic in denied]
     if problem := registry.broker_problem:
         notices.insert(0, f"No broker, so nothing here is current: {problem}")
     if registry.has_turned_away:

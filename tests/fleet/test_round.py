@@ -59,7 +59,6 @@ def fall_silent(fleet):
         lambda fleet: fleet.hear("a/health", message(state="unsure")),
         lambda fleet: fleet.hear("a/health", message(device_status=3)),
         lambda fleet: fleet.hear("a/health", message(machine_state_code=None)),
-        lambda fleet: fleet.hear("a/state", {"bearing_state_code": 2}, retained=True),
     ],
 )
 def test_green_needs_a_present_verdict(fleet, happen):
@@ -78,6 +77,13 @@ def test_a_window_from_after_the_connection_ends_the_backlog():
     time.sleep(0.002)
     backlog.note_health(message())
     assert backlog.is_over
+
+
+def test_a_retained_alarm_shows_though_its_agent_is_gone(fleet):
+    fleet.hear("a/state", {"bearing_state_code": 2, "bearing_fault_code": 1}, retained=True)
+    fleet.hear("a/status", b"offline", retained=True)
+    (row,) = fleet.rows()
+    assert (row["urgency"], row["bearing_fault"]) == ("alarm", "outer race")
 
 
 def test_silence_is_timed_by_the_stated_interval(fleet):

@@ -27,7 +27,7 @@ def subscribed(broker, folder, **settings):
         subscriber = Subscriber(MqttConfig(**broker.settings, **settings), registry)
         (thread := threading.Thread(target=subscriber.run, args=[stop])).start()
         try:
-            wait_until(lambda: subscriber._intake.backlog.is_over, "the subscription")
+            wait_until(lambda: all(each.intake.backlog.is_over for each in subscriber.sessions))
             yield registry
         finally:
             stop.set()
@@ -77,6 +77,18 @@ def test_nothing_is_lost_to_a_restart_or_to_an_agents_outage(tmp_path, wire_form
                 wait_until(lambda: registry.broker_problem, "the loss of the broker")
 
 
+def test_a_queue_of_both_qos_is_delivered_whole(tmp_path):
+    broker = Broker(tmp_path, "queue_qos0_messages true")
+    with broker, brokers.Subscriber(broker, "unused") as client:
+        with subscribed(broker, tmp_path / "data"):
+            pass
+        for seq in range(200):
+            client.publish("spallwatch/a/info", "{}")
+            client.publish("spallwatch/a/health", json.dumps(message(seq=seq)))
+        with subscribed(broker, tmp_path / "data") as registry:
+            wait_for_count(registry, 200)
+
+
 def test_what_could_not_be_stored_is_not_acknowledged(tmp_path):
     def fail():
         raise sqlite3.OperationalError("database or disk is full")
@@ -87,7 +99,7 @@ def test_what_could_not_be_stored_is_not_acknowledged(tmp_path):
         client.publish("spallwatch/a/health", json.dumps(message()))
         with closing(Store(tmp_path / "data")) as store:
             store.commit = fail
-            with pytest.raises(sqlite3.OperationalError):
+            with pytest.raises(sqlite3.Error):
                 Subscriber(MqttConfig(**broker.settings), Registry(store)).run(threading.Event())
         with subscribed(broker, tmp_path / "data") as registry:
             wait_for_count(registry, 1)
