@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from trainer.simulator import Defect, Operation, Part, Rig, papers_machine, simu
 
 BASELINE_S = 60
 STAGE_S = 20
+STOP_S = 8
 LAST_STAGE_REPEATS = 180  # then the agent is started again
 
 
@@ -81,7 +83,10 @@ async def _serve(folder: Path, listen: str) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, own.cancel)
     await run_spallwatch(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
     logging.disable()  # amqtt logs a traceback if clients come at once; they then try again
-    broker, port = await start_broker()
+    # On a loop that ends with the process, so that Ctrl-C never waits for the broker's tasks.
+    broker_loop = asyncio.new_event_loop()
+    threading.Thread(target=broker_loop.run_forever, daemon=True).start()
+    _broker, port = asyncio.run_coroutine_threadsafe(start_broker(), broker_loop).result()
     config = _write_config(folder, MOTORS[0], port, MOTORS[0].name)  # for its broker
     options = (config, "--listen", listen, "--data", "fleet-data")
     page = asyncio.create_task(_run(folder, "fleet", *options))
@@ -97,7 +102,6 @@ async def _serve(folder: Path, listen: str) -> None:
         for task in (page, *agents):
             task.cancel()
         await asyncio.wait([page, *agents])
-        await broker.shutdown()
 
 
 async def _monitor(folder: Path, motor: Motor, port: int) -> None:
@@ -130,9 +134,12 @@ async def _run(folder: Path, *arguments: str) -> None:
         _, log = await process.communicate()
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, TimeoutError):
                 process.terminate()
-            await process.communicate()
+                await asyncio.wait_for(process.communicate(), STOP_S)
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
     if process.returncode:
         last = log.decode(errors="replace").splitlines()[-5:]
         raise SpallwatchError(f"`spallwatch {' '.join(arguments)}` failed.", *last)
