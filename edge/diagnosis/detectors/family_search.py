@@ -76,7 +76,8 @@ class FamilySearch:
     def parent_of(self, family: HarmonicFamily) -> HarmonicFamily:
         """The family whose sideband or harmonic this is, or else itself."""
         # In one sensor a sideband may outgrow its line, so all have their say.
-        order, heights_db = family.order, family_db(self._levels_db[:, *family.row[1:]]).sum(axis=0)
+        in_band_db = np.moveaxis(self._levels_db, 0, -2)[family.row[1:]]
+        order, heights_db = family.order, family_db(in_band_db).sum(axis=0)
         relatives = np.append(order + self._sources.ratio * np.array([-2, -1, 1, 2]), order / 2)
         is_relative = (np.abs(FAMILY_ORDERS / relatives[:, None].clip(1e-9) - 1) < 0.01).any(axis=0)
         new_db = self._bearings_db[family.row] + self._unclear_db[family.row]
