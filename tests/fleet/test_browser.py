@@ -101,6 +101,8 @@ def test_the_morning_round(tmp_path):
             expect(page.locator("#events tr", has_text="accept by")).to_contain_text(HOSTILE)
         send(page, "Install a model", "model", model=tmp_path / "m.spall")
         expect(page.get_by_role("status")).to_contain_text("`model` is done")
+        send(page, "Maintenance", "maintenance", minutes="0")
+        expect(page.get_by_role("status")).to_contain_text("`maintenance` is done")
 
         page.set_viewport_size({"width": 375, "height": 700})
         page.goto(fleet.url)
