@@ -80,7 +80,9 @@ def _write_recordings(folder: Path) -> None:
 
 async def _serve(folder: Path, listen: str) -> None:
     if own := asyncio.current_task():
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, own.cancel)
+        # A background job inherits an ignored SIGINT, which asyncio would leave so.
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, own.cancel)
     await run_spallwatch(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
     logging.disable()  # amqtt logs a traceback if clients come at once; they then try again
     # On a loop that ends with the process, so that Ctrl-C never waits for the broker's tasks.
