@@ -47,7 +47,7 @@ def put(subscriber, wire_format, payload, retain=False):
 def obeying(endpoint, folder, **settings):
     """A publisher whose commands are all called done, and listed in `arrivals`."""
     config = MqttConfig(**endpoint.settings | {"retry_max_s": 0.1} | settings)
-    stop, has_published = threading.Event(), threading.Event()
+    stop = threading.Event()
 
     def serve():
         while not stop.wait(0.02):
@@ -58,15 +58,15 @@ def obeying(endpoint, folder, **settings):
                 result = {"result": "done" if each.command else "refused", "reason": each.refusal}
                 events.append({"kind": "command", "command_id": each.heading.id, "ts": 0} | result)
             agent.publish(health(), time.time_ns() // 1_000_000, events=events)
-            has_published.set()
 
     with Publisher(config, "pump", folder, commands=EVERY) as agent:
         agent.arrivals = []
+        assert agent.wait_until_connected(PATIENCE_S)
+        # Before the stream begins, as one of its messages may always be on the way.
+        agent.publish(health(), time.time_ns() // 1_000_000)
+        assert agent.wait_until_delivered(PATIENCE_S)
         (thread := threading.Thread(target=serve)).start()
         try:
-            assert agent.wait_until_connected(PATIENCE_S)
-            assert has_published.wait(PATIENCE_S)
-            assert agent.wait_until_delivered(PATIENCE_S)
             yield agent
         finally:
             stop.set()
