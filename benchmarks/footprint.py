@@ -68,5 +68,9 @@ def rows() -> Iterator[list[str]]:
             yield [format_name, f"{first_s:.1f} s", *(f"{mb:.0f} MB" for mb in sizes_mb)]
 
 
-if __name__ == "__main__":
+def main() -> None:
     print_table(["Format", "First message", "Agent", "Sampling process", "Both"], rows())
+
+
+if __name__ == "__main__":
+    main()
