@@ -7,6 +7,8 @@ from edge.diagnosis.baseline import Reference
 from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
 
+FLEET = "fleet model"  # a kind of evidence: it may name a part, but holds no state
+
 
 @dataclass(frozen=True)
 class Evidence:

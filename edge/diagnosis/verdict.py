@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.evidence import FLEET, Evidence
 from edge.diagnosis.states import State
 
 ALARM_LEVEL = 3
@@ -70,5 +70,5 @@ def judge(evidence: Sequence[Evidence]) -> Verdict:
         clauses=tuple(each.text + OTHER_CAUSES * (told == [rise]) for each in told if shown),
         doubts=tuple(each for each in evidence if each.is_doubt and each.counts),
         nearest=max([0, *nearest]),
-        is_named_by_fleet=bool(named) and named[0].kind == "fleet model",
+        is_named_by_fleet=bool(named) and named[0].kind == FLEET,
     )

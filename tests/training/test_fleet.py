@@ -11,8 +11,8 @@ import pytest
 
 from edge.batch import Basis, judge_recording, learn_baseline
 from edge.config import AgentConfig
-from edge.diagnosis.detectors.classifier import FLEET, detect, yielding_to_lines
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.detectors.classifier import detect, yielding_to_lines
+from edge.diagnosis.evidence import FLEET, Evidence
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.prediction import Prediction, mean_of
 from edge.diagnosis.states import State
