@@ -4,9 +4,8 @@ import time
 
 from pydantic import BaseModel, Field
 
-from edge.commands.agent_table import WatchedAgent
-from edge.publish.message import HELD_CODES, Message
-from edge.publish.session import CANNOT_START
+from edge.publish.message import Message
+from edge.publish.watched_agent import WatchedAgent, keeping_held_codes
 from fleet.received import MOST_RUNS, ReceivedSeqs
 
 CLOCK_SLACK_MS = 300_000
@@ -53,8 +52,7 @@ class Agent:
     def note_health(self, health: Message, now_ms: int, is_present: bool) -> None:
         """One that has waited at the broker says nothing of the present."""
         record = self.record
-        if health["reason"].startswith(CANNOT_START):  # it may not know of a standing alarm
-            health = health | {key: record.health.get(key) for key in HELD_CODES}
+        health = keeping_held_codes(health, record.health)
         if is_present and not _has_right_time(health, now_ms):
             errors_ms = record.clock_errors_ms | {health["boot_id"]: now_ms - health["ts"]}
             record.clock_errors_ms = dict(list(errors_ms.items())[-MOST_RUNS:])

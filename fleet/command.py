@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from edge.commands.broker_options import CONFIG_HELP, Host, Tls, broker_settings
+from edge.commands.broker_options import CONFIG_HELP, broker_settings, with_broker_options
 from edge.errors import SpallwatchError
 from fleet.registry import Registry
 from fleet.store import Store
@@ -19,18 +19,10 @@ from fleet.web.server import serving
 from fleet.web.site import checked_site
 
 
+@with_broker_options
 def fleet(
     context: typer.Context,
     config: Annotated[Path | None, typer.Argument(help=CONFIG_HELP)] = None,
-    host: Host = None,
-    port: int | None = None,
-    tls: Tls = None,
-    ca_file: Path | None = None,
-    cert_file: Path | None = None,
-    key_file: Path | None = None,
-    username: str | None = None,
-    password_file: Path | None = None,
-    topic_prefix: str | None = None,
     listen: Annotated[
         str, typer.Option(metavar="ADDRESS:PORT", help="Where the page is served.")
     ] = "127.0.0.1:8080",

@@ -11,7 +11,7 @@ from edge.publish.link import MAX_PAYLOAD_BYTES, Received
 from edge.publish.message import FIELDS, Message
 from edge.publish.sparkplug.component_metrics import FOLDER
 from edge.publish.sparkplug.metrics import DEVICE
-from edge.publish.sparkplug.payload import REBIRTH, Decoded, Metric, decode, encode, now_ms
+from edge.publish.sparkplug.payload import Decoded, decode, now_ms, rebirth_request
 from fleet import untrusted
 from fleet.agent import Agent, SparkplugState
 from fleet.backlog import Backlog
@@ -161,7 +161,7 @@ class Intake:
         agent.watched.offline, agent.record.seen_ms = False, now_ms()
         if agent.asked_for_birth_at is None or now - agent.asked_for_birth_at > REBIRTH_WAIT_S:
             agent.asked_for_birth_at = now
-            self._requests.append((command_topic, encode([Metric(REBIRTH, bool, True, now_ms())])))
+            self._requests.append((command_topic, rebirth_request()))
 
 
 def _follows(decoded: Decoded, last_seq: int, known: Message) -> bool:

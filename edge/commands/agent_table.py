@@ -3,77 +3,28 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from rich.table import Column, Table
 from rich.text import Text
 
-from edge.diagnosis.states import MACHINE_FAULT_CODES, State
-from edge.publish.config import LONGEST_INTERVAL_S, NAMESPACE
+from edge.diagnosis.states import State
+from edge.publish.config import NAMESPACE
 from edge.publish.link import MAX_PAYLOAD_BYTES, Received
 from edge.publish.message import FIELDS, HELD_CODES
 from edge.publish.sparkplug.metrics import DEVICE
-from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
-from edge.publish.wording import fault_text, machine_text, raised_label
-from edge.window import DeviceStatus
+from edge.publish.sparkplug.payload import live_values, rebirth_request
+from edge.publish.watched_agent import WatchedAgent
+from edge.publish.wording import (
+    MACHINE_FAULTS,
+    STATUS_WORDS,
+    fault_text,
+    machine_text,
+    raised_label,
+)
 
-SILENT_AFTER_S = 5.0
-URGENCIES = ("alarm", "warning", "unknown", "ok")
-_AT_EASE = tuple(each.label for each in (State.HEALTHY, State.STOPPED, State.TRANSIENT))
-_TRENDS = ("worsening_fast", "worsening")
 _STATES = {state.value: state.label for state in State}
-_STATUSES = {status.value: status.name.lower().replace("_", " ") for status in DeviceStatus}
-_MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
 _STYLES = {"warning": "yellow", "alarm": "bold red", "unsure": "cyan"}
-
-
-@dataclass
-class WatchedAgent:
-    heard_at: float
-    values: dict[str, Any] = field(default_factory=dict)
-    interval_s: float = 0.0  # as heard
-    stated_interval_s: float = 0.0
-    offline: bool = False
-    needs_birth: bool = True  # Sparkplug data holds only changes, so one that is missed lasts
-
-    def note(self, values: dict[str, Any], now: float) -> None:
-        if "seq" in values:
-            self.interval_s = min(now - self.heard_at, 2 * max(self.interval_s, SILENT_AFTER_S))
-            self.heard_at, self.offline = now, False
-        self.values |= values
-
-    def note_info(self, info: object) -> None:
-        stated_s = info.get("interval_s") if isinstance(info, dict) else None
-        if isinstance(stated_s, int | float) and 0 < stated_s <= LONGEST_INTERVAL_S:
-            self.stated_interval_s = stated_s
-
-    def urgency(self, now: float) -> str:
-        """A held warning or alarm counts, whether the agent is there or not."""
-        known = self.values
-        held = [raised_label(known.get(f"{part}_state_code")) for part in ("bearing", "machine")]
-        if raised := next((each for each in URGENCIES[:2] if each in held), None):
-            return raised
-        is_watching = known.get("state") in _AT_EASE and not known.get("device_status")
-        return "ok" if is_watching and not self.absence(now) else "unknown"
-
-    def rank(self, now: float) -> tuple[int, int, bool]:
-        trend = self.values.get("trend")
-        return (
-            URGENCIES.index(self.urgency(now)),
-            _TRENDS.index(trend) if trend in _TRENDS else len(_TRENDS),
-            not self.absence(now),
-        )
-
-    def absence(self, now: float) -> str | None:
-        """Why its last values cannot be shown as the present."""
-        if self.offline:
-            return "offline"
-        if now - self.heard_at > max(
-            SILENT_AFTER_S, 3 * self.interval_s, 3 * self.stated_interval_s
-        ):
-            return f"silent {now - self.heard_at:.0f} s"
-        return None if "state" in self.values else "waiting"
 
 
 class AgentTable:
@@ -137,7 +88,7 @@ class AgentTable:
             machine = known.get("machine_state_code")
             # An earlier release's agent has no verdict on the machine, and sends no such key.
             is_green = live.get("state") == "healthy" and known.get("machine_state_code", 0) == 0
-            machine_fault = _label(_MACHINE_FAULTS, known.get("machine_fault_code"))
+            machine_fault = _label(MACHINE_FAULTS, known.get("machine_fault_code"))
             table.add_row(
                 _cell(name),
                 Text(absence, "magenta") if absence else _state(live["state"], is_green),
@@ -147,7 +98,7 @@ class AgentTable:
                 _cell(live.get("health_index")),
                 _cell(live.get("rpm")),
                 _cell(live.get("outbox_depth", live.get("Agent/outbox_depth"))),
-                _cell(_label(_STATUSES, live.get("device_status"))),
+                _cell(_label(STATUS_WORDS, live.get("device_status"))),
                 _cell(live.get("reason")),
             )
         return table
@@ -178,8 +129,7 @@ class AgentTable:
             agent.note_info(json.loads(info))
         lacks_birth, agent.needs_birth = agent.needs_birth, False
         if lacks_birth and kind not in ("NBIRTH", "NDEATH"):
-            request = encode([Metric(REBIRTH, bool, True, now_ms())])
-            return f"{NAMESPACE}/{group}/NCMD/{node}", request
+            return f"{NAMESPACE}/{group}/NCMD/{node}", rebirth_request()
         return None
 
 

@@ -1,6 +1,5 @@
 """`spallwatch send`: give an agent a command over MQTT, and wait for its result."""
 
-import hashlib
 import re
 import socket
 from pathlib import Path
@@ -9,12 +8,17 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from edge.commands.broker_options import CONFIG_HELP, Host, Tls, broker_settings, option_error
+from edge.commands.broker_options import (
+    CONFIG_HELP,
+    broker_settings,
+    option_error,
+    with_broker_options,
+)
 from edge.commands.labels import checked_labels
 from edge.commands.stored_state import local_user
 from edge.errors import InputError
 from edge.publish.control.messages import COMMAND, MOST_MODEL_BYTES, Command
-from edge.publish.control.remote_agent import RemoteAgent
+from edge.publish.control.remote_agent import RemoteAgent, model_keys
 from edge.snapshots.fetched import Saved, save_fetched
 from edge.snapshots.segments import MANIFEST
 from edge.terminal import printable
@@ -31,6 +35,7 @@ NEEDED = {"maintenance": "minutes", "fetch": "out", "model": "file"}
 _NAME = re.compile(r"([^/+#\x00-\x1f]+/)?[^/+#\x00-\x1f]+")
 
 
+@with_broker_options
 def send(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="ID", help="The agent, as `watch` shows it.")],
@@ -55,15 +60,6 @@ def send(
     severity: Annotated[float | None, typer.Option(help="fetch: the damage's size.")] = None,
     timeout: Annotated[float, typer.Option(min=0, help="Seconds to wait for each answer.")] = 30,
     config: Annotated[Path | None, typer.Option(help=CONFIG_HELP)] = None,
-    host: Host = None,
-    port: int | None = None,
-    tls: Tls = None,
-    ca_file: Path | None = None,
-    cert_file: Path | None = None,
-    key_file: Path | None = None,
-    username: str | None = None,
-    password_file: Path | None = None,
-    topic_prefix: str | None = None,
 ) -> None:
     """Give an agent a command over MQTT, and wait for its result."""
     if not _NAME.fullmatch(name):
@@ -74,17 +70,19 @@ def send(
         raise InputError("--condition would label samples and alarms alike. Add --kept-for.")
     if fresh_s and (kept_for or last):
         raise InputError("--fresh-s takes new windows, so leave out --kept-for and --last.")
-    content = _model_content(file) if file else b""
-    if content:
-        values |= {"size_bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    content = b""
+    if file:
+        with file.open("rb") as opened:
+            content = opened.read(MOST_MODEL_BYTES + 1)
+        values |= model_keys(content, file)
     sender = sender or f"{local_user()}@{socket.gethostname()}"
     order = _validated(values | {"command": command, "sender": sender, "note": note})
     with RemoteAgent(broker_settings(config, context), name, timeout) as agent:
-        said = agent.run(order, content, takes_s=fresh_s or 0)
+        said = agent.run(order, content)
         if out:
             _summarise(save_fetched(out, name, agent.download, labels), out)
         else:
-            print(printable(f"{name}: `{command}` is done{f': {said}' if said else ''}."))
+            print(printable(f"{name}: {said}"))
 
 
 def _own_options(command: str, params: dict[str, Any]) -> dict[str, Any]:
@@ -110,16 +108,6 @@ def _validated(values: dict[str, Any]) -> Command:
         return COMMAND.validate_python(values)
     except ValidationError as error:
         raise option_error(error) from None
-
-
-def _model_content(path: Path) -> bytes:
-    with path.open("rb") as file:
-        content = file.read(MOST_MODEL_BYTES + 1)
-    if not content.startswith(b"PK"):  # a slip, such as a key file, must not go to the broker
-        raise InputError(f"{path}: it is not a model file. `spallwatch train` makes one.")
-    if len(content) > MOST_MODEL_BYTES:
-        raise InputError(f"{path}: it is over the {MOST_MODEL_BYTES >> 20} MiB that can be sent.")
-    return content
 
 
 def _summarise(saved: Saved, folder: Path) -> None:

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.live import Live
 
 from edge.commands.agent_table import AgentTable
-from edge.commands.broker_options import CONFIG_HELP, Host, Tls, broker_settings
+from edge.commands.broker_options import CONFIG_HELP, broker_settings, with_broker_options
 from edge.errors import SpallwatchError
 from edge.publish.listener import Listener
 
@@ -24,18 +24,10 @@ LEAST_LISTENING_S = 3
 EXIT_CODES = {"ok": 0, "unknown": 3, "warning": 4, "alarm": 5}  # 1 and 2 are the command's errors
 
 
+@with_broker_options
 def watch(
     context: typer.Context,
     config: Annotated[Path | None, typer.Argument(help=CONFIG_HELP)] = None,
-    host: Host = None,
-    port: int | None = None,
-    tls: Tls = None,
-    ca_file: Path | None = None,
-    cert_file: Path | None = None,
-    key_file: Path | None = None,
-    username: str | None = None,
-    password_file: Path | None = None,
-    topic_prefix: str | None = None,
     seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a line of JSON for each agent, and stop.")

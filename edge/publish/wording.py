@@ -1,7 +1,10 @@
 """The words that tables and logs make of a health message."""
 
-from edge.diagnosis.states import State
+from edge.diagnosis.states import MACHINE_FAULT_CODES, State
+from edge.window import DeviceStatus
 
+STATUS_WORDS = {each.value: each.name.lower().replace("_", " ") for each in DeviceStatus}
+MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
 _RAISED: dict[object, str] = {state.value: state.label for state in (State.WARNING, State.ALARM)}
 
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from edge.clock import Clock
 from edge.config import KeepConfig
+from edge.diagnosis.baseline import DAY_S
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
@@ -23,7 +24,6 @@ from edge.window import Window
 
 log = logging.getLogger(__name__)
 
-DAY_S = 86_400
 RISES_PER_DAY = 3  # to each state
 SAME_SPEED_SHARE = 0.05
 MOST_HELD_BYTES = 8 * 2**20  # on each side of a rise, and in a sample

@@ -1,6 +1,5 @@
 """From a form to a command, and its result."""
 
-import hashlib
 import io
 import zipfile
 from collections.abc import Callable, Mapping
@@ -12,12 +11,15 @@ from pydantic import ValidationError
 from edge.errors import InputError
 from edge.publish.config import MqttConfig
 from edge.publish.control.messages import COMMAND, Command
-from edge.publish.control.remote_agent import RemoteAgent
+from edge.publish.control.remote_agent import RemoteAgent, model_keys
 from edge.snapshots.fetched import save_fetched
 
 TIMEOUT_S = 30
 MOST_FETCHED_BYTES = 128 * 2**20
-_KEYS = ("command", "sender", "note", "bearing", "component", "minutes", "last", "kept_for")
+_KEYS = (
+    *("command", "sender", "note"),
+    *("bearing", "component", "minutes", "last", "kept_for", "fresh_s"),
+)
 
 
 def run_command(
@@ -27,17 +29,15 @@ def run_command(
     order = _command(form, model)
     # The name tells the format, whichever an agent's config on the command line has.
     with RemoteAgent(mqtt.model_copy(update={"format": "json"}), name, TIMEOUT_S) as agent:
-        said = agent.run(order, model, takes_s=getattr(order, "fresh_s", None) or 0)
+        said = agent.run(order, model)
         archive = _fetched(name, agent.download) if order.command == "fetch" else None
-    return f"`{order.command}` is done{f': {said}' if said else ''}.", archive
+    return said, archive
 
 
 def _command(form: Mapping[str, str], model: bytes) -> Command:
-    values: dict[str, object] = {key: form[key] for key in (*_KEYS, "fresh_s") if form.get(key)}
+    values: dict[str, object] = {key: form[key] for key in _KEYS if form.get(key)}
     if form.get("command") == "model" or model:
-        if not model.startswith(b"PK"):  # a slip, such as a key file, must not go to the broker
-            raise InputError("That is not a model file. `spallwatch train` makes one.")
-        values |= {"size_bytes": len(model), "sha256": hashlib.sha256(model).hexdigest()}
+        values |= model_keys(model, "Nothing was sent")
     try:
         return COMMAND.validate_python(values, strict=False)
     except ValidationError as error:

@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES
+from edge.diagnosis.states import FAULT_CODES
 from edge.publish.message import Message
 from edge.publish.sparkplug.payload import now_ms
-from edge.publish.wording import fault_text, raised_label
+from edge.publish.wording import MACHINE_FAULTS, STATUS_WORDS, fault_text, raised_label
 from edge.report.wording import words
 from edge.terminal import printable
 from edge.window import DeviceStatus
@@ -22,9 +22,7 @@ UNWATCHED = "Nothing is watching this machine: see to the monitor's power and ne
 _ADVICE_ON_ABSENCE = {"no broker": "", "waiting": "", "offline": UNWATCHED, "silent": UNWATCHED}
 _HELD = {0: "no damage", 1: "warning", 2: "alarm"}
 _BLIND = ("sensor_fault", "no_speed")
-_STATUSES = {each.value: words(each.name.lower()) for each in DeviceStatus}
 _FAULTS = {code: name for name, code in FAULT_CODES.items()}
-_MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
 
 
 class Badge(NamedTuple):
@@ -80,7 +78,7 @@ def row_of(agent: Agent, registry: Registry, now: float) -> Row:
         and health.get("machine_state_code", 0) == 0
     )
     bearing_fault = health.get("fault") or _FAULTS.get(health.get("bearing_fault_code", -1))
-    machine_fault = _MACHINE_FAULTS.get(health.get("machine_fault_code", -1))
+    machine_fault = MACHINE_FAULTS.get(health.get("machine_fault_code", -1))
     advice = health.get("advice") or ""
     if absence and urgency == "unknown":  # its last advice may be that all is well
         advice = _ADVICE_ON_ABSENCE[absence]
@@ -145,7 +143,7 @@ def _held(code: int | None, fault: str | None, is_green: bool, *, is_judged: boo
 
 def _monitor(health: Message) -> Badge:
     state, status = health["state"], health["device_status"]
-    detail = _STATUSES.get(status, f"status {status}") if status else ""
+    detail = STATUS_WORDS.get(status, f"status {status}") if status else ""
     if status == DeviceStatus.FUNCTION_CHECK:
         return Badge("maintenance", "unsure")
     if state in _BLIND or status == DeviceStatus.FAILURE:

@@ -1,6 +1,7 @@
 """The sender's end: finds an agent on a broker, gives it commands and awaits their results."""
 
 import base64
+import hashlib
 import json
 import math
 import time
@@ -11,12 +12,14 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from edge.errors import SpallwatchError
+from edge.errors import InputError, SpallwatchError
 from edge.publish.config import NAMESPACE, MqttConfig
 from edge.publish.control.messages import (
+    MOST_MODEL_BYTES,
     PART_BYTES,
     PARTS_PER_S,
     Command,
+    FetchCommand,
     Part,
     Reply,
     Wanted,
@@ -26,7 +29,7 @@ from edge.publish.decoding import contents_of
 from edge.publish.link import Received
 from edge.publish.listener import Listener
 from edge.publish.sparkplug.metrics import COMMAND
-from edge.publish.sparkplug.payload import REBIRTH, Metric, encode, now_ms
+from edge.publish.sparkplug.payload import Metric, encode, now_ms, rebirth_request
 
 RETAINED_WAIT_S = 1.0
 REPEAT_S = 3.0
@@ -40,6 +43,17 @@ class Refused(SpallwatchError):
 
 class NoAnswer(SpallwatchError):
     exit_code = 75  # EX_TEMPFAIL
+
+
+def model_keys(content: bytes, file_name: object) -> dict[str, object]:
+    """What the `model` command says of its file."""
+    if not content.startswith(b"PK"):  # a slip, such as a key file, must not go to the broker
+        raise InputError(f"{file_name}: it is not a model file. `spallwatch train` makes one.")
+    if len(content) > MOST_MODEL_BYTES:
+        raise InputError(
+            f"{file_name}: it is over the {MOST_MODEL_BYTES >> 20} MiB that can be sent."
+        )
+    return {"size_bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
 
 
 class RemoteAgent:
@@ -71,8 +85,8 @@ class RemoteAgent:
     def __exit__(self, *_: object) -> None:
         self._listener.close()
 
-    def run(self, command: Command, content: bytes = b"", takes_s: float = 0) -> str:
-        """Gives what the agent said of it. `content` is a model's. Raises Refused or NoAnswer."""
+    def run(self, command: Command, content: bytes = b"") -> str:
+        """Gives its result as a sentence. `content` is a model's. Raises Refused or NoAnswer."""
         allowed = self.info.get("commands")
         if not isinstance(allowed, list) or command.command not in allowed:
             raise Refused(
@@ -83,6 +97,7 @@ class RemoteAgent:
         now = {"boot_id": str(self.info.get("boot_id")), "ts": now_ms()}
         self._publish(command.model_copy(update=now))
         self._upload(content)
+        takes_s = (command.fresh_s or 0) if isinstance(command, FetchCommand) else 0
         if not self._wait(lambda: self._result, self._timeout_s + takes_s):
             raise NoAnswer(
                 f"{self.name} gave no result for `{command.command}` in {self._timeout_s:g} s. It "
@@ -91,7 +106,8 @@ class RemoteAgent:
         assert self._result
         if self._result.get("result") != "done":
             raise Refused(f"{self.name} refused `{command.command}`: {self._result.get('reason')}")
-        return str(self._result.get("reason") or "")
+        said = self._result.get("reason")
+        return f"`{command.command}` is done{f': {said}' if said else ''}."
 
     def download(self, file: int) -> bytes | None:
         """One of those that the last `fetch` offered, by number. None if it is gone."""
@@ -130,7 +146,7 @@ class RemoteAgent:
             listener.add_topic(self._node_topic(kind))
         deadline = time.monotonic() + self._timeout_s
         while (left_s := deadline - time.monotonic()) > 0:
-            self._send_node(Metric(REBIRTH, bool, True, now_ms()))
+            self._send_node(rebirth_request())
             if self._wait(self._is_online, min(REPEAT_S, left_s)):
                 return
             if self._status == b"offline":
@@ -183,13 +199,13 @@ class RemoteAgent:
 
     def _publish(self, message: BaseModel) -> None:
         if self._is_sparkplug:
-            self._send_node(Metric(COMMAND, str, message.model_dump_json(), now_ms()))
+            self._send_node(encode([Metric(COMMAND, str, message.model_dump_json(), now_ms())]))
         elif link := self._listener.link:
             link.publish(self._command_topic, message.model_dump_json().encode())
 
-    def _send_node(self, metric: Metric) -> None:
+    def _send_node(self, payload: bytes) -> None:
         if link := self._listener.link:
-            link.publish_unanswered(self._node_topic("NCMD"), encode([metric]))
+            link.publish_unanswered(self._node_topic("NCMD"), payload)
 
     def _wait(self, is_done: Callable[[], object], timeout_s: float) -> bool:
         deadline = time.monotonic() + timeout_s

@@ -106,6 +106,10 @@ def encode(metrics: Iterable[Metric], seq: int | None = None) -> bytes:
     return bytes(payload.SerializeToString())
 
 
+def rebirth_request() -> bytes:
+    return encode([Metric(REBIRTH, bool, True, now_ms())])
+
+
 class Decoded(NamedTuple):
     seq: int
     live: dict[str, Any]
