@@ -1,8 +1,11 @@
-"""The outbox's file: SQLite, in format 1.
+"""The outbox's file: SQLite, in format 2.
 
 `message` holds JSON health messages and events in the order of `number`, deflated with the preset
 dictionary in `header`. `run_s` is the agent's running time, which no change of the clock moves.
 `application_id` is a checksum of the id that all messages are known to have, or 0.
+
+Format 1 is the same, but holds no events. Its reader would publish one as a health message, so such
+a file becomes format 2 with the first message that is added.
 """
 
 import sqlite3
@@ -14,7 +17,7 @@ from pathlib import Path
 from edge.publish.packing import deflate, inflate
 from edge.versions import check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ALL = 2**60  # beyond every number and time
 _TABLES = f"""
     BEGIN;
@@ -85,6 +88,8 @@ class OutboxFile:
                     for number, (run_s, body) in added.items()
                 ),
             )
+            if added and db.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             expired = db.execute(
                 "DELETE FROM message WHERE number < coalesce("
                 "(SELECT number FROM message WHERE run_s >= ? ORDER BY number LIMIT 1), 1 << 62)",

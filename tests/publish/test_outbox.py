@@ -124,13 +124,31 @@ def test_damage_anywhere_raises_nothing_and_alters_no_message(tmp_path_factory, 
         assert len(old) == len(sent) or outbox.problem or outbox.dropped
 
 
+def test_a_format_1_file_becomes_format_2_when_it_may_hold_an_event(tmp_path):
+    def version():
+        with closing(sqlite3.connect(path)) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+
+    with closing(Outbox(tmp_path, "pump", 7)) as outbox:
+        outbox.add(b"old")
+    with closing(sqlite3.connect(path := tmp_path / "outbox.sqlite")) as db:
+        db.execute("PRAGMA user_version = 1")
+    Outbox(tmp_path, "pump", 7).close()
+    assert version() == 1
+    with closing(Outbox(tmp_path, "pump", 7)) as outbox:
+        outbox.add(b"new")
+    assert version() == 2
+    with closing(Outbox(tmp_path, "pump", 7)) as outbox:
+        assert contents(outbox) == [b"old", b"new"]
+
+
 def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "outbox.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before, clock = snapshot(tmp_path), Clock()
     with closing(Outbox(tmp_path, "pump", 7, clock)) as outbox:
         run_offline(outbox, clock, range(20))
-        assert "outbox format 2 is newer" in outbox.problem
+        assert "outbox format 3 is newer" in outbox.problem
         assert outbox.depth == 20
     assert snapshot(tmp_path) == before
 
