@@ -85,16 +85,30 @@ def test_a_backlog_finds_the_pace_of_a_broker_that_throttles(
     assert 2 <= len(proxy.streams) <= 4  # at an unchanged pace it would take six
 
 
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_sparkplug_history_that_a_broker_discards_is_sent_again(
-    proxy, subscriber, tmp_path, impatient
+    proxy, subscriber, tmp_path, impatient, protocol
 ):
     fill_outbox(tmp_path, 150)
     proxy.to_broker = throttle(100)
-    with publisher(proxy, tmp_path, format="sparkplug") as agent:
+    with publisher(proxy, tmp_path, format="sparkplug", protocol=protocol) as agent:
         publish(agent, [-1])
         assert agent.wait_until_delivered(PATIENCE_S)
     wait_until(lambda: replayed(subscriber) >= set(range(150)), "every window")
     assert len(proxy.streams) > 1
+
+
+@pytest.mark.parametrize("forbidden", [b"NBIRTH", b"NDATA"])
+def test_a_node_does_without_echoes_if_listening_costs_the_connection(
+    proxy, subscriber, tmp_path, forbidden
+):
+    fill_outbox(tmp_path, 20)
+    proxy.to_broker = lambda p: b"\x00\x00" if p[0] == 0x82 and forbidden in p else p  # malformed
+    with publisher(proxy, tmp_path, format="sparkplug", protocol="3.1.1") as agent:
+        publish(agent, [-1])
+        assert agent.wait_until_delivered(PATIENCE_S)
+    wait_until(lambda: replayed(subscriber) >= set(range(20)), "every window")
+    assert len(proxy.streams) == 2
 
 
 def replayed(host):

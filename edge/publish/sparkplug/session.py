@@ -69,6 +69,7 @@ class SparkplugSession:
         self.handlers: dict[str, Handler] = {}
         self._command_handler, self.command_topic = on_command, self._topic("NCMD")
         self.evidence = EvidenceDelivery()
+        self._may_read_own = True  # topics
         self._reset()
 
     def _reset(self) -> None:
@@ -97,10 +98,12 @@ class SparkplugSession:
         self.evidence.note_new_connection()
         self._reset()
         self.handlers = {self.command_topic: self._on_command}
-        # No broker reports denying a QoS 0 message, so listen for our own birth. Under
-        # MQTT 3.1.1 the subscription itself could cost the connection.
-        self._awaits_echo = link.version == "5"
-        if self._awaits_echo:
+        # No broker reports denying a QoS 0 message, so listen for our own. Under MQTT 3.1.1 a
+        # forbidden subscription can cost the connection, so all of them get one try, now.
+        self._reads_own = self._awaits_echo = self._may_read_own or link.version == "5"
+        self._may_read_own = False
+        if self._reads_own:
+            link.await_echoes(self._data_topics)
             self.handlers[self._topic("NBIRTH")] = self._on_own_birth
         if self._primary_host:
             self.handlers[f"{NAMESPACE}/STATE/{self._primary_host}"] = self._on_host_state
@@ -173,12 +176,13 @@ class SparkplugSession:
     def take(self, event: Received | Answer) -> bool:
         if isinstance(event, Answer) and event.ticket == self._large_birth_ticket:
             self._large_birth.note_pass()
+        self._may_read_own |= event.topic == self._topic("NBIRTH")
         return self.evidence.take(event)
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
-        if self._link.version == "5":  # only a backlog is fast enough to be throttled
-            self._link.await_echoes([self._topic(kind) for kind, _ in _DATA if has_history])
+        if self._reads_own:  # only a backlog is fast enough to be throttled
+            self._link.await_echoes(self._data_topics if has_history else [])
         if self._current:
             if self._conflict.take_turn_to_announce() or self._rebirth_is_due:
                 self._send_births()
@@ -198,6 +202,10 @@ class SparkplugSession:
     def close(self) -> None:
         self._link.publish(self._topic("NDEATH"), encode([self._bd_seq_metric()]))
         self._link.close(send_will=True)
+
+    @property
+    def _data_topics(self) -> list[str]:
+        return [self._topic(kind) for kind, _ in _DATA]
 
     @property
     def _text_room(self) -> int:
