@@ -24,24 +24,28 @@ def check_credentials(config: MqttConfig) -> None:
 
 
 def read_password(config: MqttConfig) -> str | None:
-    """Errors name the setting and not its value, which may be the password typed in its place."""
-    path, key = config.password_file, "mqtt.password_file"
     if name := config.password_credential:
-        path, key = _credential_file(name), "mqtt.password_credential"
-    if path is None:
-        return None
+        return password_in(_credential_file(name), "mqtt.password_credential")
+    return config.password_file and password_in(config.password_file, "mqtt.password_file")
+
+
+def password_in(path: Path, key: str) -> str:
+    """Errors name the setting and not its value, which may be the password typed in its place."""
     try:
-        password = path.read_text("utf-8-sig").rstrip("\n")
+        text = path.read_text("utf-8-sig")
     except OSError as error:
         raise (PasswordWithheld if isinstance(error, PermissionError) else InputError)(
-            f"{key}: cannot read the MQTT password: {error.strerror}. It must name a file that "
+            f"{key}: cannot read the password: {error.strerror}. It must name a file that "
             "holds the password; check the path and owner."
         ) from None
     except UnicodeDecodeError:
-        raise InputError(f"{key}: the password is not UTF-8 text. Save it as UTF-8.") from None
-    if not password or "\n" in password:
-        raise InputError(f"{key}: expected one line. Put the MQTT password alone in its file.")
-    return password
+        text = "\0"
+    if "\0" in text:  # as in UTF-16
+        raise InputError(f"{key}: the password is not UTF-8 text. Save it as UTF-8.")
+    lines = [each for each in text.split("\n") if each.strip()]
+    if len(lines) != 1:
+        raise InputError(f"{key}: expected one line. Put the password alone in its file.")
+    return lines[0]
 
 
 def _credential_file(name: str) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from edge.errors import InputError
+from edge.publish.credentials import password_in
 
 SHORTEST_PASSWORD = 12
 
@@ -81,15 +82,9 @@ def _is_https_root(url: str) -> bool:
 
 
 def _password(path: Path) -> str:
-    """Errors do not name the file, which may be the password typed in its place."""
-    try:
-        password = path.read_text("utf-8-sig").rstrip("\n")
-    except OSError as error:
-        raise InputError(f"--web-password-file: cannot read it: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError("--web-password-file: it is not UTF-8 text. Save it as UTF-8.") from None
-    if len(password) < SHORTEST_PASSWORD or "\n" in password:
-        raise InputError(
-            f"--web-password-file: expected one line of {SHORTEST_PASSWORD} characters or more."
-        )
+    password = password_in(path, "--web-password-file").strip()  # unseen, so never typed
+    if len(password) < SHORTEST_PASSWORD:
+        raise InputError(f"--web-password-file: give {SHORTEST_PASSWORD} characters or more.")
+    if not password.isprintable():
+        raise InputError("--web-password-file: it holds a tab, a no-break space or a control code.")
     return password

@@ -35,9 +35,23 @@ def test_only_loopback_needs_no_protection(password_file):
     ]:
         with pytest.raises(InputError, match=cause):
             checked_site(listen, password, None, None, proxy)
-    password_file.write_text("short\n")
-    with pytest.raises(InputError, match="12 characters"):
-        checked_site("127.0.0.1:80", password_file, None, None, None)
+
+
+def test_a_password_file_reads_as_it_looks_or_is_refused(password_file):
+    def read(content):
+        password_file.write_bytes(content)
+        return checked_site("127.0.0.1:80", password_file, None, None, None).password
+
+    assert read(f"\n {PASSWORD} \t\n \n".encode()) == PASSWORD
+    for content, cause in [
+        (b"short" + b" " * 12, "12 characters"),
+        (b"one long line\nand another", "one line"),
+        (PASSWORD.replace(" ", "\xa0").encode(), "no-break space"),
+        (PASSWORD.encode("cp1252"), "UTF-8"),
+        ("plain letters".encode("utf-16-le"), "UTF-8"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(content)
 
 
 def test_another_site_can_neither_read_nor_frame_nor_act(fleet):
