@@ -23,7 +23,7 @@ REBIRTH_WAIT_S = 10
 class Intake:
     def __init__(self, registry: Registry, topic_prefix: str) -> None:
         self._registry, self._prefix = registry, topic_prefix.rstrip("/")
-        self.backlog = Backlog()
+        self.note_new_connection()
         self._changed: dict[str, Agent] = {}
         self._requests: list[tuple[str, bytes]] = []
         own = f"{self._prefix}/+"
@@ -36,6 +36,10 @@ class Intake:
                 *(f"{NAMESPACE}/+/{kind}/+/{DEVICE}" for kind in ("DBIRTH", "DDATA", "DDEATH")),
             ],
         }
+
+    def note_new_connection(self) -> None:
+        self.backlog = Backlog()
+        self._relisted: set[str] = set()  # agents whose retained components have begun to come
 
     def store(self, messages: list[Received]) -> list[tuple[str, bytes]]:
         """Returns Rebirth requests to publish."""
@@ -84,11 +88,15 @@ class Intake:
             if message.retained and "state" not in agent.watched.values:
                 agent.note_held_codes(untrusted.held_codes(values))
         elif leaf == "component" and rest:
+            if message.retained and name not in self._relisted:  # one may have gone meanwhile
+                self._relisted.add(name)
+                agent.record.components = {}
             _note_component(agent, rest[0], values)
         elif leaf in ("health", "history"):
-            if leaf == "health" and not message.retained:
+            is_late = leaf == "history" or message.retained
+            if not is_late:
                 self._note_health(agent, values)
-            self._registry.add_to_history(agent, values, now_ms())
+            self._registry.add_to_history(agent, values, is_late=is_late)
         else:
             self._note_content(agent, leaf, message.payload)
 
@@ -142,9 +150,10 @@ class Intake:
             health = untrusted.whole(state.live, FIELDS)
             self._note_health(agent, health)
             if kind != "NBIRTH" or health["state"] == "sensor_fault":  # then no DBIRTH follows
-                self._registry.add_to_history(agent, health, now_ms())
+                self._registry.add_to_history(agent, health, is_late=False)
         if "seq" in decoded.historical:
-            self._registry.add_to_history(agent, untrusted.whole(state.replayed, FIELDS), now_ms())
+            late = untrusted.whole(state.replayed, FIELDS)
+            self._registry.add_to_history(agent, late, is_late=True)
         components: dict[str, dict[str, Any]] = {}
         for metric, value in decoded.live.items():
             match str(metric).split("/"):

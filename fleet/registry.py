@@ -4,6 +4,7 @@ import threading
 import time
 
 from edge.publish.message import Message
+from edge.publish.sparkplug.payload import now_ms
 from fleet.agent import Agent, Record
 from fleet.store import Store
 
@@ -50,6 +51,7 @@ class Registry:
             agent.note_gap()
             agent.watched.heard_at = time.monotonic()
 
-    def add_to_history(self, agent: Agent, health: Message, now_ms: int) -> None:
-        if agent.record.received.add(health["boot_id"], health["seq"]):
-            self.store.add_health(agent.name, health, agent.time_of(health, now_ms), now_ms)
+    def add_to_history(self, agent: Agent, health: Message, *, is_late: bool) -> None:
+        ts_ms = now_ms()
+        if agent.record.received.add(health["boot_id"], health["seq"], ts_ms, is_late=is_late):
+            self.store.add_health(agent.name, health, agent.time_of(health, ts_ms), ts_ms)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from edge.publish.config import MqttConfig
 from edge.publish.link import Link, Received
 from edge.publish.reconnector import Reconnector
-from fleet.backlog import Backlog
 from fleet.intake import Intake
 from fleet.registry import Registry
 
@@ -57,7 +56,8 @@ class _Session:
         reconnector.give_up()
 
     def _follow(self, link: Link, stop: threading.Event) -> None:
-        backlog = self.intake.backlog = Backlog()
+        self.intake.note_new_connection()
+        backlog = self.intake.backlog
         for topic in self.intake.topics[self._qos]:
             (link.subscribe if self._qos else link.subscribe_at_qos_0)(topic)
         self._note_link(None)

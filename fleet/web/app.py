@@ -149,8 +149,8 @@ class _Pages:
             "evidence_tag": zlib.crc32(evidence or b""),
             "info": agent.info,
             "allowed": agent.info.get("commands", "").split(", "),
-            "received": agent.record.received.count,
-            "missing": agent.record.received.missing,
+            "received": agent.record.received,
+            "missing_lately": agent.record.received.missing_lately(now_ms()),
             "notices": notices_of(self._registry),
         }
 

@@ -21,9 +21,9 @@ from fleet.untrusted import LARGEST_NUMBER, MOST_COMPONENTS
 MOST_SIGNALS = 16
 # A health message has the worst of all components, and the loudest of each kind of signal.
 _COMPONENTS = {
-    "the bearings": {"index": "health_index"}
+    "the worst bearing": {"index": "health_index"}
     | {key: key for key in ("rise_db", "outer_race_db", "inner_race_db", "ball_db", "cage_db")},
-    "the shafts": {key: key for key in ("imbalance_db", "misalignment_db")},
+    "the worst shaft": {key: key for key in ("imbalance_db", "misalignment_db")},
 }
 _SIGNALS = {
     "loudest": {"rms": "vibration_rms_g", "kurtosis": "kurtosis", "velocity_mm_s": "velocity_mm_s"},

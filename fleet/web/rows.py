@@ -178,6 +178,8 @@ def _changes(agent: Agent, store: Store) -> str:
             found.append(f"index {before:.0f} → {after:.0f}")
     elif agent.record.seen_ms:
         found.append("new")
+    if missing := agent.record.received.missing_lately(now_ms()):
+        found.append(f"messages missing: {missing}")
     told = [
         words(each.what)[:30]
         for each in reversed(store.events(agent.name, yesterday_ms, EVENTS_CONSIDERED))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.publish.message import FIELDS
+from edge.publish.session import CANNOT_START
 from edge.publish.sparkplug.metrics import birth_metrics
 from edge.publish.sparkplug.payload import Metric, encode, now_ms
 from fleet import registry, store
@@ -129,8 +130,53 @@ def test_an_unset_clock_is_placed_by_ours(fleet):
 @given(st.lists(st.integers(0, 40), min_size=1))
 def test_each_message_counts_once(seqs):
     received = ReceivedSeqs()
-    assert [received.add("one", s) for s in seqs] == [s not in seqs[:n] for n, s in enumerate(seqs)]
+    added = [received.add("one", each, 0, is_late=False) for each in seqs]
+    assert added == [each not in seqs[:n] for n, each in enumerate(seqs)]
     assert received.missing == max(seqs) - min(seqs) + 1 - len(set(seqs))
+
+
+def test_a_loss_shows_on_the_first_page_until_it_is_made_good(fleet):
+    def changes():
+        return fleet.rows()[0]["since_yesterday"]
+
+    fleet.hear("a/health", message(seq=500))
+    fleet.hear("a/history", message(seq=7, boot_id="before we listened"))
+    assert changes() == "new"
+    fleet.hear("a/health", message(seq=502))
+    fleet.hear("a/health", message(seq=2, boot_id="restarted"))
+    assert changes() == "new; messages missing: 3"
+    assert "Messages missing: 3" in fleet.page("/machine", name="a")
+    for boot_id, seq in [("one", 501), ("restarted", 0), ("restarted", 1)]:
+        fleet.hear("a/history", message(seq=seq, boot_id=boot_id))
+    assert changes() == "new"
+
+
+def test_an_old_loss_is_not_news():
+    received = ReceivedSeqs()
+    for seq, day in [(0, 1), (10, 1), (13, 3)]:
+        received.add("one", seq, day * DAY_MS, is_late=False)
+    lately = [received.missing_lately(day * DAY_MS) for day in (3, 4)]
+    assert (received.missing, lately) == (11, [2, 0])
+
+
+def test_a_component_that_went_while_we_were_away_is_gone(fleet):
+    def hear(*names):
+        fleet.intake.note_new_connection()
+        for name in names:
+            content = {"name": name, "kind": "bearing", "state": "healthy", "state_code": 0}
+            fleet.hear(f"a/component/{name}", content, retained=True)
+        return list(fleet.registry.agents["a"].record.components)
+
+    assert hear("old", "kept") == ["old", "kept"]
+    assert hear("kept", "new") == ["kept", "new"]
+
+
+@pytest.mark.parametrize(("before", "told"), [(2, None), (None, 2), (0, 2)])
+def test_an_alarm_stands_through_a_failed_start(fleet, before, told):
+    fleet.hear("a/health", message(bearing_state_code=before))
+    failed = health(State.SENSOR_FAULT, reason=f"{CANNOT_START}: no device")
+    fleet.hear("a/health", message(failed, boot_id="two", bearing_state_code=told))
+    assert fleet.rows()[0]["urgency"] == "alarm"
 
 
 def test_the_store_is_bounded(fleet, monkeypatch):

@@ -18,6 +18,7 @@ from edge.publish.config import MqttConfig
 from edge.publish.link import Received
 from edge.publish.listener import Listener
 from edge.publish.publisher import Publisher
+from edge.publish.session import CANNOT_START
 from edge.publish.sparkplug.payload import Metric, encode
 from edge.window import DeviceStatus
 from tests.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
@@ -106,6 +107,14 @@ def test_agents_are_sorted_by_urgency():
         agents.note(Received(f"spallwatch/{name}/health", payload, False), 0)
     assert [(row["agent"], row["urgency"]) for row in agents.rows(1)] == [e[:2] for e in expected]
     assert "ok" not in [row["urgency"] for row in agents.rows(9)]
+
+
+def test_an_alarm_stands_through_a_failed_start():
+    agents = AgentTable("spallwatch")
+    failed = {"seq": 0, "reason": f"{CANNOT_START}: no device", "bearing_state_code": None}
+    for values in ({"seq": 9, "state": "alarm", "bearing_state_code": 2}, failed):
+        agents.note(Received(HEALTH, json.dumps(values).encode(), False), 0)
+    assert agents.rows(1)[0]["urgency"] == "alarm"
 
 
 def test_silence_is_timed_by_the_stated_interval():
