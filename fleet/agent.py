@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from edge.publish.message import Message
 from edge.publish.watched_agent import WatchedAgent, keeping_held_codes
-from fleet.received import MOST_RUNS, ReceivedSeqs
+from fleet.received_seqs import MOST_RUNS, ReceivedSeqs
 
 CLOCK_SLACK_MS = 300_000
 _OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")

@@ -9,7 +9,7 @@ import typer
 
 from edge.commands.labels import checked_labels
 from edge.commissioning.feed import open_feed
-from edge.commissioning.recorder import Recorder
+from edge.commissioning.segment_writer import SegmentWriter
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
 from edge.service.agent_monitor import load_machine_and_model
@@ -52,16 +52,16 @@ def record(
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
                 signal.signal(number, interrupt)
-        recorder = Recorder(out, machine, labels)
+        writer = SegmentWriter(out, machine, labels)
         if feed.is_the_agents:
             log.info("Taking windows from the running agent.")
         try:
-            is_complete = recorder.record(feed.judged_windows, seconds)
+            is_complete = writer.record(feed.judged_windows, seconds)
         finally:
-            _summarise(recorder, is_labelled=bool(labels["condition"]))
+            _summarise(writer, is_labelled=bool(labels["condition"]))
 
-    if not recorder.files:
-        cause = f" ({recorder.last_skipped})" if recorder.skipped else ""
+    if not writer.files:
+        cause = f" ({writer.last_skipped})" if writer.skipped else ""
         raise SpallwatchError(f"nothing was recorded: no window came that was fit for it{cause}.")
     if not is_complete and not interrupted:
         if feed.is_the_agents:
@@ -69,13 +69,13 @@ def record(
         log.warning("The playback ended before %g s.", seconds)
 
 
-def _summarise(recorder: Recorder, *, is_labelled: bool) -> None:
-    if not recorder.files:
+def _summarise(writer: SegmentWriter, *, is_labelled: bool) -> None:
+    if not writer.files:
         return
-    files = "1 recording" if recorder.files == 1 else f"{recorder.files} recordings"
-    print(printable(f"Saved {recorder.saved_s:g} s in {files}, listed in {recorder.manifest}."))
-    if recorder.skipped:
-        last = printable(recorder.last_skipped)
-        print(f"Windows left out: {recorder.skipped}. The last was {last}")
+    files = "1 recording" if writer.files == 1 else f"{writer.files} recordings"
+    print(printable(f"Saved {writer.saved_s:g} s in {files}, listed in {writer.manifest}."))
+    if writer.skipped:
+        last = printable(writer.last_skipped)
+        print(f"Windows left out: {writer.skipped}. The last was {last}")
     if not is_labelled:
         print("Fill in `condition` there before training.")

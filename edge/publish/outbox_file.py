@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from edge.publish.packing import deflate, inflate
+from edge.publish.compression import deflate, inflate
 from edge.versions import check_format
 
 FORMAT_VERSION = 2

@@ -14,7 +14,7 @@ from edge.history.evidence_message import evidence_payload
 from edge.history.recorder import Recorder
 from edge.publish.publisher import Publisher, needing_attention
 from edge.service.agent_monitor import AgentMonitor, observe
-from edge.service.changes import ChangeLog
+from edge.service.change_log import ChangeLog
 from edge.service.command_runner import CommandRunner
 from edge.service.config_files import ConfigFiles
 from edge.service.model_fallback import ModelFallback

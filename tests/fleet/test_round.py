@@ -16,7 +16,7 @@ from edge.publish.sparkplug.payload import Metric, encode, now_ms
 from fleet import registry, store
 from fleet.backlog import Backlog
 from fleet.periods import DAY_MS, HOUR_MS
-from fleet.received import ReceivedSeqs
+from fleet.received_seqs import ReceivedSeqs
 from tests.fleet.served import Unserved, message
 from tests.publish.samples import health
 

@@ -21,7 +21,7 @@ from edge.machine import Machine
 from edge.publish.health import Health
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
-from edge.service.changes import BURST_LINES, ChangeLog
+from edge.service.change_log import BURST_LINES, ChangeLog
 from edge.settings import load_settings
 from edge.snapshots import folder as folder_module
 from edge.snapshots.folder import SnapshotFolder

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.diagnosis.states import State
+from edge.publish.compression import deflate, inflate
 from edge.publish.config import NAMESPACE, MqttConfig
 from edge.publish.event_message import is_event
 from edge.publish.evidence_delivery import EvidenceDelivery
@@ -17,7 +18,6 @@ from edge.publish.id_conflict import IdConflict
 from edge.publish.limits import LARGEST_PACKET_BYTES, Limits
 from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received, Will
 from edge.publish.message import Message
-from edge.publish.packing import deflate, inflate
 from edge.publish.session import Handler
 from edge.publish.sparkplug.bd_seq import BdSeq
 from edge.publish.sparkplug.component_metrics import ComponentMetrics, Detail

@@ -21,7 +21,7 @@ LONGEST_SEGMENT_S = 30  # all that a power cut can cost
 LONGEST_PAUSE_S = 60
 
 
-class Recorder:
+class SegmentWriter:
     """Raises InputError at once for a folder or manifest that it could not add to."""
 
     def __init__(self, folder: Path, machine: Machine, labels: Mapping[str, object]) -> None:
@@ -95,7 +95,7 @@ class Recorder:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Two recorders in one folder must not take one name, or lose each other's rows."""
+        """Two `record` commands in one folder must not take one name, or lose each other's rows."""
         with opened(self._folder) as folder:
             fcntl.flock(folder, fcntl.LOCK_EX)
             yield
