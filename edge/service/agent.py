@@ -127,8 +127,11 @@ class _Agent:
         notify("STOPPING=1")
 
     def _step(self, window: Window) -> None:
+        model = self.monitor.model
         for event in self.commands.run(window.start_ms):
             self.history.add_event(event)
+        if self.monitor.model is not model:
+            self._note_new_model()
         maintenance = self.commands.maintenance.reason
         health, judged = observe(window, self.monitor, self.source, maintenance)
         if self.models.notice:
@@ -174,9 +177,13 @@ class _Agent:
         if self.config.model_in_use is None:
             log.warning("No model to reload. Name one as `model` in the config, and restart.")
         elif self.models.reload(self.monitor):
-            self.files.note_machine_read()
-            self._log_notices()
+            self._note_new_model()
         self.files.note_ignored_edits()
+
+    def _note_new_model(self) -> None:
+        """The machine file was read again with it."""
+        self.files.note_machine_read()
+        self._log_notices()
 
     def _wait(self, is_done_within: Callable[[float], bool], timeout_s: float = math.inf) -> bool:
         """False if the time ran out. A stop ends the wait at once."""

@@ -18,10 +18,11 @@ from edge.publish.link import Received
 from edge.publish.sparkplug.payload import live_values
 from edge.recordings.manifest import append_rows, read_manifest
 from edge.report.signal_plots import signal_plots
+from tests import rig
 from tests.broker import HOST, wait_until
 from tests.publish.proxy import Proxy
 from tests.publish.test_commands import EVERY, FORMATS, order, put
-from tests.service.site import stops_cleanly
+from tests.service.site import MACHINE, stops_cleanly
 
 PACE = 10
 
@@ -231,6 +232,15 @@ def test_a_sent_model_outlasts_a_bad_one_and_a_restart_but_not_a_new_file(site, 
     stops_cleanly(agent, signal.SIGTERM)
     wait_until(lambda: running() == sha256(site.model))
     assert not list(site.folder.glob("state/playback/sent*"))
+
+
+def test_info_names_the_machine_file_that_a_sent_model_has_read_again(site, desk):
+    machine = rig.write_machine(site.folder, MACHINE)
+    start(site, commands=["model"], machine=str(machine))
+    raised(desk)
+    machine.write_text(f"{machine.read_text()}# edited\n")
+    desk.send("model", other_model(site))
+    wait_until(lambda: desk.info()["machine_sha256"] == sha256(machine))
 
 
 def test_maintenance_holds_the_alarm_and_ends_by_itself(site, desk):
