@@ -45,7 +45,7 @@ install_all() {
     [[ -z $is_first ]] || cat <<EOF
 Next:
   1. Edit config.yaml and machine.yaml in /etc/spallwatch, and reboot.
-  2. spallwatch check /etc/spallwatch/config.yaml
+  2. sudo -u spallwatch spallwatch check /etc/spallwatch/config.yaml
   3. sudo systemctl enable --now spallwatch
 EOF
 }

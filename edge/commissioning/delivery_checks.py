@@ -61,8 +61,6 @@ def _check_id(config: AgentConfig, period_s: float) -> CheckResult:
         return CheckResult("id", False, error.cause, error.fix)
     agent = greet_agent(config, period_s)
     others = heard.boot_ids - {agent.boot_id if agent else None}
-    if agent and not agent.boot_id and len(others) == 1:  # an earlier release does not give it
-        others = set()
     if agent and agent.id_problem:
         return CheckResult("id", False, agent.id_problem, ID_FIX)
     if others or (heard.has_windows and not agent):

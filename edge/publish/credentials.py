@@ -26,7 +26,7 @@ def check_credentials(config: MqttConfig) -> None:
 def read_password(config: MqttConfig) -> str | None:
     if name := config.password_credential:
         return password_in(_credential_file(name), "mqtt.password_credential")
-    return config.password_file and password_in(config.password_file, "mqtt.password_file")
+    return password_in(config.password_file, "mqtt.password_file") if config.password_file else None
 
 
 def password_in(path: Path, key: str) -> str:
