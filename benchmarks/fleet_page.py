@@ -76,7 +76,8 @@ def fill_a_year(folder, agents):
             store.save(Agent(each.name, Record(), {}))
             store.set_latest(each.name, "evidence", EVIDENCE)
         store.commit()
-    (period := Period()).add(message(full_health(0)))
+    components = [{"name": name, "health_index": 90.0} for name in ("drive", "fan", "motor")]
+    (period := Period()).add(message(full_health(0)), components)
     counted = "WITH RECURSIVE t(n) AS (SELECT ? UNION ALL SELECT n + 1 FROM t WHERE n + 1 < ?)"
     with closing(sqlite3.connect(folder / FILE)) as db:
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -100000;")

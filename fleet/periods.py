@@ -1,10 +1,13 @@
 """The health messages of a minute or an hour, as one row."""
 
 import struct
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 from edge.publish.message import Message
+from fleet.untrusted import MOST_COMPONENTS
 
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 KEPT_MS = {MINUTE_MS: DAY_MS, HOUR_MS: 400 * DAY_MS}  # by the length of a period
@@ -16,8 +19,15 @@ KEYS = (
     *("imbalance_db", "misalignment_db"),
 )
 _LAYOUT = struct.Struct(f"<2b{len(KEYS)}f{len(KEYS)}H")
+_INDEX = struct.Struct("<IfH")  # one follows for each component: its key, mean and count
 _MOST_COUNTED = 0xFFFF
+_MOST_MEANS = len(KEYS) + 2 * MOST_COMPONENTS  # even if an agent keeps renaming them
 _JUDGED = ("healthy", "warning", "alarm", "unsure")
+
+
+def index_key(component: str) -> int:
+    """Stands for the health index of that component. Its name in every row would double them."""
+    return zlib.crc32(component.encode())
 
 
 @dataclass
@@ -26,28 +36,37 @@ class Period:
 
     bearing_code: int = -1
     machine_code: int = -1
-    means: dict[str, float] = field(default_factory=dict)
-    counts: dict[str, int] = field(default_factory=dict)
+    means: dict[str | int, float] = field(default_factory=dict)
+    counts: dict[str | int, int] = field(default_factory=dict)
 
-    def add(self, health: Message) -> None:
+    def add(self, health: Message, components: Iterable[Message] = ()) -> None:
         self.bearing_code = max(self.bearing_code, _code(health.get("bearing_state_code")))
         self.machine_code = max(self.machine_code, _code(health.get("machine_state_code")))
-        for key in KEYS if health["state"] in _JUDGED else ():
-            if (value := health.get(key)) is not None:
+        values: dict[str | int, float | None] = {key: health.get(key) for key in KEYS}
+        values |= {index_key(each["name"]): each.get("health_index") for each in components}
+        for key, value in values.items() if health["state"] in _JUDGED else ():
+            has_room = key in self.means or len(self.means) < _MOST_MEANS
+            if value is not None and has_room:
                 count = self.counts[key] = min(self.counts.get(key, 0) + 1, _MOST_COUNTED)
                 mean = self.means.get(key, 0)
                 self.means[key] = mean + (value - mean) / count
 
     def packed(self) -> bytes:
         values = (each.get(key, 0) for each in (self.means, self.counts) for key in KEYS)
-        return _LAYOUT.pack(self.bearing_code, self.machine_code, *values)
+        indices = (
+            _INDEX.pack(k, v, self.counts[k]) for k, v in self.means.items() if k not in KEYS
+        )
+        return _LAYOUT.pack(self.bearing_code, self.machine_code, *values) + b"".join(indices)
 
     @classmethod
     def unpacked(cls, content: bytes) -> Self:
-        bearing_code, machine_code, *values = _LAYOUT.unpack(content)
-        counts = {key: n for key, n in zip(KEYS, values[len(KEYS) :], strict=True) if n}
-        means = {key: mean for key, mean in zip(KEYS, values, strict=False) if key in counts}
-        return cls(bearing_code, machine_code, means, counts)
+        bearing_code, machine_code, *values = _LAYOUT.unpack_from(content)
+        period = cls(bearing_code, machine_code)
+        own = zip(KEYS, values, values[len(KEYS) :], strict=False)
+        for key, mean, count in (*own, *_INDEX.iter_unpack(content[_LAYOUT.size :])):
+            if count:
+                period.means[key], period.counts[key] = mean, count
+        return period
 
 
 def _code(held: int | None) -> int:

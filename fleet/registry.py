@@ -54,4 +54,9 @@ class Registry:
     def add_to_history(self, agent: Agent, health: Message, *, is_late: bool) -> None:
         ts_ms = now_ms()
         if agent.record.received.add(health["boot_id"], health["seq"], ts_ms, is_late=is_late):
-            self.store.add_health(agent.name, health, agent.time_of(health, ts_ms), ts_ms)
+            # Only the newest of the components' messages are known, so they go with the present.
+            is_present = not is_late and "state" in agent.watched.values
+            components = list(agent.record.components.values()) if is_present else []
+            self.store.add_health(
+                agent.name, health, agent.time_of(health, ts_ms), ts_ms, components
+            )

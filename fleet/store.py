@@ -4,7 +4,7 @@ import fcntl
 import json
 import sqlite3
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -118,7 +118,14 @@ class Store:
         content: bytes | None = self._one(query, self._ids[name], leaf)
         return content
 
-    def add_health(self, name: str, health: Message, ts_ms: int, now_ms: int) -> None:
+    def add_health(
+        self,
+        name: str,
+        health: Message,
+        ts_ms: int,
+        now_ms: int,
+        components: Sequence[Message] = (),
+    ) -> None:
         for length_ms, kept_ms in KEPT_MS.items():
             if ts_ms < now_ms - kept_ms:
                 continue
@@ -129,7 +136,7 @@ class Store:
             else:
                 period = Period()
                 self._db.execute(f"DELETE {place} < ?", [*key[:2], (ts_ms - kept_ms) // length_ms])
-            period.add(health)
+            period.add(health, components)
             self._db.execute("REPLACE INTO periods VALUES (?, ?, ?, ?)", [*key, period.packed()])
 
     def periods(self, name: str, length_ms: int, since_ms: int) -> list[tuple[int, Period]]:

@@ -43,7 +43,7 @@ def watch(
     console = Console()
     if not console.is_terminal:
         console.width = PIPED_WIDTH
-    started = time.monotonic()
+    is_live, caption, started = console.is_terminal and not as_json, "", time.monotonic()
 
     def is_done() -> bool:
         now = time.monotonic()
@@ -54,7 +54,7 @@ def watch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # piped, the table comes at the end
     with (
         closing(listener),
-        nullcontext() if as_json else Live(console=console, auto_refresh=False) as live,
+        Live(console=console, auto_refresh=False) if is_live else nullcontext() as live,
         suppress(KeyboardInterrupt),
     ):
         while not listener.connections or not is_done():
@@ -69,7 +69,10 @@ def watch(
             if live:
                 live.update(agents.table(time.monotonic(), caption), refresh=True)
     rows = agents.rows(time.monotonic())
-    for row in rows if as_json else ():
-        print(json.dumps(row))
+    if as_json:
+        for row in rows:
+            print(json.dumps(row))
+    elif not is_live:
+        console.print(agents.table(time.monotonic(), caption))
     if as_json or seconds is not None:
         raise typer.Exit(EXIT_CODES[rows[0]["urgency"] if rows else "unknown"])

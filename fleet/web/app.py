@@ -96,7 +96,8 @@ class _Pages:
             shown = self._present(agent := self._agent())
             periods = store.periods(agent.name, length_ms, since_ms)
         figures = Figures()
-        figures.add_trends(periods, [e for e in shown["events"][::-1] if e.ts_ms >= since_ms])
+        events = [each for each in shown["events"][::-1] if each.ts_ms >= since_ms]
+        figures.add_trends(periods, events, [each["name"] for each, _ in shown["components"]])
         if shown["evidence"]:
             figures.add_evidence(shown["evidence"])
         return render_template("machine.html", drawn=figures, span=span, spans=SPANS, **shown)

@@ -1,7 +1,7 @@
 """The report's plots, from what an agent has published."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +15,7 @@ from edge.report.history_plots import trend_plots
 from edge.report.packing import Packer
 from edge.report.plots import Plot
 from edge.report.signal_plots import signal_plots
-from fleet.periods import Period
+from fleet.periods import Period, index_key
 from fleet.untrusted import LARGEST_NUMBER, MOST_COMPONENTS
 
 MOST_SIGNALS = 16
@@ -41,6 +41,7 @@ _MACHINE = Machine.model_validate(
     }
 )
 
+_Keys = Mapping[str, Mapping[str, str | int]]  # by name, then by the report's key: a period's
 Numbered = list[tuple[str, int]]  # each figure's title, and its number in the packer
 
 
@@ -52,8 +53,14 @@ class Figures:
     spectra: dict[str, Numbered] = field(default_factory=dict)  # by signal
     is_malformed: bool = False  # the evidence
 
-    def add_trends(self, periods: Sequence[tuple[int, Period]], events: Sequence[Event]) -> None:
-        if levels := [_levels(ts_ms, each.means) for ts_ms, each in periods if each.means]:
+    def add_trends(
+        self,
+        periods: Sequence[tuple[int, Period]],
+        events: Sequence[Event],
+        components: Sequence[str],
+    ) -> None:
+        keys = {name: {"index": index_key(name)} for name in components}
+        if levels := [_levels(ts_ms, each.means, keys) for ts_ms, each in periods if each.means]:
             self.trends = self._numbered(trend_plots(levels, events, _MACHINE))
 
     def add_evidence(self, payload: bytes) -> None:
@@ -78,13 +85,14 @@ class Figures:
         return [(each.title, self.packer.add(each)) for each in plots]
 
 
-def _levels(ts_ms: int, means: dict[str, float]) -> Levels:
+def _levels(ts_ms: int, means: dict[str | int, float], indices: _Keys) -> Levels:
+    groups: tuple[_Keys, _Keys] = {**_COMPONENTS, **indices}, _SIGNALS
     components, signals = (
         {
             name: {key: means[ours] for key, ours in keys.items() if ours in means}
             for name, keys in group.items()
         }
-        for group in (_COMPONENTS, _SIGNALS)
+        for group in groups
     )
     rpm = means.get("rpm", 0)
     return Levels(ts_ms=ts_ms, judged_s=0, rpm=rpm, components=components, signals=signals)

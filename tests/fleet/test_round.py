@@ -15,7 +15,7 @@ from edge.publish.sparkplug.metrics import birth_metrics
 from edge.publish.sparkplug.payload import Metric, encode, now_ms
 from fleet import registry, store
 from fleet.backlog import Backlog
-from fleet.periods import DAY_MS, HOUR_MS
+from fleet.periods import DAY_MS, HOUR_MS, index_key
 from fleet.received_seqs import ReceivedSeqs
 from tests.fleet.served import Unserved, message
 from tests.publish.samples import health
@@ -118,6 +118,24 @@ def test_late_history_fills_its_gap_once_and_leaves_the_present(fleet):
     (row,) = fleet.rows()
     assert row["since_yesterday"] == "bearing: no damage → alarm; index 85 → 20"
     assert "Health index" in fleet.page("/machine", name="a", span="year")
+
+
+def test_each_component_has_its_own_trend(fleet):
+    def hear(seq, fan_index, leaf="health", is_present=True):
+        for name, index in (("drive end", 40), ("fan end", fan_index)):
+            own = {"name": name, "kind": "bearing", "state": "warning", "state_code": 1}
+            fleet.hear(f"a/component/{name}", own | {"health_index": index})
+        fleet.hear(f"a/{leaf}", message(seq=seq, ts=ts_ms, health_index=40), is_present=is_present)
+
+    ts_ms = now_ms()
+    hear(0, 100)
+    hear(1, 80)
+    hear(2, 0, "history")
+    hear(3, 0, is_present=False)
+    ((_, hour),) = fleet.store.periods("a", HOUR_MS, 0)
+    keys = ("health_index", index_key("drive end"), index_key("fan end"))
+    assert [(hour.means[k], hour.counts[k]) for k in keys] == [(40, 4), (40, 2), (90, 2)]
+    assert '"name": "fan end"' in fleet.page("/machine", name="a")
 
 
 def test_an_unset_clock_is_placed_by_ours(fleet):

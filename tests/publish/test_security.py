@@ -294,7 +294,7 @@ def test_a_speed_topic_is_served_and_rubbish_is_counted(
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"username": "u", "password_file": "absent"}, "password_file: cannot read the MQTT"),
+        ({"username": "u", "password_file": "absent"}, "password_file: cannot read the password"),
         ({"username": "u", "password_credential": "mqtt"}, "LoadCredential=NAME"),
         ({"username": "u", "password_file": "users"}, "expected one line"),
         ({"ca_file": "password"}, "cannot load mqtt.ca_file"),
