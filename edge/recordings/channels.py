@@ -36,6 +36,7 @@ def find_feeds(row: Row, channels: Sequence[Channel], machine: Machine) -> list[
     for signal, index, rate_hz in zip(machine.signals, chosen, rates_hz, strict=True):
         channel = channels[index]
         check_rate(row, rate_hz, signal)
+        _check_uneven_times(row, rate_hz, channel.uneven_rate_hz)
         scale = conversion(channel.unit, signal)
         if scale is None:
             raise InputError(
@@ -139,14 +140,18 @@ def _rates_hz(row: Row, channels: Sequence[Channel]) -> list[float]:
             f"{row.label}: its channels have different rates ({min(stated):g} to {max(stated):g} "
             "Hz), so one `sample_rate_hz` cannot fit them all. Leave it empty."
         )
-    if any(given > channel.top_rate_hz for channel in channels):
-        raise InputError(
-            f"{row.label}: at {given:g} Hz, its times show short bursts with samples lost between "
-            "them. Record without pauses. If none are lost, leave the rate to the file."
-        )
     if stated and abs(stated[0] - given) > SAME_RATE * given:
         log.warning("%s: %s", row.label, overruled_rate(stated[0], given))
     return [given] * len(channels)
+
+
+def _check_uneven_times(row: Row, rate_hz: float, uneven_hz: float | None) -> None:
+    if uneven_hz and abs(rate_hz / uneven_hz - 1) > 1 - SLOWEST_SHARE:
+        raise InputError(
+            f"{row.label}: its uneven times fit {uneven_hz:.5g} Hz, not {rate_hz:g} Hz. If it was "
+            "recorded in short bursts with samples lost between them, record it without pauses. "
+            f"If none are lost, give {uneven_hz:.5g} Hz as its rate."
+        )
 
 
 def _check_lengths(row: Row, channels: Sequence[Channel], rates_hz: Sequence[float]) -> None:

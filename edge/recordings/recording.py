@@ -25,7 +25,7 @@ class Channel:
     rate_hz: float | None = None
     unit: str | None = None  # as the file spells it
     length: int | None = None  # in formats where each channel has its own
-    top_rate_hz: float = np.inf  # at a higher rate, its uneven times would mean lost samples
+    uneven_rate_hz: float | None = None  # of times too uneven to show whether samples are lost
     variable: str = ""  # where it lies in the file, if it is called something else
     delay_s: float = 0  # behind the other channels
 

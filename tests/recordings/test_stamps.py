@@ -1,6 +1,7 @@
 """Times from a host's clock."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ KINDS = [
     *("late", "late and in order", "now and then late", "one stamp a batch"),
     *("batches of any size", "stamped as read out", "spaced too closely", "spaced too widely"),
 ]
+LIKE_BURSTS = "stamped as read out"  # in large batches, so the user must confirm its rate
 
 
 def stamped(kind, times, step_s, batch, random):
@@ -44,6 +46,12 @@ def saved(folder, stamps, samples, heading="timestamp,x"):
     return folder / "a.csv"
 
 
+def fitted_rate_hz(summary, kind):
+    if kind == LIKE_BURSTS and not summary.sample_rate_hz:
+        return float(re.search(r"its rate is (\S+) Hz", summary.warnings[0])[1])
+    return summary.sample_rate_hz
+
+
 kinds = pytest.mark.parametrize("kind", KINDS)
 loggers = given(
     rate_hz=st.sampled_from(RATES_HZ),
@@ -62,8 +70,8 @@ def test_late_stamps_give_the_rate_and_every_sample(
     times = start_s + np.arange(len(samples)) / rate_hz
     stamps = stamped(kind, times, 1 / rate_hz, batch, np.random.default_rng(seed))
     np.savez(path, time=stamps.round(6), x=samples)
-    first, second = windows_of(path)
-    assert first.traces["vibration"].rate_hz == pytest.approx(rate_hz, rel=1e-3)
+    assert fitted_rate_hz(summarise(path), kind) == pytest.approx(rate_hz, rel=1e-3)
+    first, second = windows_of(path, sample_rate_hz=rate_hz if kind == LIKE_BURSTS else None)
     assert second.continues
     read = joined([first, second])
     np.testing.assert_array_equal(read, samples[: len(read)])
@@ -80,7 +88,7 @@ def test_a_true_gap_among_late_stamps_is_found(
     times[at:] += random.choice([6 + batch * ("late" not in kind), 500, 50_000]) / rate_hz
     np.savez(path, time=stamped(kind, times, 1 / rate_hz, batch, random).round(6), x=samples)
     summary = summarise(path)
-    assert summary.sample_rate_hz == pytest.approx(rate_hz, rel=1e-3)
+    assert fitted_rate_hz(summary, kind) == pytest.approx(rate_hz, rel=1e-3)
     [jump] = [each for each in summary.warnings if "jumps" in each]
     assert abs(int(jump.removeprefix("the time jumps at sample ")) - at) <= 2 * batch + 3
 
@@ -101,7 +109,8 @@ def test_the_verdict_is_that_of_the_samples_alone(tmp_path, spallwatch):
             times, batch = np.arange(len(samples)) / 4000, random.integers(2, 65)
             stamps = stamped(kind, times, 1 / 4000, batch, random)
             saved(tmp_path, stamps, samples).rename(tmp_path / kind)
-            rows.append({"file": kind, "rpm": window.rpm})
+            given_hz = 4000 if kind == LIKE_BURSTS else None
+            rows.append({"file": kind, "rpm": window.rpm, "sample_rate_hz": given_hz})
         append_rows(tmp_path / f"{condition}.csv", rows)
         run = spallwatch("diagnose", model, tmp_path / f"{condition}.csv", "--json")
         bare, *timed = ((v["state"], v["fault"]) for v in map(json.loads, run.stdout.splitlines()))
@@ -130,10 +139,12 @@ def test_rows_lost_at_random_are_gaps_and_no_slower_rate(tmp_path):
     assert summary.warnings[0].endswith(f"and {np.sum(np.diff(kept) > 1) - 5} more")
 
 
-def test_short_bursts_are_never_joined_at_their_own_rate(tmp_path):
+def test_short_bursts_are_joined_neither_at_their_own_rate_nor_at_their_mean(tmp_path):
     stamps = (np.arange(40)[:, None] / 10 + np.arange(512) / 12_000).ravel()
     path = saved(tmp_path, stamps, noise(len(stamps)))
-    assert "lost rows may have lowered its rate" in summarise(path).warnings[0]
+    assert "if no rows are lost, its rate is 5120 Hz" in summarise(path).warnings[0]
+    with pytest.raises(InputError, match="no sample rate that can be relied on"):
+        windows_of(path)
     with pytest.raises(InputError, match="short bursts with samples lost"):
         windows_of(path, sample_rate_hz=12_000)
 
@@ -155,3 +166,12 @@ def test_a_rate_that_changes_under_late_stamps_is_refused(tmp_path, factor):
     stamps = stamped("late", times, 1 / 4000, 2, np.random.default_rng(0))
     with pytest.raises(InputError, match="the time step changes"):
         summarise(saved(tmp_path, stamps, noise(8000)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_gap_that_a_short_file_hides_gives_no_wrong_rate(tmp_path, kind):
+    times = np.arange(1600) / 1600
+    times[400:] += 0.3
+    stamps = stamped(kind, times, 1 / 1600, 64, np.random.default_rng(0))
+    rate_hz = summarise(saved(tmp_path, stamps, noise(1600))).sample_rate_hz
+    assert rate_hz in (None, pytest.approx(1600, rel=0.005))

@@ -126,7 +126,7 @@ def array_recording(
         doubts.update(() if each.channel.rate_hz else [*conflict, *timing.doubts])
         name = each.channel.name if names.count(each.channel.name) == 1 else each.place
         channel = replace(each.channel, name=name, length=each.length)
-        timed = replace(channel, rate_hz=rate_hz, top_rate_hz=timing.top_rate_hz)
+        timed = replace(channel, rate_hz=rate_hz, uneven_rate_hz=timing.uneven_rate_hz)
         channels.append(channel if channel.rate_hz else timed)
 
     def read(chosen: Sequence[int]) -> Iterator[Piece]:

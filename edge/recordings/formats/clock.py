@@ -63,10 +63,7 @@ class Timing:
     rate_hz: float | None = None
     gaps_s: dict[int, float] = field(default_factory=dict)  # by the sample that follows each
     doubts: Sequence[str] = ()
-
-    @property
-    def top_rate_hz(self) -> float:
-        return (1 + _RATE_DRIFT) * self.rate_hz if self.rate_hz and self.doubts else math.inf
+    uneven_rate_hz: float | None = None  # see Channel
 
     def split(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         gaps, count = np.array(sorted(self.gaps_s), int), 0
@@ -195,5 +192,8 @@ def read_clock(path: Path, clock: Clock, pieces: Iterable[Piece]) -> Timing:
         return Timing(None, gaps_s)
     step_s, error_s = clock.unit_s * np.mean([(fit.step, fit.error) for fit in fits], axis=0)
     scatter = max(fit.scatter for fit in fits)
-    doubt = f"its times are uneven by {scatter:.0f} steps, so lost rows may have lowered its rate"
-    return Timing(rate_of_step(step_s, error_s), gaps_s, [doubt] * (scatter > _DOUBTFUL_SCATTER))
+    rate_hz = rate_of_step(step_s, error_s)
+    if scatter <= _DOUBTFUL_SCATTER:
+        return Timing(rate_hz, gaps_s)
+    doubt = f"its times are uneven by {scatter:.0f} steps; if no rows are lost, its rate is"
+    return Timing(None, gaps_s, [f"{doubt} {rate_hz:.5g} Hz"], rate_hz)

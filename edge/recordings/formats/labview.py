@@ -173,7 +173,12 @@ def open_lvm(path: Path) -> Recording:
     ]
     timed_hz = timings[0].rate_hz
     channels = [
-        Channel(headings[column], timed_hz or _rate_hz(steps_s[n], error_s), units[n] or None)
+        Channel(
+            headings[column],
+            timed_hz or _rate_hz(steps_s[n], error_s),
+            units[n] or None,
+            uneven_rate_hz=timings[0].uneven_rate_hz,
+        )
         for n, column in enumerate(columns)
     ]
 

@@ -56,7 +56,7 @@ def open_text(path: Path) -> Recording:
             headings.names[column] or names[n] or f"channel {n + 1}",
             rate_hz,
             headings.units[column] or units[n] or None,
-            top_rate_hz=timing.top_rate_hz,
+            uneven_rate_hz=timing.uneven_rate_hz,
         )
         for n, column in enumerate(signals)
     ]
