@@ -17,7 +17,6 @@ from edge.recordings.units import is_other_quantity, kind_and_unit, without_unit
 
 log = logging.getLogger(__name__)
 
-USUAL_RATE_HZ = {"vibration": 10_000, "current": 6_000}  # for recordings that state none
 _OTHER_QUANTITY = re.compile(
     r"(?i)(?<![a-z])(speed|rpm|tacho?|torque|force|temp(erature)?)(?![a-z])"
 )
@@ -184,7 +183,7 @@ def _signal(name: str, channels: Sequence[ChannelSummary]) -> dict[str, object]:
         "name": name,
         "kind": kind,
         "unit": unit if all(each == kind for each, _ in stated) else "raw",
-        "sample_rate_hz": min(*rates_hz or [USUAL_RATE_HZ[kind]], MAX_RATE_HZ),
+        "sample_rate_hz": min(*rates_hz, MAX_RATE_HZ) if rates_hz else "",
     }
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edge.config import AgentConfig
+from edge.errors import InputError
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
@@ -99,6 +100,13 @@ def test_init_keeps_the_recordings_bandwidth(spallwatch, tmp_path, rates_hz, dra
     rig, rows = drafted(spallwatch, tmp_path)
     assert rig.signals[0].sample_rate_hz == drafted_hz
     assert all(list(read_windows(row, rig)) for row in rows)
+
+
+def test_init_guesses_no_rate(spallwatch, tmp_path):
+    np.savetxt(tmp_path / "a.csv", noise(2000))
+    assert "set `sample_rate_hz`" in spallwatch("init", tmp_path).stdout
+    with pytest.raises(InputError, match="entry 1 > sample_rate_hz`: it has no value"):
+        load_settings(tmp_path / "machine.yaml", Machine)
 
 
 def test_init_lists_names_that_start_or_end_with_a_space(spallwatch, tmp_path):
