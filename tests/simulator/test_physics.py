@@ -307,3 +307,9 @@ def test_any_state_fits_the_adc(rig, operation, seconds):
         samples = window.traces[spec.name].samples
         assert len(samples) == round(seconds * spec.sample_rate_hz)
         assert np.abs(samples).max() * volts_per_unit < 1.65
+
+
+def test_an_unknown_bearing_is_simulated_as_the_rigs_own():
+    unknown = MACHINE.model_copy(update={"bearing": (Bearing(),)})
+    samples = (run(damaged("ball"), machine=m).traces["vib_x"].samples for m in (unknown, MACHINE))
+    np.testing.assert_array_equal(*samples)

@@ -9,6 +9,8 @@ from edge.machine.bearings import Bearing
 
 Part = Literal["outer_race", "inner_race", "ball", "cage"]
 
+BEARING = Bearing(model="6203")
+
 
 class Technology(StrEnum):
     METALLIC = "metallic"
@@ -67,7 +69,7 @@ def papers_machine(
     currents = ("current", "current_2", "current_3")[:phases]
     return Machine(
         name="simulated-rig",
-        bearing=(Bearing(model="6203"),),
+        bearing=(BEARING,),
         signals=(
             SignalSpec(name="vib_x", kind="vibration", unit="g", sample_rate_hz=vibration_hz),
             SignalSpec(name="vib_y", kind="vibration", unit="g", sample_rate_hz=vibration_hz),

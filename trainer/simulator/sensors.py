@@ -8,7 +8,7 @@ from trainer.simulator.chance import specimen_stream
 from trainer.simulator.current import current_a
 from trainer.simulator.impacts import impacts
 from trainer.simulator.motion import LEAD_IN_S, LEAD_OUT_S, Motion, move
-from trainer.simulator.rig import Operation, Rig
+from trainer.simulator.rig import BEARING, Operation, Rig
 from trainer.simulator.vibration import acceleration_g
 
 NOISE_PER_ROOT_HZ = {"vibration": 7e-5, "current": 3e-4}  # g and A: a sensor with its amplifier
@@ -26,11 +26,13 @@ def simulate(
     """One unbroken stretch of every signal of the machine, `window_s` long by default.
 
     The same arguments give the same samples; another `seed` or `start_ms` gives another stretch
-    of the same rig. Defects are on the machine's first bearing. `rpm` is the shaft's true mean.
+    of the same rig. Defects are on the machine's first bearing, which is the rig's own 6203 if its
+    orders are not known. `rpm` is the shaft's true mean.
     """
     seconds = machine.window_s if seconds is None else seconds
     rng = specimen_stream(rig, "stretch", seed, start_ms)
-    motion = move(rig, operation, machine.bearing[0].fault_orders, start_ms / 1000, seconds, rng)
+    orders = machine.bearing[0].fault_orders or BEARING.fault_orders
+    motion = move(rig, operation, orders, start_ms / 1000, seconds, rng)
     blows = list(impacts(rig, motion, rng))
 
     traces = {}
