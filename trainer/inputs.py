@@ -7,8 +7,9 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.recordings.manifest import Row, is_manifest, locate, read_manifest
+from edge.recordings.manifest import Row, is_manifest, read_manifest
 from edge.recordings.manifest.cells import is_empty
+from edge.recordings.manifest.paths import locator
 from edge.settings import load_settings
 from trainer.config import TrainingSettings
 from trainer.examples import Examples, labelled_rows, load_examples
@@ -78,9 +79,9 @@ def _with_machines(
     # Beside a machine file, a column that names no such file is only a label to split by.
     if default and not any(cell.lower().endswith(YAML) for cell in cells):
         return [(row, default) for row in rows]
-    found = []
+    found, locate = [], locator(manifest.parent)
     for row, cell in zip(rows, cells, strict=True):
-        file = default if is_empty(cell) else locate(manifest, cell).resolve()
+        file = default if is_empty(cell) else locate(cell).resolve()
         if file is None:
             raise InputError(
                 f"{row.place}: it has no machine. Name its machine file in a `machine` column, "

@@ -3,13 +3,11 @@
 import csv
 import io
 import logging
-import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -17,6 +15,7 @@ from typing import TypeVar
 from edge.atomic import write_atomically
 from edge.errors import InputError
 from edge.recordings.manifest.cells import condition_name, is_empty, parse_number, parse_time_ms
+from edge.recordings.manifest.paths import locator
 from edge.recordings.manifest.sheet import (
     Sheet,
     cell_text,
@@ -41,7 +40,6 @@ _OTHER_SPELLINGS = {
 }
 
 T = TypeVar("T")
-Listing = Callable[[Path], dict[str, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def read_manifest(path: Path) -> list[Row]:
     for missing in set(COLUMNS) - set(names):
         for name in get_close_matches(missing, set(names) - set(COLUMNS), cutoff=0.8):
             log.warning("%s: column `%s` is not read. Did you mean `%s`?", path, name, missing)
-    locate = partial(_locate, path.parent, cache(_listing))
+    locate = locator(path.parent)
     rows = [_row(locate, place, cells, sheet.separator) for place, cells in _cells(path, sheet)]
     if not rows:
         raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
@@ -103,11 +101,6 @@ def read_manifest(path: Path) -> list[Row]:
     _warn_of_like_names(path, "conditions", {row.condition for row in rows})
     _warn_of_like_names(path, "bearings", {row.bearing for row in rows})
     return rows
-
-
-def locate(manifest: Path, cell: str) -> Path:
-    """The file that another column names, found as a row's `file` is."""
-    return _locate(manifest.parent, _listing, cell)
 
 
 def append_rows(
@@ -247,37 +240,6 @@ def _warn_of_like_names(path: Path, what: str, names: set[str | None]) -> None:
     for one, other in pairwise(sorted(filter(None, names), key=lambda name: (_words(name), name))):
         if _words(one) == _words(other):
             log.warning("%s: %r and %r are two %s. Did you mean one?", path, one, other, what)
-
-
-def _locate(folder: Path, listing: Listing, file: str) -> Path:
-    """Finds a path as Windows would: with either slash, and in any letter case."""
-    typed = folder / os.path.expanduser(file)  # noqa: PTH111 (Path's raises on "~$x")
-    if os.path.lexists(typed):
-        return typed
-    windows = PureWindowsPath(file.strip('"'))
-    # A drive letter means that the folder was copied from elsewhere, so only the end can match.
-    starts = range(1, len(windows.parts)) if windows.drive else [0]
-    for start in starts:
-        path = folder
-        for part in windows.parts[start:]:
-            path = _in_any_case(path, part.replace("\\", "/"), listing)
-        if os.path.lexists(path):
-            return path
-    return typed if windows.drive else folder / windows.as_posix()
-
-
-def _in_any_case(folder: Path, name: str, listing: Listing) -> Path:
-    alike = [] if os.path.lexists(folder / name) else listing(folder).get(name.casefold(), [])
-    return folder / (alike[0] if len(alike) == 1 else name)
-
-
-def _listing(folder: Path) -> dict[str, list[str]]:
-    """A folder's names, by how a cell may spell them."""
-    names: dict[str, list[str]] = {}
-    with suppress(OSError):
-        for each in folder.iterdir():
-            names.setdefault(each.name.casefold().strip(), []).append(each.name)
-    return names
 
 
 def _check_paths_differ(rows: list[Row]) -> None:
