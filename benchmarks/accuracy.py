@@ -58,8 +58,8 @@ def networks(folds, machine, settings, seed, *, compared=False):
         "type": result.scores.accuracy,
         "f1": result.scores.macro_f1,
         "grade": result.type_and_grade_accuracy,
-        "missed": result.missed_damage,
-        "false": result.false_alarms,
+        "missed": result.scores.missed_damage,
+        "false": result.scores.false_alarms,
         "novel": float(np.mean(result.answers.novelties > 1)),
         **result.reconstruction_mse(),
     }

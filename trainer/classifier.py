@@ -70,14 +70,8 @@ def train_fusion(
         return clean, random.normal(clean, settings.input_noise), targets[chosen]
 
     softmax = new_layers([code_units, classes], random) if guided else []
-    fusion = Fusion(autoencoders, softmax)
-    fusion = descend(
-        _joint_cost,
-        fusion,
-        draw_windows,
-        settings.autoencoder_steps,
-        list(genes),
-    )
+    start = Fusion(autoencoders, softmax)
+    fusion = descend(_joint_cost, start, draw_windows, settings.autoencoder_steps, list(genes))
     if classes == 1 or guided:
         return fusion
     codes = fusion.codes(tf.cast(scaled, tf.float32)).numpy()

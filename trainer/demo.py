@@ -16,7 +16,8 @@ from edge.errors import SpallwatchError
 from edge.publish.wording import machine_text
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
-from trainer.simulator import Defect, Operation, Rig, papers_machine, simulate
+from trainer.simulator import Defect, Operation, Rig, simulate
+from trainer.simulator.campaign import write_machine_file
 
 HOST = "127.0.0.1"
 TOPICS = "spallwatch/demo/#"
@@ -38,9 +39,7 @@ def run_demo(folder: Path, seconds: float) -> None:
 
 
 def _write_inputs(folder: Path) -> None:
-    machine = papers_machine()
-    description = machine.model_dump(mode="json", exclude_none=True)
-    (folder / "machine.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+    machine = write_machine_file(folder)
     (folder / "training.yaml").write_text(yaml.safe_dump(BRIEF_TRAINING))
 
     def record(manifest: str, specimen: int, hole_mm: int, seconds: int) -> None:

@@ -20,9 +20,8 @@ Cost = Callable[..., Tensor]  # of (parameters, batch, constants)
 ParametersT = TypeVar("ParametersT")
 
 BATCH_SIZE = 32
-CHUNK_STEPS = (
-    50  # run in one call of the graph, whose shapes then do not depend on the data's length
-)
+# Run in one call of the graph, whose shapes then do not depend on the data's length.
+CHUNK_STEPS = 50
 LEARNING_RATE = 0.02
 SIGMOID_GAIN = 4  # undoes the sigmoid's slope of 1/4, so that a deep stack starts with a signal
 

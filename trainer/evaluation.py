@@ -44,8 +44,8 @@ class Scores:
 @dataclass(frozen=True)
 class MachineScores(Scores):
     scored: int
-    missed_damage: float | None  # None if it has no such window
-    false_alarms: float | None
+    missed_damage: float | None  # the share of damaged ones called healthy; None if it has none
+    false_alarms: float | None  # the share of healthy ones called damaged
 
 
 @dataclass(frozen=True)
@@ -79,22 +79,12 @@ class Evaluation:
         return Answers.joined([model.float_answers(fold.test) for model, fold in pairs])
 
     @property
-    def scores(self) -> Scores:
-        return Scores.of(self.truth.faults, self.answers.faults)
+    def scores(self) -> MachineScores:
+        return self._scores_of(np.ones(len(self.truth), dtype=bool))
 
     @property
     def type_and_grade_accuracy(self) -> float:
         return float(self.answers.right_grade(self.truth).mean())
-
-    @property
-    def missed_damage(self) -> float:
-        """The share of damaged windows called healthy."""
-        return float(np.mean(self.answers.faults[self.truth.faults != "none"] == "none"))
-
-    @property
-    def false_alarms(self) -> float:
-        """The share of healthy windows called damaged."""
-        return float(np.mean(self.answers.faults[self.truth.faults == "none"] != "none"))
 
     def fold_scores(self) -> list[Scores]:
         ends = np.cumsum([len(fold.test.scored) for fold in self.folds])[:-1]
@@ -103,9 +93,9 @@ class Evaluation:
 
     def machine_scores(self) -> dict[str, MachineScores]:
         names = self.truth.machine_names
-        return {name: self.scores_of(names == name) for name in np.unique(names).tolist()}
+        return {name: self._scores_of(names == name) for name in np.unique(names).tolist()}
 
-    def scores_of(self, chosen: Mask) -> MachineScores:
+    def _scores_of(self, chosen: Mask) -> MachineScores:
         truth, found = self.truth.faults[chosen], self.answers.faults[chosen]
         missed, false = found[truth != "none"] == "none", found[truth == "none"] != "none"
         return MachineScores(
@@ -137,13 +127,15 @@ class Evaluation:
         return {b.name: float(errors[:, b.columns].mean()) for b in self.models[0].blocks}
 
     def validation(self) -> Validation:
+        scores = self.scores
+        assert scores.false_alarms is not None  # every split holds out healthy windows
         return Validation(
             split=self.split,
             unseen_bearings=not self.shared_bearings() and all(r.bearing for r in self.truth.rows),
             windows=self.windows,
-            accuracy=self.scores.accuracy,
-            macro_f1=self.scores.macro_f1,
-            false_alarms=self.false_alarms,
+            accuracy=scores.accuracy,
+            macro_f1=scores.macro_f1,
+            false_alarms=scores.false_alarms,
             trusted_faults=[
                 fault
                 for fault, (right, said) in self.names_offered().items()

@@ -21,7 +21,7 @@ from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.extraction import Extracted, Member, extract
+from trainer.extraction import Extracted, FleetRow, extract
 from trainer.progress import with_progress
 
 log = logging.getLogger(__name__)
@@ -166,17 +166,17 @@ def extract_all(
     machines: Sequence[Machine],
     blocks: Sequence[Block],
     settings: TrainingSettings,
-    members: Sequence[Member] = (),
+    fleet_rows: Sequence[FleetRow] = (),
 ) -> Examples:
     log.info("Extracting features from %d recordings", len(rows))
     for row, machine in zip(rows, machines, strict=True):
         read_windows(row, machine)  # so that the first bad row is the one named, and at once
     graded = _graded_conditions(rows) if settings.speed_graders else []
     struck = tuple(fault for fault in graded if strike_order(machines[0], fault))
-    domains = settings.fleet_domains if members else settings.domains
+    domains = settings.fleet_domains if fleet_rows else settings.domains
     jobs = (
-        joblib.delayed(extract)(row, machine, domains, settings.augmentation, struck, member)
-        for row, machine, member in zip_longest(rows, machines, members)
+        joblib.delayed(extract)(row, machine, domains, settings.augmentation, struck, fleet_row)
+        for row, machine, fleet_row in zip_longest(rows, machines, fleet_rows)
     )
     results = joblib.Parallel(n_jobs=-1, return_as="generator")(jobs)
     parts = list(with_progress(results, "Features", len(rows)))

@@ -45,7 +45,7 @@ class Extracted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Member:
+class FleetRow:
     """How a row of a fleet is read."""
 
     baseline: Baseline
@@ -53,7 +53,7 @@ class Member:
 
 
 @dataclass
-class _FeatureTaker:
+class _FeatureRecorder:
     """Stands where a fleet model would in the Monitor, and keeps what that would be given."""
 
     domains: tuple[str, ...]
@@ -71,12 +71,12 @@ def extract(
     domains: tuple[str, ...],
     limits: Augmentation,
     struck: tuple[str, ...] = (),
-    member: Member | None = None,
+    fleet_row: FleetRow | None = None,
 ) -> Extracted:
     with row.path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
     recording = (content, row.rpm, row.sample_rate_hz, row.channels, row.start_s, row.end_s)
-    against = member and (member.baseline.model_dump_json(), member.bearings)
+    against = fleet_row and (fleet_row.baseline.model_dump_json(), fleet_row.bearings)
     settings = (machine, domains, limits, struck, against)
     path = cache_folder() / f"{_digest(repr((recording, settings, _code_digest())).encode())}.npz"
     try:
@@ -90,20 +90,12 @@ def extract(
     for window, digest in _windows_and_copies(row, machine, limits, random):
         assert window.rpm is not None
         start_s = (window.start_ms - (row.time_ms or 0)) / 1000
-        if member:
-            entries += [
-                (
-                    features,
-                    np.zeros((0, 0)),
-                    window.rpm,
-                    bearing,
-                    start_s,
-                    digest and f"{digest}{n}",
-                )
-                for n, (bearing, features) in enumerate(
-                    _by_sensor(window, machine, domains, member)
-                )
-            ]
+        if fleet_row:
+            for n, (bearing, features) in enumerate(
+                _by_sensor(window, machine, domains, fleet_row)
+            ):
+                own = digest and f"{digest}{n}"
+                entries.append((features, np.zeros((0, 0)), window.rpm, bearing, start_s, own))
         else:
             signals = condition_window(window, machine)
             features = feature_vector(signals, window.rpm, machine, domains)
@@ -131,11 +123,11 @@ def cache_folder() -> Path:
 
 
 def _by_sensor(
-    window: Window, machine: Machine, domains: tuple[str, ...], member: Member
+    window: Window, machine: Machine, domains: tuple[str, ...], fleet_row: FleetRow
 ) -> list[tuple[str, FloatArray]]:
-    taker = _FeatureTaker(domains)
-    Monitor(machine, taker, member.baseline).measure(window)
-    return [(name, row) for name in member.bearings for row in taker.rows.get(name, ())]
+    recorder = _FeatureRecorder(domains)
+    Monitor(machine, recorder, fleet_row.baseline).measure(window)
+    return [(name, row) for name in fleet_row.bearings for row in recorder.rows.get(name, ())]
 
 
 def _windows_and_copies(
@@ -158,9 +150,7 @@ def _windows_and_copies(
 def _code_digest() -> str:
     """Changes with any code that a feature depends on, so that no stale value is served."""
     root = Path(edge.__file__).parent
-    patterns = ["*.py", "features/*.py", "features/*.so", "machine/*.py", "recordings/**/*.py"]
-    patterns += ["diagnosis/*.py", "model/*.py"]
-    paths = [path for pattern in patterns for path in sorted(root.glob(pattern))]
+    paths = [*sorted(root.rglob("*.py")), *sorted(root.rglob("*.so"))]
     paths += [Path(augmentation.__file__), Path(__file__)]
     return _digest(b"".join(path.read_bytes() for path in paths))
 

@@ -15,7 +15,7 @@ from edge.recordings.manifest.cells import is_empty
 from edge.recordings.windows import read_windows
 from trainer.config import TrainingSettings
 from trainer.examples import HEALTHY, Examples, extract_all
-from trainer.extraction import Member, with_speed
+from trainer.extraction import FleetRow, with_speed
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def load_fleet(
     if any(row.severity is not None for row in rows):
         log.info("A fleet model gives no grade, so `severity` is not used.")
     kept: list[Row] = []
-    members: list[Member] = []
+    fleet_rows: list[FleetRow] = []
     baselines = {}
     for name, machine in machines.items():
         own = [replace(row, severity=None) for row in rows if row.columns["machine"] == name]
@@ -40,14 +40,14 @@ def load_fleet(
         usual, others = _set_baseline_aside(own, name, machine)
         baselines[name] = _learn(usual, name, machine)
         kept += others
-        members += [Member(baselines[name], _bearings_of(row, machine)) for row in others]
+        fleet_rows += [FleetRow(baselines[name], _bearings_of(row, machine)) for row in others]
     if not any(row.condition == HEALTHY for row in kept):
         raise InputError(
             f"{rows[0].place}: the baselines take every healthy window, and none is left to "
             "train on. Add healthy rows that are not marked as `baseline`."
         )
     on = [machines[row.columns["machine"]] for row in kept]
-    examples = extract_all(kept, on, fleet_blocks(settings.fleet_domains), settings, members)
+    examples = extract_all(kept, on, fleet_blocks(settings.fleet_domains), settings, fleet_rows)
     return replace(examples, baselines=baselines)
 
 

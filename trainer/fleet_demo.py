@@ -15,7 +15,8 @@ from edge.errors import SpallwatchError
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
 from trainer.demo import HOST, SUPPLY_HZ, run_spallwatch, start_broker
-from trainer.simulator import Defect, Operation, Part, Rig, papers_machine, simulate
+from trainer.simulator import Defect, Operation, Part, Rig, simulate
+from trainer.simulator.campaign import write_machine_file
 
 BASELINE_S = 60
 STAGE_S = 20
@@ -52,9 +53,7 @@ def run_fleet_demo(folder: Path, listen: str) -> None:
 
 
 def _write_recordings(folder: Path) -> None:
-    machine = papers_machine()
-    description = machine.model_dump(mode="json", exclude_none=True)
-    (folder / "machine.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+    machine = write_machine_file(folder)
 
     def record(file: str, rig: Rig, seconds: int, seed: int) -> dict[str, object]:
         window = simulate(machine, rig, Operation(SUPPLY_HZ), seconds=seconds, seed=seed)

@@ -69,11 +69,9 @@ def evaluate(
     result = {
         "split": split,
         "windows": evaluation.windows,
-        "scored": evaluation.unit,
         **asdict(evaluation.scores),
+        "scored": evaluation.unit,  # in place of their number
         "type_and_grade_accuracy": evaluation.type_and_grade_accuracy,
-        "missed_damage": evaluation.missed_damage,
-        "false_alarms": evaluation.false_alarms,
         "float_accuracy": evaluation.float_answers.right_type(evaluation.truth).mean(),
         "reconstruction_mse": evaluation.reconstruction_mse(),
         "comparisons": {name: asdict(scores) for name, scores in others.items()},

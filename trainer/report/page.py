@@ -87,8 +87,7 @@ def write_report(
 
 def _by_machine(evaluation: Evaluation) -> list[tuple[str, MachineScores]]:
     rows = list(evaluation.machine_scores().items())
-    together = evaluation.scores_of(np.ones(len(evaluation.truth), dtype=bool))
-    return [*rows, ("All together", together)] if len(rows) > 1 else rows
+    return [*rows, ("All together", evaluation.scores)] if len(rows) > 1 else rows
 
 
 def _percent(share: float | None) -> str:

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from edge.errors import InputError
+from edge.machine import Machine
 from edge.recordings.manifest import append_rows
 from edge.recordings.npz import write_recording
 from trainer.progress import with_progress
@@ -72,10 +73,15 @@ def write_campaign(
     return len(runs)
 
 
-def _write(folder: Path, runs: list[Run], seconds: float) -> None:
+def write_machine_file(folder: Path) -> Machine:
     machine = papers_machine()
     settings = yaml.safe_dump(machine.model_dump(mode="json", exclude_none=True), sort_keys=False)
     (folder / "machine.yaml").write_text(f"# A simulated rig: nothing was measured.\n{settings}")
+    return machine
+
+
+def _write(folder: Path, runs: list[Run], seconds: float) -> None:
+    machine = write_machine_file(folder)
     (folder / "recordings").mkdir()
     rows: list[dict[str, object]] = []
     for run in with_progress(runs, "Simulating"):
