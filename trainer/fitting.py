@@ -127,7 +127,9 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
         _check_export(with_graders(checked), held_out)
     # To reach an untrained speed, a grader needs every window of the trained ones.
     any_speed = _train_graders(replace(examples, struck=()), scaling, settings, random)
-    return with_graders({f: [*own, *checked.get(f, [])[1:]] for f, own in any_speed.items()})
+    shipped = with_graders({f: [*own, *checked.get(f, [])[1:]] for f, own in any_speed.items()})
+    _check_graders_for_any_speed(shipped, held_out)
+    return shipped
 
 
 def _design(
@@ -219,6 +221,22 @@ def _check_export(fitted: Fitted, held_out: Examples) -> None:
     for network, right in (("classifier", Answers.right_type), ("grader", Answers.right_grade)):
         counts = (int(right(answers, held_out)[counted].sum()) for answers in (before, after))
         require_little_loss(network, next(counts), next(counts), int(counted.sum()), unit)
+
+
+def _check_graders_for_any_speed(fitted: Fitted, held_out: Examples) -> None:
+    """They are trained after `_check_export`, which at a trained speed would not use them."""
+    for fault in fitted.networks.description.graders:
+        own = held_out[(held_out.faults == fault) & ~np.isnan(held_out.grades)]
+        before, after = (
+            [networks.predict(features) for features in own.features]
+            for networks in (fitted.float_networks, fitted.networks)
+        )
+        counted = np.array([max(each.grades[fault].values()) >= DECIDED for each in before], bool)
+        float_right, int8_right = (
+            int((own.grades == [each.severity_of(fault) for each in found])[counted].sum())
+            for found in (before, after)
+        )
+        require_little_loss(f"grader of {fault}", float_right, int8_right, int(counted.sum()))
 
 
 def class_numbers(examples: Examples, classes: tuple[str, ...]) -> Indices:

@@ -174,3 +174,19 @@ def test_a_graph_that_lost_its_input_fails_the_export(fold, monkeypatch):
     monkeypatch.setattr(Graph, "__call__", lambda graph, values: run(graph, 0 * values))
     with pytest.raises(SpallwatchError, match=r"export failed: .* the classifier gets"):
         fitting.fit(fold.training, QUICK, 0)
+
+
+def test_the_grader_that_ships_is_checked_too(fold, monkeypatch):
+    train = fitting._train_graders
+
+    def spoilt(examples, *others):
+        graders = train(examples, *others)
+        if not examples.struck:
+            (own,) = graders["outer_race"]
+            graders["outer_race"] = [own._replace(graph=lambda values: own.graph(values)[::-1])]
+        return graders
+
+    monkeypatch.setattr(fitting, "_train_graders", spoilt)
+    monkeypatch.setattr(fitting, "HELD_OUT_SHARE", 0.4)
+    with pytest.raises(SpallwatchError, match=r"export failed: .* the grader of outer_race gets"):
+        fitting.fit(fold.training, QUICK, 0)
