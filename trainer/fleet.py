@@ -1,6 +1,8 @@
 """Several machines' recordings as examples: one for each sensor, against its own baseline."""
 
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -38,6 +40,7 @@ def load_fleet(
         except InputError as error:
             raise InputError(f"{own[0].place}: {error}") from error
         usual, others = _set_baseline_aside(own, name, machine)
+        _refuse_shared_samples(usual, others)
         baselines[name] = _learn(usual, name, machine)
         kept += others
         fleet_rows += [FleetRow(baselines[name], _bearings_of(row, machine)) for row in others]
@@ -82,6 +85,20 @@ def _set_baseline_aside(
             "against its own baseline: add recordings of it when sound, or remove its rows."
         )
     return usual + short[::2], others + short[1::2]
+
+
+def _refuse_shared_samples(usual: Sequence[Row], others: Sequence[Row]) -> None:
+    by_file = defaultdict(list)
+    for row in usual:
+        by_file[row.path.resolve(), row.channels].append(row)
+    for row in others:
+        for other in by_file[row.path.resolve(), row.channels]:
+            start_s = max(row.start_s or 0, other.start_s or 0)
+            if start_s < min(row.end_s or math.inf, other.end_s or math.inf):
+                raise InputError(
+                    f"{row.place}: its part of {row.file} overlaps the baseline's, at "
+                    f"{other.place}. Part them with `start_s` and `end_s`, or remove one row."
+                )
 
 
 def _is_marked(row: Row) -> bool:

@@ -199,6 +199,13 @@ def test_no_window_of_a_baseline_is_an_example(fleet, examples):
     assert "none" not in marked.faults[marked.machine_names == FAN]
 
 
+def test_a_baseline_that_is_listed_again_is_not_scored_against_itself(fleet):
+    first = read_manifest(fleet / "all.csv")[0].file
+    marked = edited(fleet, lambda cells: {"baseline": "yes"} if cells["file"] == first else None)
+    with pytest.raises(InputError, match=r"all.csv, row 2: .* overlaps the baseline's, at .*row 2"):
+        read_inputs([marked, fleet / "all.csv"]).examples(QUICK)
+
+
 def test_the_paper_preset_takes_the_papers_features_of_each_sensor(fleet):
     examples = read_inputs([fleet / "all.csv"]).examples(PRESETS["paper"])
     assert [(b.domain, b.stop - b.start) for b in examples.blocks] == [
