@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from edge.errors import InputError, SpallwatchError
+from edge.errors import SpallwatchError, missing_extra
 from edge.terminal import PrintableFormatter, printable
 
 EDGE_COMMANDS = {
@@ -74,10 +74,7 @@ def _dispatch(chosen: str) -> None:
         if chosen not in FLEET_COMMANDS | TRAINER_COMMANDS:
             raise
         extra = "fleet" if chosen in FLEET_COMMANDS else "trainer"
-        raise InputError(
-            f"`{chosen}` needs the {extra} extra ({error.name} is not installed). "
-            f"In the Spallwatch folder, run: pip install '.[{extra}]'"
-        ) from error
+        raise missing_extra(f"`{chosen}`", extra, error) from error
 
 
 def _load(name: str) -> Callable[..., None]:

@@ -1,5 +1,8 @@
 """Errors that reach the user as one message, with no traceback."""
 
+import shlex
+import sys
+
 from edge.terminal import printable
 
 
@@ -25,3 +28,11 @@ class DeviceError(SpallwatchError):
     """The hardware cannot be used now; a later try may work."""
 
     exit_code = 69  # EX_UNAVAILABLE
+
+
+def missing_extra(what: str, extra: str, error: ModuleNotFoundError) -> InputError:
+    """pip adds an extra to what is installed, whether that came from a folder, wheel or URL."""
+    return InputError(
+        f"{what} needs the {extra} extra ({error.name} is not installed). "
+        f"Run: {shlex.quote(sys.executable)} -m pip install 'spallwatch[{extra}]'"
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.errors import InputError
+from edge.errors import InputError, missing_extra
 from edge.window import Flaw, FloatArray
 
 MAX_CHANNELS = 1024
@@ -64,10 +64,7 @@ def reading(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{path}: reading this file needs {error.name}, which is not installed. "
-            "In the Spallwatch folder, run: pip install '.[formats]'"
-        ) from error
+        raise missing_extra(f"{path}: reading this file", "formats", error) from error
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
     except Exception as error:  # on damaged bytes, these libraries raise errors of every kind

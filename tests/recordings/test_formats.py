@@ -194,8 +194,8 @@ for name in "csv mat npy npz own wav tdms".split():
 """
     run = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
     assert run.stdout.split() == ["0.3"] * 6
-    assert "needs nptdms" in run.stderr
-    assert "pip install '.[formats]'" in run.stderr
+    assert "(nptdms is not installed)" in run.stderr
+    assert "pip install 'spallwatch[formats]'" in run.stderr
 
 
 @pytest.mark.parametrize("write", [writers.wav, writers.npy, writers.mat73, writers.own])

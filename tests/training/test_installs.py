@@ -126,13 +126,13 @@ def test_a_git_url_trains_and_runs(bench, tmp_path):
 def test_the_base_install_says_how_to_get_the_trainer(pi, command):
     done = pi.run("spallwatch", command, check=False)
     assert done.returncode == 78
-    assert "pip install '.[trainer]'" in done.stderr
+    assert "pip install 'spallwatch[trainer]'" in done.stderr
 
 
 def test_the_base_install_says_how_to_get_the_fleet_page(pi):
     done = pi.run("spallwatch", "fleet", check=False)
     assert done.returncode == 78
-    assert "pip install '.[fleet]'" in done.stderr
+    assert "pip install 'spallwatch[fleet]'" in done.stderr
     assert len(list(pi.folder.glob("lib/*/site-packages/fleet/web/*/live.js"))) == 1
 
 
