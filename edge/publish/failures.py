@@ -9,7 +9,8 @@ from edge.publish.config import MqttConfig
 
 _NAME_MISMATCH = {62, 64}  # OpenSSL's X509_V_ERR codes
 _OUT_OF_DATE = {9, 10}
-_PLAIN_PORT_FIX = "Check that mqtt.port is the broker's TLS port, or write `tls: false`."
+_NO_TLS = "write `tls: false`, or give --no-tls"
+_PLAIN_PORT_FIX = f"Check that mqtt.port is the broker's TLS port. If it has none, {_NO_TLS}."
 _LIMITS = {"Retain not supported", "QoS not supported", "Packet too large", "Quota exceeded"}
 _BUSY = {"Server unavailable", "Server busy", "Connection rate exceeded"}
 LIMITS_FIX = "Lift that limit in the broker's settings."
@@ -70,6 +71,8 @@ def socket_failure(config: MqttConfig, error: OSError | UnicodeError) -> BrokerE
             config, Step.TLS, f"the TLS handshake failed ({detail})", _PLAIN_PORT_FIX
         )
     fix = "Check that the broker runs, and mqtt.host, mqtt.port and any firewall."
+    if config.uses_tls and config.port is None:
+        fix += f" For a broker without TLS, on port 1883, {_NO_TLS}."
     return BrokerError(config, Step.TCP, f"cannot connect ({detail})", fix)
 
 

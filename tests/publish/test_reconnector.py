@@ -7,6 +7,7 @@ from amqtt.broker import Broker as Amqtt
 
 from edge.publish import reconnector
 from edge.publish.config import MqttConfig
+from edge.publish.failures import socket_failure
 from edge.publish.link import connect
 from tests.broker import HOST, free_port
 
@@ -51,3 +52,11 @@ def test_it_falls_back_for_a_broker_without_mqtt_5(monkeypatch):
             await broker.shutdown()
 
     assert asyncio.run(version_agreed()) == "3.1.1"
+
+
+def test_a_closed_default_port_names_the_way_to_a_broker_without_tls():
+    def fix(**settings):
+        config = MqttConfig(host="broker.example", **settings)
+        return socket_failure(config, ConnectionRefusedError()).fix
+
+    assert ["--no-tls" in each for each in (fix(), fix(tls=False))] == [True, False]
