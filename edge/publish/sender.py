@@ -211,7 +211,7 @@ class Sender:
 
     def _receive(self, message: Received) -> None:
         patterns = [each for each in self._handlers if topic_matches_sub(each, message.topic)]
-        if not patterns:
+        if not patterns and not message.retained:  # amqtt sends a new client others' retained ones
             self._note_problem(
                 "the broker rewrites topics, so what the agent subscribes to is lost"
             )

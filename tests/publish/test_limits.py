@@ -265,6 +265,21 @@ def test_a_broker_that_rewrites_sparkplug_topics(proxy, tmp_path, caplog):
         wait_for_log(caplog, "rewrites topics")
 
 
+def test_a_stray_retained_message_is_no_rewriting(proxy, subscriber, tmp_path, caplog):
+    def stray(packet):
+        if is_publish(packet, b"pump/info") and packet[0] & 1:  # retained
+            strays.append(packet)
+            return packet.replace(b"pump/info", b"mill/info")
+        return packet
+
+    strays, proxy.to_client = [], stray
+    subscriber.publish(INFO, "{}", retain=True)
+    with publisher(proxy, tmp_path) as agent:
+        publish(agent, range(3))
+        assert agent.wait_until_delivered(PATIENCE_S)
+    assert (len(strays), "rewrites" in caplog.text) == (1, False)
+
+
 @pytest.mark.parametrize(
     ("host", "state", "words"),
     [
