@@ -1,4 +1,7 @@
-/* Empirical mode decomposition: the sift that takes one mode out of a signal. */
+/* Empirical mode decomposition: the sift that takes one mode out of a signal.
+
+   It works in single precision, in loops whose steps do not wait on each other, so that the
+   compiler takes four values at a time. No sum is reordered, so all processors agree bit for bit. */
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -6,59 +9,83 @@
 #include <string.h>
 
 enum {
-    MIRRORED = 2, /* knots reflected beyond each end */
-    SPARE = 4,    /* room before and after the extrema, for those knots and the end sample */
-    BURST = 8,    /* most samples evaluated at once; a short segment's excess is overwritten */
-    COLUMNS = 6,  /* arrays in Knots */
+    MIRRORED = 2,   /* knots reflected beyond each end */
+    BURST = 8,      /* samples evaluated at once; a short segment's excess is overwritten */
+    REDUCTIONS = 5, /* a knot's pull halves at each neighbour, so beyond 2^5 it is under rounding */
+    SPARE = 16,     /* room before and after the values of each array */
 };
 
-typedef double Pair __attribute__((vector_size(2 * sizeof(double))));
+typedef float Quad __attribute__((vector_size(4 * sizeof(float))));
 
-/* The knots of one envelope, and the spline through them. */
+/* The knots of one envelope. */
 typedef struct {
-    double *at, *value, *slope, *inverse_width, *curvature, *factor;
-    Py_ssize_t count;
+    int *at;
+    float *value;
+    int count;
 } Knots;
+
+/* Equations of the form x[k] = known[k] + below[k] x[k - 1] + above[k] x[k + 1]. */
+typedef struct {
+    float *below, *above, *known;
+} Equations;
+
+/* Arrays that each sift fills anew. */
+typedef struct {
+    signed char *step;
+    int *turns, *at;
+    float *value, *width, *slope, *linear, *square, *cube, *envelope[2];
+    Equations equations;
+} Scratch;
+
+/* Whether x rises (+1) or falls (-1) after each sample. A flat stretch, as at the peak of a
+   quantised sine, goes on as before up to its middle, and from there as it will. */
+static void find_steps(const float *restrict x, int count, signed char *restrict step)
+{
+    for (int i = 0; i < count; i++)
+        step[i] = (x[i + 1] > x[i]) - (x[i + 1] < x[i]);
+    signed char *end = step + count;
+    for (signed char *flat = step, *next; (flat = memchr(flat, 0, end - flat)); flat = next) {
+        for (next = flat; next < end && !*next;)
+            next++;
+        signed char *middle = flat == step ? flat : next == end ? end : flat + (next - flat) / 2;
+        memset(flat, flat[-1], middle - flat);
+        memset(middle, *next, next - middle);
+    }
+}
 
 /* Stores where x turns, and returns how often. Peaks and troughs alternate. Turns in noise
    cannot be predicted, so each position is stored, and then kept or not with no branch. */
-static Py_ssize_t find_turns(const double *x, Py_ssize_t n, int *turns)
+static int find_turns(const float *x, int n, signed char *restrict step, int *restrict turns)
 {
-    Py_ssize_t i = 0, count = 0;
-    while (i < n - 1 && x[i + 1] == x[i])
-        i++;
-    for (int rising = i < n - 1 && x[i + 1] > x[i]; i < n - 1; i++) {
-        int next = x[i + 1] > x[i];
-        if (__builtin_expect(x[i + 1] == x[i], 0))
-            continue;
-        turns[count] = (int)i;
-        count += next ^ rising;
-        rising = next;
+    find_steps(x, n - 1, step);
+    for (int i = 0; i < n - 2; i++)
+        step[i] = step[i] != step[i + 1];
+    size_t count = 0;
+#pragma GCC unroll 8
+    for (int i = 1; i < n - 1; i++) {
+        turns[count] = i;
+        count += (unsigned char)step[i - 1];
     }
     return count;
 }
 
-/* Takes every second turn. A flat one, as in a quantised sine, stands at its middle. */
-static void take_turns(Knots *knots, const double *x, const int *turns, Py_ssize_t count)
+static void take_every_second(Knots *knots, const float *x, const int *turns, int count)
 {
+    int *restrict at = knots->at;
+    float *restrict value = knots->value;
     knots->count = (count + 1) / 2;
-    for (Py_ssize_t k = 0; k < knots->count; k++) {
-        Py_ssize_t last = turns[2 * k], first = last;
-        while (__builtin_expect(x[first - 1] == x[last], 0))
-            first--;
-        knots->at[k] = (first + last) >> 1;
-        knots->value[k] = x[last];
-    }
+    for (int k = 0, last = knots->count; k < last; k++)
+        value[k] = x[at[k] = turns[2 * k]];
 }
 
-static void prepend(Knots *knots, double at, double value)
+static void prepend(Knots *knots, int at, float value)
 {
     *--knots->at = at;
     *--knots->value = value;
     knots->count++;
 }
 
-static void append(Knots *knots, double at, double value)
+static void append(Knots *knots, int at, float value)
 {
     knots->at[knots->count] = at;
     knots->value[knots->count++] = value;
@@ -66,10 +93,10 @@ static void append(Knots *knots, double at, double value)
 
 /* Reflects the outer extrema about the ends. An end sample that lies outside the envelope is a
    knot too. `sign` is +1 for peaks and -1 for troughs. */
-static void mirror_ends(Knots *knots, const double *x, Py_ssize_t n, double sign)
+static void mirror_ends(Knots *knots, const float *x, int n, float sign)
 {
-    const double *at = knots->at, *value = knots->value;
-    Py_ssize_t last = knots->count - 1;
+    const int *at = knots->at, last = knots->count - 1;
+    const float *value = knots->value;
     if (sign * x[0] > sign * value[0])
         prepend(knots, 0, x[0]);
     if (sign * x[n - 1] > sign * value[last])
@@ -80,99 +107,123 @@ static void mirror_ends(Knots *knots, const double *x, Py_ssize_t n, double sign
     }
 }
 
-/* A natural cubic spline; `curvature` is a sixth of the second derivative. Each step of the
-   Thomas algorithm waits on the one before, so it runs from both ends at once, to the middle. */
-static void solve_spline(const Knots *knots)
+/* Cyclic reduction (Hockney, 1965): each odd equation takes in its two neighbours, which leaves
+   half as many of the same form. Those are stored after these. `known` becomes the solution. */
+static void solve(Equations all, int count, int reductions)
 {
-    const double *at = knots->at, *value = knots->value;
-    double *restrict slope = knots->slope, *restrict inverse_width = knots->inverse_width;
-    double *restrict curvature = knots->curvature, *restrict factor = knots->factor;
-    Py_ssize_t last = knots->count - 1;
-    for (Py_ssize_t k = 0; k < last; k++) {
-        inverse_width[k] = 1 / (at[k + 1] - at[k]);
-        slope[k] = (value[k + 1] - value[k]) * inverse_width[k];
+    float *below = all.below, *above = all.above, *known = all.known;
+    below[count] = above[count] = known[count] = 0;
+    if (!reductions)
+        return;
+    int half = count / 2;
+    Equations odd = {below + count + 2, above + count + 2, known + count + 2};
+#pragma GCC ivdep
+    for (int j = 0; j < half; j++) {
+        float low = below[2 * j + 1], high = above[2 * j + 1];
+        float scale = 1 / (1 - low * above[2 * j] - high * below[2 * j + 2]);
+        odd.below[j] = scale * low * below[2 * j];
+        odd.above[j] = scale * high * above[2 * j + 2];
+        odd.known[j] = scale * (known[2 * j + 1] + low * known[2 * j] + high * known[2 * j + 2]);
     }
-
-    Pair carried = {0, 0}, ratio = {0, 0};
-    Py_ssize_t low = 1, high = last - 1;
-    for (; low <= high; low++, high--) {
-        Pair outer = {at[low] - at[low - 1], at[high + 1] - at[high]};
-        Pair inner = {at[low + 1] - at[low], at[high] - at[high - 1]};
-        Pair bend = {slope[low] - slope[low - 1], slope[high] - slope[high - 1]};
-        Pair inverse_pivot = 1 / (2 * (outer + inner) - outer * ratio);
-        ratio = inner * inverse_pivot;
-        carried = (bend - outer * carried) * inverse_pivot;
-        factor[high] = ratio[1], curvature[high] = carried[1];
-        factor[low] = ratio[0], curvature[low] = carried[0]; /* last, for where the two meet */
+    solve(odd, half, reductions - 1);
+    odd.known[-1] = 0;
+#pragma GCC ivdep
+    for (int j = 0; j <= half; j++) {
+        known[2 * j] += below[2 * j] * odd.known[j - 1] + above[2 * j] * odd.known[j];
+        known[2 * j + 1] = odd.known[j];
     }
-
-    /* The sweeps end on two neighbours, which give two equations in two unknowns. */
-    low--;
-    high = low + 1;
-    curvature[low] = (curvature[low] - factor[low] * curvature[high]) /
-                     (1 - factor[low] * factor[high]);
-    for (double known = curvature[low]; high < last; high++)
-        known = curvature[high] -= factor[high] * known;
-    for (double known = curvature[low]; --low > 0;)
-        known = curvature[low] -= factor[low] * known;
-    curvature[0] = curvature[last] = 0;
 }
 
-static inline void evaluate_in_bursts(const Knots *s, Py_ssize_t n, double *envelope, int burst)
+/* A natural cubic spline. The unknowns are a sixth of its second derivative at each knot. */
+static void fit_spline(Knots knots, Scratch s)
 {
-    const double *at = s->at, *curvature = s->curvature;
-    Py_ssize_t i = 0;
-    for (Py_ssize_t k = MIRRORED - 1; i < n; k++) {
-        double a = s->value[k];
-        double b = s->slope[k] - (at[k + 1] - at[k]) * (2 * curvature[k] + curvature[k + 1]);
-        double c = 3 * curvature[k];
-        double d = (curvature[k + 1] - curvature[k]) * s->inverse_width[k];
-        Py_ssize_t stop = at[k + 1] < n ? at[k + 1] : n;
-        Pair t = (i - at[k]) + (Pair){0, 1};
+    int last = knots.count - 1;
+    float *below = s.equations.below, *above = s.equations.above, *known = s.equations.known;
+#pragma GCC ivdep
+    for (int k = 0; k < last; k++) {
+        s.width[k] = knots.at[k + 1] - knots.at[k];
+        s.slope[k] = (knots.value[k + 1] - knots.value[k]) / s.width[k];
+    }
+#pragma GCC ivdep
+    for (int k = 1; k < last; k++) {
+        float scale = -0.5f / (s.width[k - 1] + s.width[k]);
+        below[k] = scale * s.width[k - 1];
+        above[k] = scale * s.width[k];
+        known[k] = scale * (s.slope[k - 1] - s.slope[k]);
+    }
+    below[0] = above[0] = known[0] = below[last] = above[last] = known[last] = 0;
+    solve(s.equations, knots.count, REDUCTIONS);
+#pragma GCC ivdep
+    for (int k = 0; k < last; k++) {
+        s.linear[k] = s.slope[k] - s.width[k] * (2 * known[k] + known[k + 1]);
+        s.square[k] = 3 * known[k];
+        s.cube[k] = (known[k + 1] - known[k]) / s.width[k];
+    }
+}
+
+static inline void evaluate_in_bursts(Knots knots, Scratch s, int n, float *envelope, int burst)
+{
+    int k = MIRRORED - 1;
+    Quad first = (Quad){0, 1, 2, 3} - (float)knots.at[k];
+    for (int i = 0; i < n; k++, first = (Quad){0, 1, 2, 3}) {
+        float a = knots.value[k], b = s.linear[k], c = s.square[k], d = s.cube[k];
+        int stop = knots.at[k + 1];
+        Quad t = first;
         do {
-            for (int j = 0; j < burst; j += 2, t += 2) {
-                Pair heights = a + t * (b + t * (c + t * d));
+            for (int j = 0; j < burst; j += 4, t += 4) {
+                Quad heights = a + t * (b + t * (c + t * d));
                 memcpy(envelope + i + j, &heights, sizeof heights);
             }
-        } while ((i += burst) < stop);
+        } while ((i += burst) < stop && i < n);
         i = stop;
     }
 }
 
 /* The burst should cover most segments whole, so that the branch after it is predicted. */
-static void evaluate(const Knots *knots, Py_ssize_t n, double *envelope)
+static void evaluate(Knots knots, Scratch s, int n, float *envelope)
 {
-    if (n < 4 * knots->count)
-        evaluate_in_bursts(knots, n, envelope, BURST / 2);
+    if (2 * n < 7 * knots.count)
+        evaluate_in_bursts(knots, s, n, envelope, BURST / 2);
     else
-        evaluate_in_bursts(knots, n, envelope, BURST);
+        evaluate_in_bursts(knots, s, n, envelope, BURST);
+}
+
+/* Takes the mean of its envelopes from x. Returns 0 if x has too few extrema for that. */
+static int sift_once(float *restrict x, int n, Scratch s)
+{
+    int count = n > 2 * MIRRORED ? find_turns(x, n, s.step, s.turns) : 0;
+    if (count < 2 * MIRRORED)
+        return 0;
+    float sign = x[s.turns[0]] > x[0] ? 1 : -1;
+    for (int side = 0; side < 2; side++, sign = -sign) {
+        Knots knots = {s.at, s.value, 0};
+        take_every_second(&knots, x, s.turns + side, count - side);
+        mirror_ends(&knots, x, n, sign);
+        fit_spline(knots, s);
+        evaluate(knots, s, n, s.envelope[side]);
+    }
+    for (int i = 0; i < n; i++)
+        x[i] -= 0.5f * (s.envelope[0][i] + s.envelope[1][i]);
+    return 1;
 }
 
 /* Sifts x in place. Returns how many sifts it had extrema for, or -1 if memory ran out. */
-static int sift_mode(double *x, Py_ssize_t n, int sifts)
+static int sift_mode(float *x, int n, int sifts)
 {
-    size_t room = n / 2 + 1 + 2 * SPARE, length = n + BURST;
-    double *columns = malloc((COLUMNS * room + 2 * length) * sizeof *columns);
-    int *turns = malloc((n + 1) * sizeof *turns);
-    int done = columns && turns ? 0 : -1;
-    for (; done >= 0 && done < sifts; done++) {
-        double *envelopes = columns + COLUMNS * room;
-        Py_ssize_t count = find_turns(x, n, turns);
-        if (count < 2 * MIRRORED)
-            break;
-        for (int side = 0; side < 2; side++) {
-            Knots knots = {columns + SPARE,    columns + room + SPARE, columns + 2 * room,
-                           columns + 3 * room, columns + 4 * room,     columns + 5 * room, 0};
-            take_turns(&knots, x, turns + side, count - side);
-            mirror_ends(&knots, x, n, x[turns[side]] > x[turns[side] + 1] ? 1 : -1);
-            solve_spline(&knots);
-            evaluate(&knots, n, envelopes + side * length);
-        }
-        for (Py_ssize_t i = 0; i < n; i++)
-            x[i] -= 0.5 * (envelopes[i] + envelopes[length + i]);
-    }
-    free(columns);
-    free(turns);
+    enum { ARRAYS = sizeof(Scratch) / sizeof(void *) };
+    size_t room = n + 4 * SPARE; /* the equations of all reductions take twice the knots' room */
+    float *block = malloc(ARRAYS * room * sizeof *block), *next = block;
+    if (!block)
+        return -1;
+#define TAKE (void *)((next += room) - room + SPARE)
+    Scratch s;
+    s.step = TAKE, s.turns = TAKE, s.at = TAKE, s.value = TAKE, s.width = TAKE, s.slope = TAKE;
+    s.linear = TAKE, s.square = TAKE, s.cube = TAKE, s.envelope[0] = TAKE, s.envelope[1] = TAKE;
+    s.equations.below = TAKE, s.equations.above = TAKE, s.equations.known = TAKE;
+    int done = 0;
+    while (done < sifts && sift_once(x, n, s))
+        done++;
+    free(block);
     return done;
 }
 
@@ -183,14 +234,14 @@ static PyObject *sift(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "w*i", &samples, &sifts))
         return NULL;
     Py_BEGIN_ALLOW_THREADS
-    done = sift_mode(samples.buf, samples.len / sizeof(double), sifts);
+    done = sift_mode(samples.buf, samples.len / sizeof(float), sifts);
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&samples);
     return done < 0 ? PyErr_NoMemory() : PyLong_FromLong(done);
 }
 
 static PyMethodDef methods[] = {
-    {"sift", sift, METH_VARARGS, "Sift contiguous float64 samples in place; return the sifts done."},
+    {"sift", sift, METH_VARARGS, "Sift contiguous float32 samples in place; return the sifts done."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -1,3 +1,4 @@
-from edge.window import FloatArray
+import numpy as np
+from numpy.typing import NDArray
 
-def sift(samples: FloatArray, sifts: int, /) -> int: ...
+def sift(samples: NDArray[np.float32], sifts: int, /) -> int: ...

@@ -11,11 +11,11 @@ SIFTS = 10
 
 def first_modes(samples: FloatArray) -> FloatArray:
     """The two fastest oscillations, shape (2, samples). A mode that is not there is zero."""
-    modes = np.zeros((MODES, len(samples)))
-    rest = samples
+    modes = np.zeros((MODES, len(samples)), dtype=np.float32)
+    rest = samples.astype(np.float32)
     for mode in modes:
         mode[:] = rest
         if sift(mode, SIFTS) == 0:
             mode[:] = 0
-        rest = rest - mode
-    return modes
+        rest -= mode
+    return modes.astype(np.float64)
