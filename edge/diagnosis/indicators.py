@@ -11,7 +11,7 @@ from edge.features.levels import (
     band_powers_db,
     noise_levels_db,
     rms,
-    shaft_level_db,
+    shaft_powers,
     steady_noise_db,
     tone_db,
 )
@@ -53,13 +53,13 @@ def indicators_of(
         if spec.kind == "vibration"
     ]
     names = rows[0] if rows else ()
-    return {name: np.array([np.atleast_1d(row[name]) for row in rows]) for name in names}
+    return {name: np.array([row[name] for row in rows]).reshape(len(rows), -1) for name in names}
 
 
 def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _Row:
     upper_db, low_db = band_powers_db(signal)
     levels: _Row = {
-        "floor": noise_levels_db(signal),
+        "floor": noise_levels_db(signal.spectrum),
         "steady_floor": steady_noise_db(signal),
         "upper_power": upper_db,
         "low_power": low_db,
@@ -73,15 +73,13 @@ def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _R
 def _shaft_lines(signal: Signal, shafts_hz: dict[Shaft | None, float]) -> _Row:
     lines: _Row = {}
     for shaft, hz in shafts_hz.items():
-        lines[name_on(shaft, "shaft_1x")] = shaft_level_db(signal, hz, (1,))
         # A further shaft's harmonic that falls on one of the motor's tells nothing of its own.
-        if own := tuple(k for k in (2, 3) if not shaft or not _is_whole(k * shaft.ratio)):
-            lines[name_on(shaft, "shaft_2x_3x")] = shaft_level_db(signal, hz, own)
-    motor_hz = shafts_hz[None]
-    lines["shaft_higher"] = np.array(
-        [shaft_level_db(signal, motor_hz, (k,)) for k in HIGHER_ORDERS]
-    )
-    return lines
+        own = [k for k in (2, 3) if not shaft or not _is_whole(k * shaft.ratio)]
+        first, *others = shaft_powers(signal, hz, [1, *own])
+        lines[name_on(shaft, "shaft_1x")] = decibels(first)
+        if own:
+            lines[name_on(shaft, "shaft_2x_3x")] = decibels(sum(others))
+    return lines | {"shaft_higher": decibels(shaft_powers(signal, shafts_hz[None], HIGHER_ORDERS))}
 
 
 def _is_whole(order: float) -> bool:
@@ -97,13 +95,10 @@ def unbalance_of(stator: Stator | None) -> Indicators:
 def spectra_of(
     signals: dict[str, Signal], machine: Machine, shaft_hz: float, supply_hz: float | None
 ) -> Spectra:
-    rows = []
-    for spec in machine.signals:
+    spectra = np.ones((1 + ENVELOPE_BANDS, len(machine.signals), len(orders.ORDERS)), np.float32)
+    for row, spec in enumerate(machine.signals):
         if spec.kind == "vibration":
-            bands = orders.envelope_orders(signals[spec.name], shaft_hz, supply_hz)
+            spectra[:, row] = orders.envelope_orders(signals[spec.name], shaft_hz, supply_hz)
         elif supply_hz:
-            bands = orders.sideband_orders(signals[spec.name], shaft_hz, supply_hz)
-        else:
-            bands = np.ones(1)
-        rows.append(np.broadcast_to(bands, (1 + ENVELOPE_BANDS, len(orders.ORDERS))))
-    return dict(zip((ALL_BANDS, *EACH_BAND), np.stack(rows, 1, dtype=np.float32), strict=True))
+            spectra[:, row] = orders.sideband_orders(signals[spec.name], shaft_hz, supply_hz)
+    return dict(zip((ALL_BANDS, *EACH_BAND), spectra, strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal, get_args
 
 import numpy as np
@@ -13,7 +14,7 @@ from edge.features.envelope import (
     envelope_features,
     vibration_modulation,
 )
-from edge.features.signal import Signal
+from edge.features.signal import BAND_FRACTION, Signal, Spectrum, amplitude_spectrum
 from edge.features.statistics import (
     SPECTRUM_STATISTICS,
     TIME_STATISTICS,
@@ -88,20 +89,18 @@ def block_features(
             return time_statistics(signal.samples)
         case "frequency":
             lines = [fault_amplitudes(signal, block.kind, orders, shaft_hz) for orders in bearings]
-            return np.concatenate(
-                [
-                    spectrum_statistics(signal.spectrum),
-                    np.max([*lines, np.zeros(len(FAULT_LINES))], axis=0),
-                ]
-            )
+            highest = reduce(np.maximum, lines, np.zeros(len(FAULT_LINES)))
+            return np.concatenate([spectrum_statistics(signal.spectrum), highest])
         case "emd":
-            modes = [Signal(mode, signal.rate_hz) for mode in first_modes(signal.samples)]
-            return np.concatenate([spectrum_statistics(mode.spectrum) for mode in modes])
+            modes = amplitude_spectrum(first_modes(signal.samples), signal.rate_hz, BAND_FRACTION)
+            return np.concatenate(
+                [spectrum_statistics(Spectrum(each, modes.step_hz)) for each in modes.amplitudes]
+            )
         case _:  # the envelope
             demodulate = current_modulation if block.kind == "current" else vibration_modulation
             modulation = demodulate(signal)
             levels = [envelope_features(modulation, orders, shaft_hz) for orders in bearings]
-            return np.asarray(np.max([*levels, np.zeros(len(ENVELOPE_FEATURES))], axis=0))
+            return reduce(np.maximum, levels, np.zeros(len(ENVELOPE_FEATURES)))
 
 
 def fault_amplitudes(
@@ -114,7 +113,7 @@ def fault_amplitudes(
         [
             max(
                 spectrum.near(abs(supply_hz + side_hz), LINE_TOLERANCE * fault_hz).max(initial=0)
-                for side_hz in (-fault_hz, fault_hz)
+                for side_hz in ((-fault_hz, fault_hz) if supply_hz else (fault_hz,))
             )
             for fault_hz in (n * fault_orders[fault] * shaft_hz for fault, n in FAULT_LINES)
         ]

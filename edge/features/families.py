@@ -1,5 +1,8 @@
 """Families of harmonics on the grid of orders, where a harmonic is a fixed shift."""
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +13,7 @@ HARMONICS = np.array([1.0, 2.0, 3.0, 4.0])
 WEIGHTS = HARMONICS[::-1] / HARMONICS.sum()  # slip smears each harmonic more than the one before
 LONE_LINE = 1.5  # a family counts no more than this times its second line
 
-_SHIFTS = place_of(ORDERS[0] * HARMONICS)
+_SHIFTS: list[int] = place_of(ORDERS[0] * HARMONICS).tolist()
 FAMILY_ORDERS: FloatArray = ORDERS[: -_SHIFTS[-1]]
 
 
@@ -19,7 +22,7 @@ def lines_db(ratios: FloatArray) -> FloatArray:
     return np.asarray(10 * np.log10(np.maximum(ratios, 1, dtype=np.float32)))
 
 
-def harmonics_of(levels_db: FloatArray) -> list[FloatArray]:
+def _harmonics_of(levels_db: FloatArray) -> list[FloatArray]:
     return [levels_db[..., shift : shift + len(FAMILY_ORDERS)] for shift in _SHIFTS]
 
 
@@ -28,7 +31,7 @@ def family_db(levels_db: FloatArray) -> FloatArray:
 
     One line makes no family, and harmonics with no fundamental are another family's.
     """
-    first, *higher = harmonics_of(levels_db)
+    first, *higher = _harmonics_of(levels_db)
     second = np.minimum(first, np.maximum(np.maximum(higher[0], higher[1]), higher[2]))
     return np.asarray(np.minimum(_weighted_db(levels_db), LONE_LINE * second))
 
@@ -41,16 +44,16 @@ def family_peaks(levels_db: FloatArray) -> NDArray[np.bool_]:
 
 def widened(values: FloatArray, reach: int) -> FloatArray:
     """The highest within so many steps of the grid."""
-    wide, done = values.copy(), 0
-    while done < reach:
-        shift = min(2 * done + 1, reach - done)
-        before = wide.copy()
-        np.maximum(wide[..., shift:], before[..., :-shift], out=wide[..., shift:])
-        np.maximum(wide[..., :-shift], before[..., shift:], out=wide[..., :-shift])
-        done += shift
+    count = values.shape[-1]
+    wide = np.empty((*values.shape[:-1], count + 2 * reach), dtype=values.dtype)
+    wide[..., reach : reach + count] = values
+    wide[..., :reach], wide[..., reach + count :] = values[..., :1], values[..., -1:]
+    while (missing := wide.shape[-1] - count) > 0:
+        shift = min(2 * reach + 1 - missing, missing)  # doubles the span that each value covers
+        wide = np.maximum(wide[..., shift:], wide[..., :-shift])
     return wide
 
 
 def _weighted_db(levels_db: FloatArray) -> FloatArray:
-    pairs = zip(WEIGHTS.tolist(), harmonics_of(levels_db), strict=True)
-    return np.asarray(sum(weight * each for weight, each in pairs))
+    pairs = zip(WEIGHTS.tolist(), _harmonics_of(levels_db), strict=True)
+    return np.asarray(reduce(iadd, (weight * each for weight, each in pairs)))

@@ -1,6 +1,7 @@
 """The noise floor under a spectrum's lines."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,19 @@ def local_floor(power: Power, width: int) -> FloatArray:
     """Along the last axis: straight lines between the blocks' floors."""
     count = power.shape[-1]
     width = min(width, count)
-    floors = block_floors(power, width)
-    ends = np.concatenate([floors[..., :1], floors, floors[..., -1:], floors[..., -1:]], axis=-1)
-    ramp = np.arange(width, dtype=power.dtype) / width
-    lines = ends[..., :-1, None] + np.diff(ends)[..., None] * ramp
+    ends, shares = _ramps(count // width, width, power.dtype)
+    lines = block_floors(power, width).take(ends, axis=-1).reshape(-1, 2) @ shares
     return np.asarray(lines.reshape(*power.shape[:-1], -1)[..., width // 2 : width // 2 + count])
 
 
 def over_floor(power: Power, width: int) -> FloatArray:
     """About 1 where there is no line, whatever the gain."""
     return np.asarray(power / local_floor(power, width))
+
+
+@lru_cache(maxsize=32)
+def _ramps(blocks: int, width: int, precision: np.dtype[Any]) -> tuple[NDArray[np.intp], Power]:
+    """The two blocks that each ramp joins, and their shares along it. The outermost are level."""
+    rising = np.arange(width, dtype=precision) / width
+    ends = np.arange(-1, blocks + 1)[:, None] + [0, 1]
+    return ends.clip(0, blocks - 1), np.array([1 - rising, rising])

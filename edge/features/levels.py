@@ -1,10 +1,19 @@
 """How loud a vibration signal is: by band, at the shaft's lines, and as velocity."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edge.features.floor import TINY, block_floors, decibels, local_floor
 from edge.features.frequencies import MAINS_HZ
-from edge.features.signal import TONE_FLOOR_LINES, TONE_RATIO, Signal
+from edge.features.signal import (
+    BAND_FRACTION,
+    TONE_FLOOR_LINES,
+    TONE_RATIO,
+    Signal,
+    Spectrum,
+    amplitude_spectrum,
+)
 from edge.window import FloatArray
 
 NOISE_BANDS = 8
@@ -14,37 +23,37 @@ FLAT_DB = 5
 HUM_TOP_HZ = 450
 
 
-def noise_levels_db(signal: Signal) -> FloatArray:
-    """Noise density under the tones in each band."""
-    spectrum = signal.spectrum
-    power = spectrum.amplitudes[1:] ** 2 / (2 * HANN_BANDWIDTH)
-    width = len(power) // NOISE_BANDS
-    bands = power[: width * NOISE_BANDS].reshape(NOISE_BANDS, width)
+def noise_levels_db(spectrum: Spectrum) -> FloatArray:
+    """Noise density under the tones in each band; of each row, if it has several."""
+    rows, width = spectrum.amplitudes.shape[:-1], (spectrum.amplitudes.shape[-1] - 1) // NOISE_BANDS
+    bands = spectrum.amplitudes[..., 1 : 1 + width * NOISE_BANDS].reshape(-1, width)
     # A floor is taken in four parts, so that one steep resonance does not slip past the median.
     parts = 4 if width >= 64 else 1
-    floors = block_floors(bands[:, : width // parts * parts].ravel(), width // parts)
-    densities_db = decibels(floors / spectrum.step_hz)
-    return np.asarray(densities_db.reshape(NOISE_BANDS, parts).mean(axis=1))
+    floors = block_floors(np.square(bands[:, : width // parts * parts]), width // parts)
+    densities_db = decibels(floors / (2 * HANN_BANDWIDTH * spectrum.step_hz))
+    return np.asarray(densities_db.sum(axis=1).reshape(*rows, NOISE_BANDS) / parts)
 
 
 def steady_noise_db(signal: Signal) -> FloatArray:
     """The same between knocks: of the window's quarters, the second quietest in each band."""
     quarters = signal.samples[: len(signal.samples) // 4 * 4].reshape(4, -1)
-    levels_db = [noise_levels_db(Signal(each, signal.rate_hz)) for each in quarters]
+    levels_db = noise_levels_db(amplitude_spectrum(quarters, signal.rate_hz, BAND_FRACTION))
     return np.asarray(np.sort(levels_db, axis=0)[1])
 
 
 def band_powers_db(signal: Signal) -> FloatArray:
     """Tones and all: the power above the lowest band, then that in it."""
-    power = signal.spectrum.amplitudes[1:] ** 2 / (2 * HANN_BANDWIDTH)
+    power = signal.power[1:]
     width = len(power) // NOISE_BANDS
-    return decibels(np.array([power[width : width * NOISE_BANDS].sum(), power[:width].sum()]))
+    sums = np.array([power[width : width * NOISE_BANDS].sum(), power[:width].sum()])
+    return decibels(sums / (2 * HANN_BANDWIDTH))
 
 
-def shaft_level_db(signal: Signal, shaft_hz: float, harmonics: tuple[float, ...]) -> float:
+def shaft_powers(signal: Signal, shaft_hz: float, orders: Sequence[float]) -> FloatArray:
+    """Of the line at each order."""
     spectrum = signal.spectrum
-    lines = [spectrum.near(k * shaft_hz, 0.01 * shaft_hz + spectrum.step_hz) for k in harmonics]
-    return float(decibels(sum(each @ each for each in lines) / (2 * HANN_BANDWIDTH)))
+    lines = [spectrum.near(k * shaft_hz, 0.01 * shaft_hz + spectrum.step_hz) for k in orders]
+    return np.array([each.dot(each) / (2 * HANN_BANDWIDTH) for each in lines])
 
 
 def tone_db(signal: Signal, hz: float) -> float:
@@ -74,10 +83,9 @@ def velocity_rms(signal: Signal, rpm: float | None) -> float:
 
 def is_plain_noise(signal: Signal) -> bool:
     """No resonance and no tone but mains hum: what a sensor gives when nothing turns."""
-    spectrum = signal.spectrum
-    power = spectrum.amplitudes**2
+    spectrum, power = signal.spectrum, signal.power
     chance_db = 25 / (len(power) / NOISE_BANDS) ** 0.5
-    if np.ptp(noise_levels_db(signal)[: NOISE_BANDS - 1]) > FLAT_DB + chance_db:
+    if np.ptp(noise_levels_db(spectrum)[: NOISE_BANDS - 1]) > FLAT_DB + chance_db:
         return False
     is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
     tones_hz = spectrum.frequencies_hz[

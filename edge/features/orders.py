@@ -3,12 +3,14 @@
 Each value is power over the local noise floor: 1 where there is no line, whatever the gain.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.features.floor import TINY, local_floor, over_floor
 from edge.features.frequencies import supply_drift_hz
-from edge.features.signal import Signal
+from edge.features.signal import ENVELOPE_BANDS, Signal
 from edge.window import FloatArray
 
 # Stored baselines are laid out on this grid. Its steps are equal ratios, so slip is a shift.
@@ -27,7 +29,7 @@ def place_of(orders: FloatArray) -> NDArray[np.intp]:
 
 def impulsiveness(signal: Signal) -> float:
     """Kurtosis of the band that has most, over that of smooth noise."""
-    powers = signal.envelopes.astype(np.float64) ** 2
+    powers = np.square(signal.envelopes, dtype=np.float64)
     return max(float(len(p) * (p @ p) / (2 * p.sum() ** 2 + TINY)) for p in powers)
 
 
@@ -35,8 +37,8 @@ def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) ->
     """The mean of the bands' envelope spectra, then each band's without its tones."""
     step_hz = signal.spectrum.step_hz / 2
     width = 2 * _floor_lines(signal, shaft_hz)
-    pooled = over_floor(signal.envelope_power, width).mean(axis=0)
-    ratios = np.vstack([pooled, over_floor(signal.toneless_envelope_power, width)])
+    pooled = over_floor(signal.envelope_power, width).sum(axis=0, keepdims=True) / ENVELOPE_BANDS
+    ratios = np.concatenate([pooled, over_floor(signal.toneless_envelope_power, width)])
     if supply_hz:  # magnetic forces beat at twice the supply frequency
         _blank_harmonics(ratios, 2 * supply_hz / step_hz, within=2)
     return _on_grid(ratios, step_hz / shaft_hz)
@@ -45,7 +47,7 @@ def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) ->
 def sideband_orders(current: Signal, shaft_hz: float, supply_hz: float) -> FloatArray:
     """Each pair of the supply line's sidebands, by its distance from that line."""
     spectrum = current.spectrum
-    power, supply = spectrum.amplitudes**2, supply_hz / spectrum.step_hz
+    power, supply = current.power, supply_hz / spectrum.step_hz
     skirts = _skirts(power, supply, supply_drift_hz(current) / spectrum.step_hz)
     ratios = power / (local_floor(power, _floor_lines(current, shaft_hz)) + skirts)
     lines, distances = np.arange(len(ratios)), np.arange(0, len(ratios) / 2, 0.5)
@@ -77,14 +79,24 @@ def _blank_harmonics(ratios: FloatArray, spacing: float, within: float) -> None:
 
 def _on_grid(ratios: FloatArray, step_orders: float) -> FloatArray:
     """Where the grid is coarser than the spectrum, each cell takes its highest line."""
-    count = ratios.shape[-1]
+    below, shares, spans = _grid_lines(ratios.shape[-1], step_orders)
+    cells = np.ones((*ratios.shape[:-1], len(ORDERS)), dtype=ratios.dtype)
+    lower, upper = ratios.take(below, axis=-1), ratios.take(below + 1, axis=-1)
+    cells[..., : len(below)] = lower + shares * (upper - lower)
+    cells[..., len(below) : len(below) + spans.shape[1]] = ratios.take(spans, axis=-1).max(axis=-2)
+    return cells
+
+
+@lru_cache(maxsize=4)
+def _grid_lines(
+    count: int, step_orders: float
+) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.intp]]:
+    """For the fine cells, the line below each and how far it lies towards the next. For the
+    coarse ones, a column of the lines in each. A window's signals share them."""
     places = ORDERS[: np.searchsorted(ORDERS, (count - 1) * step_orders)] / step_orders
     coarse = int(np.searchsorted(places, 1 / (STEP - 1)))
-    below = places[:coarse].astype(np.intp).clip(max=count - 2)
-    lower, upper = ratios[..., below], ratios[..., below + 1]
-    cells = np.ones((*ratios.shape[:-1], len(ORDERS)), dtype=ratios.dtype)
-    cells[..., :coarse] = lower + (places[:coarse] - below) * (upper - lower)
-    if coarse < len(places):
-        edges = np.ceil(places[coarse:] / STEP**0.5).astype(np.intp)
-        cells[..., coarse : len(places) - 1] = np.maximum.reduceat(ratios, edges, axis=-1)[..., :-1]
-    return cells
+    below = np.minimum(places[:coarse].astype(np.intp), count - 2)
+    edges = np.ceil(places[coarse:] / STEP**0.5).astype(np.intp)
+    firsts, lasts = edges[:-1], np.maximum(edges[1:] - 1, edges[:-1])
+    spans = np.minimum(firsts + np.arange((lasts - firsts).max(initial=0) + 1)[:, None], lasts)
+    return below, (places[:coarse] - below).astype(np.float32), spans

@@ -51,7 +51,7 @@ def _worst_flaw(
     if low == high:
         return _failure("is constant: the sensor is dead, unpowered or unplugged")
 
-    at_low, at_high = _piled_up(samples, low), _piled_up(-samples, -high)
+    at_low, at_high = _piled_up(samples, low), _piled_up(samples, high)
     if max(at_low, at_high) >= RAILED_SHARE * len(samples):
         return _failure("is stuck at the end of its range: a short, a broken wire or lost bias")
     if frozen_s := _drop_out_s(trace, (low, high)):
@@ -80,13 +80,13 @@ def _is_quiet(samples: FloatArray) -> bool:
     return not len(steps) or bool(steps.sum() < (FEW_CODES + 0.5) * steps.min())
 
 
-def _piled_up(samples: FloatArray, lowest: float) -> int:
-    """How many samples a limit holds at the lowest value; 0 if they are there by nature."""
-    count = int(np.count_nonzero(samples == lowest))
+def _piled_up(samples: FloatArray, extreme: float) -> int:
+    """How many samples a limit holds at this value; 0 if they are there by nature."""
+    count = int(np.count_nonzero(samples == extreme))
     if count < max(CLIPPED_SAMPLES, CLIPPED_SHARE * len(samples)) or _is_quiet(samples):
         return 0
     # Rounding joins the values that only floating-point error parts, as in a computed tone.
-    levels = np.round((samples - lowest) / np.ptp(samples), 6)
+    levels = np.round(np.abs(samples - extreme) / np.ptp(samples), 6)
     next_counts = np.unique(levels, return_counts=True)[1][1:4]
     return count if count > PILE_UP * next_counts.max() else 0
 
@@ -125,12 +125,13 @@ def _drop_out_s(trace: Trace, extremes: tuple[float, float]) -> float:
 def _hum_hz(trace: Trace, rpm: float | None, is_running: bool) -> int | None:
     """The mains frequency whose harmonics hold nearly all of the power, if there is one."""
     samples = trace.samples - trace.samples.mean()
+    energy = samples @ samples
     for mains_hz in MAINS_HZ:
         cycle = max(round(trace.rate_hz / mains_hz), 1)
         if len(samples) < LEAST_MAINS_CYCLES * cycle:
             continue
         # Hum repeats with each cycle, and few machines do: this spares them the transform.
-        if samples[cycle:] @ samples[:-cycle] < 0.5 * (samples @ samples):
+        if samples[cycle:] @ samples[:-cycle] < 0.5 * energy:
             continue
         spectrum = amplitude_spectrum(samples, trace.rate_hz)
         peak_hz = spectrum.peak_hz()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,8 +59,28 @@ class Signal:
         return BAND_FRACTION * self.rate_hz
 
     @cached_property
+    def lines(self) -> NDArray[np.complex128]:
+        """The one transform of the samples, to the band's top. Every spectrum starts from it."""
+        count = len(self.samples)
+        return np.asarray(fft.rfft(self.samples, norm="forward")[: int(BAND_FRACTION * count) + 2])
+
+    @cached_property
+    def _tapered_lines(self) -> NDArray[np.complex128]:
+        """Under a Hann window, which takes from each line half of its two neighbours."""
+        lines = self.lines
+        tapered = 2 * lines[:-1] - lines[1:]
+        tapered[1:] -= lines[:-2]
+        tapered[0] -= lines[1].conjugate()
+        return tapered
+
+    @cached_property
     def spectrum(self) -> Spectrum:
-        return amplitude_spectrum(self.samples, self.rate_hz, BAND_FRACTION)
+        return Spectrum(np.abs(self._tapered_lines), self.rate_hz / len(self.samples))
+
+    @cached_property
+    def power(self) -> FloatArray:
+        """The spectrum's amplitudes, squared."""
+        return np.square(self.spectrum.amplitudes)
 
     @property
     def envelope_band_hz(self) -> float:
@@ -72,46 +93,53 @@ class Signal:
 
         Single precision halves the time of the transforms.
         """
-        return self._demodulated(fft.rfft(self._scaled))
-
-    @cached_property
-    def _scaled(self) -> NDArray[np.float32]:
-        return np.asarray(self.samples / (np.ptp(self.samples) or 1), dtype=np.float32)
-
-    def _demodulated(self, lines: NDArray[np.complex64]) -> NDArray[np.float32]:
-        step_hz = self.rate_hz / len(self.samples)
-        width = round(self.envelope_band_hz / step_hz)
-        lows_hz = np.linspace(
-            ENVELOPE_LOWEST * self.top_hz, self.top_hz - self.envelope_band_hz, ENVELOPE_BANDS
-        )
-        bands = [lines[first : first + width] for first in np.rint(lows_hz / step_hz).astype(int)]
-        analytic = fft.ifft(np.array(bands), fft.next_fast_len(2 * width, real=True))
-        return np.asarray(np.abs(analytic))
-
-    @cached_property
-    def toneless_envelope_power(self) -> NDArray[np.float32]:
-        """As `envelope_power`, with tones cut down first: they beat with each other as lines."""
-        lines = fft.rfft(self._scaled * _hann(len(self.samples)).astype(np.float32))
-        power = np.abs(lines) ** 2
-        gains = np.minimum(TONE_RATIO * local_floor(power, TONE_FLOOR_LINES) / (power + TINY), 1)
-        tapered = self._demodulated(lines * np.sqrt(gains))
-        taper = _hann(tapered.shape[1]).astype(np.float32)
-        swings = tapered - taper * (tapered.sum(axis=1, keepdims=True) / taper.sum())
-        return np.asarray(np.abs(fft.rfft(swings, 2 * len(taper))) ** 2)
+        return self._demodulated(self._single(self.lines))
 
     @cached_property
     def envelope_power(self) -> NDArray[np.float32]:
         """Each envelope's power spectrum, at half the spectrum's step, so that no line is lost."""
         count = self.envelopes.shape[1]
-        swings = self.envelopes - self.envelopes.mean(axis=1, keepdims=True)
-        lines = fft.rfft(swings * _hann(count).astype(np.float32), 2 * count)
-        return np.asarray(np.abs(lines) ** 2)
+        swings = self.envelopes - self.envelopes.sum(axis=1, keepdims=True) / count
+        return _padded_power(swings * _hann(count, np.float32))
+
+    @cached_property
+    def toneless_envelope_power(self) -> NDArray[np.float32]:
+        """As `envelope_power`, with tones cut down first: they beat with each other as lines."""
+        lines = self._single(self._tapered_lines)
+        power = np.square(np.abs(lines))
+        gains = np.minimum(TONE_RATIO * local_floor(power, TONE_FLOOR_LINES) / (power + TINY), 1)
+        tapered = self._demodulated(lines * np.sqrt(gains))
+        count = tapered.shape[1]
+        means = tapered.sum(axis=1, keepdims=True) * (2 / count)
+        return _padded_power(tapered - means * _hann(count, np.float32))
+
+    def _single(self, lines: NDArray[np.complex128]) -> NDArray[np.complex64]:
+        """On a scale at which no power leaves the range of single precision."""
+        return (lines * (1 / (self._peak or 1))).astype(np.complex64)
+
+    @cached_property
+    def _peak(self) -> float:
+        return float(self.spectrum.amplitudes.max())
+
+    def _demodulated(self, lines: NDArray[np.complex64]) -> NDArray[np.float32]:
+        step_hz = self.spectrum.step_hz
+        width = round(self.envelope_band_hz / step_hz)
+        lowest_hz, highest_hz = ENVELOPE_LOWEST * self.top_hz, self.top_hz - self.envelope_band_hz
+        apart_hz = (highest_hz - lowest_hz) / (ENVELOPE_BANDS - 1)
+        bands = np.zeros((ENVELOPE_BANDS, fft.next_fast_len(2 * width, real=True)), np.complex64)
+        for number, band in enumerate(bands):
+            first = round((lowest_hz + number * apart_hz) / step_hz)
+            band[:width] = lines[first : first + width]
+        return np.asarray(np.abs(fft.ifft(bands, overwrite_x=True)))
 
 
 def amplitude_spectrum(samples: FloatArray, rate_hz: float, top_fraction: float = 0.5) -> Spectrum:
-    """Hann-windowed, so that a sine of amplitude A on a line reads A."""
-    count = len(samples)
-    lines = fft.rfft(samples * _hann(count))[: int(top_fraction * count) + 1]
+    """Hann-windowed, so that a sine of amplitude A on a line reads A.
+
+    Rows of samples give rows of amplitudes, in far less time than one by one.
+    """
+    count = samples.shape[-1]
+    lines = fft.rfft(samples * _hann(count))[..., : int(top_fraction * count) + 1]
     return Spectrum(np.abs(lines) * (4 / count), rate_hz / count)
 
 
@@ -123,7 +151,7 @@ def condition(trace: Trace, rate_hz: float) -> Signal:
     duration_s = len(trace.samples) / trace.rate_hz
     count = round(duration_s * rate_hz)
     # Taking off the first sample makes a constant exactly zero, not rounding noise.
-    terms = fft.dct(trace.samples - trace.samples[0], norm="forward")
+    terms = fft.dct(trace.samples - trace.samples[0], norm="forward", overwrite_x=True)
     kept = terms[:count] * _band_gains(count)[: len(terms)]
     samples = fft.idct(kept, n=count, norm="forward")
     # A far stronger tone above the band, such as an inverter's carrier, rings at the edges like
@@ -143,9 +171,13 @@ def condition_window(window: Window, machine: Machine) -> dict[str, Signal]:
     }
 
 
+def _padded_power(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(np.square(np.abs(fft.rfft(rows, 2 * rows.shape[1]))))
+
+
 @lru_cache(maxsize=32)
-def _hann(count: int) -> FloatArray:
-    return np.hanning(count + 1)[:-1].astype(np.float64)
+def _hann(count: int, precision: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
+    return np.hanning(count + 1)[:-1].astype(precision)
 
 
 @lru_cache(maxsize=32)

@@ -5,6 +5,7 @@ hole before it strikes the far edge, and the time between the two is the hole's 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ BAND_SHARE = 1 / 12  # of the signal's top
 LINES_IN_BAND = 1.5  # at least, or the band could not beat at the fault's rate
 RATE_TOLERANCE = 0.03
 FLOOR_LINES = 32
+PHASES = 4
 LAGS = np.arange(-20, 8) / 80  # from the strike, in shares of the time to the next
 STRIKE_FEATURES = BANDS + len(LAGS)  # for each signal
 
@@ -28,57 +30,81 @@ Lines = NDArray[np.complex64]  # single precision halves the time of the transfo
 def strike_features(signals: Sequence[Signal], strikes_hz: Sequence[float]) -> FloatArray:
     """A row for each rate: each signal's spectrum of the blows in dB, then each one's mean
     waveform around them."""
-    spectra = [
-        fft.rfft(each.samples.astype(np.float32), norm="forward")[
-            : len(each.spectrum.amplitudes) - 1
-        ]
-        for each in signals
-    ]
-    # The far edge is struck sharply, so the upper half of the band times it. All signals vote.
-    timing = np.zeros(max(map(len, spectra)), dtype=np.complex64)
-    for lines in spectra:
-        power = _power_spectrum(lines[len(lines) // 2 :])
-        timing[1 : len(power)] += power[1:] / (power[0].real + TINY)
-    correlations = [_correlation(lines, timing[: len(lines)]) for lines in spectra]
-
-    def row(rate: float) -> FloatArray:
-        near = np.arange(int((1 - RATE_TOLERANCE) * rate), int((1 + RATE_TOLERANCE) * rate) + 2)
-        line = int(near[np.abs(timing.take(near, mode="clip")).argmax()])
-        blows_db = [_blows_db(lines, line) for lines in spectra]
-        return np.concatenate([*blows_db, *(_waveform(each, rate) for each in correlations)])
-
-    return np.array([row(hz / signals[0].spectrum.step_hz) for hz in strikes_hz])
+    spectra = [each.lines[:-2].astype(np.complex64) for each in signals]
+    timing = _timing(spectra)
+    rates = np.divide(strikes_hz, signals[0].spectrum.step_hz)
+    found = [_strongest_near(rate, timing) for rate in rates.tolist()]
+    blows_db = [_blows_db(lines, found) for lines in spectra]
+    waveforms = [_waveforms(_correlation(lines, timing), rates) for lines in spectra]
+    return np.concatenate([*blows_db, *waveforms], axis=1)
 
 
-def _power_spectrum(lines: Lines) -> Lines:
-    """Of a band's squared envelope."""
-    envelope = np.abs(fft.ifft(lines, fft.next_fast_len(2 * len(lines), real=True)))
-    return np.asarray(fft.rfft(envelope**2)[: len(lines)])
+def _strongest_near(rate: float, timing: Lines) -> int:
+    near = np.arange(int((1 - RATE_TOLERANCE) * rate), int((1 + RATE_TOLERANCE) * rate) + 2)
+    return int(near[np.abs(timing.take(near, mode="clip")).argmax()])
 
 
-def _blows_db(lines: Lines, line: int) -> FloatArray:
-    """In each band, the power that swings at the fault's rate. Steady noise and tones do not."""
-    top = len(lines)
-    width = min(round(max(BAND_SHARE * top, LINES_IN_BAND * line)), top // 2)
-    beats = np.append(
-        0, np.cumsum(lines[line:] * lines[: max(top - line, 0)].conj(), dtype=complex)
-    )
+def _timing(spectra: Sequence[Lines]) -> Lines:
+    """The spectrum of the strikes. The far edge is struck sharply, so the squared envelope of the
+    upper half of the band times it. All signals have an equal vote."""
+    count = max(map(len, spectra))
+    half = count - count // 2
+    bands = np.zeros((len(spectra), fft.next_fast_len(2 * half, real=True)), dtype=np.complex64)
+    for band, lines in zip(bands, spectra, strict=True):
+        upper = lines[len(lines) // 2 :]
+        band[: len(upper)] = upper
+    powers = np.square(np.abs(fft.ifft(bands, overwrite_x=True)))
+    timing = np.zeros(count, dtype=np.complex64)
+    timing[1:half] = fft.rfft(1 / (powers.sum(axis=1) + TINY) @ powers)[1:half]
+    return timing
+
+
+def _blows_db(lines: Lines, rates: Sequence[int]) -> FloatArray:
+    """In each band, the power that swings at each rate. Steady noise and tones do not."""
+    conjugates, rows = lines.conj(), []
+    for rate in rates:
+        beats = np.zeros(len(lines) + 1, dtype=np.complex64)
+        np.multiply(lines[rate:], conjugates[: -rate or None], out=beats[: -rate - 1])
+        rows.append(np.add.reduceat(beats, _band_edges(len(lines), rate))[::2])
+    return decibels(np.abs(rows).astype(np.float64))
+
+
+@lru_cache(maxsize=32)
+def _band_edges(top: int, rate: int) -> NDArray[np.intp]:
+    """Each band's first line, then the first that has no partner in it. A band with no such pair
+    points at the zero after the last line."""
+    width = min(round(max(BAND_SHARE * top, LINES_IN_BAND * rate)), top // 2)
     firsts = np.linspace(ENVELOPE_LOWEST * top, top - width, BANDS).astype(int)
-    ends = firsts + max(width - line, 0)
-    return decibels(np.abs(beats.take(ends, mode="clip") - beats.take(firsts, mode="clip")))
+    edges = np.column_stack([firsts, firsts + width - rate]).ravel()
+    return edges if width > rate else np.full_like(edges, top)
 
 
 def _correlation(lines: Lines, timing: Lines) -> FloatArray:
-    """Of the whitened signal with the strikes, at four times the band's own rate."""
-    shared = lines / np.sqrt(local_floor(np.abs(lines) ** 2, FLOOR_LINES)) * timing.conj()
-    shared[: int(ENVELOPE_LOWEST * len(lines))] = 0
+    """Of the whitened signal with the strikes, at PHASES times the band's own rate. Each phase is
+    a row: they are transformed together, which is faster than one long row."""
+    count = fft.next_fast_len(2 * len(lines), real=True)
+    # The envelope of half of the band has no lines beyond that.
+    heard = slice(int(ENVELOPE_LOWEST * len(lines)), min((len(timing) + 1) // 2, len(lines)))
+    floor = local_floor(np.square(np.abs(lines)), FLOOR_LINES)
+    shared = lines[heard] / np.sqrt(floor[heard]) * timing[heard].conj()
     shared /= np.sqrt(np.abs(shared) + TINY)  # or one strong harmonic would be all of it
-    return np.asarray(fft.irfft(shared, fft.next_fast_len(8 * len(lines), real=True)))
+    phases = np.zeros((PHASES, count // 2 + 1), dtype=np.complex64)
+    np.multiply(shared, _advances(count)[:, heard], out=phases[:, heard])
+    return np.asarray(fft.irfft(phases, count))
 
 
-def _waveform(correlation: FloatArray, rate: float) -> FloatArray:
-    """`rate` is in strikes for each window. The scale is taken out."""
-    places = LAGS / rate * len(correlation) % len(correlation)
-    before, after = (correlation.take(places.astype(int) + n, mode="wrap") for n in (0, 1))
-    around = before + places % 1 * (after - before)
-    return np.asarray(around / (np.sqrt(np.mean(around**2)) + TINY))
+@lru_cache(maxsize=4)
+def _advances(count: int) -> Lines:
+    """What moves each line on by each phase's share of a sample."""
+    turns = np.outer(np.arange(PHASES) / PHASES, np.arange(count // 2 + 1) / count)
+    return np.asarray(np.exp(2j * np.pi * turns), dtype=np.complex64)
+
+
+def _waveforms(correlation: FloatArray, rates: FloatArray) -> FloatArray:
+    """The rates are in strikes for each window. The scale is taken out."""
+    places, shares = np.divmod(LAGS / rates[:, None] * correlation.size, 1)
+    samples, phases = np.divmod(places.astype(int) + np.arange(2)[:, None, None], PHASES)
+    before, after = correlation[phases, samples % correlation.shape[1]]
+    around = before + shares * (after - before)
+    powers = np.square(around).sum(axis=1, keepdims=True) / len(LAGS)
+    return np.asarray(around / (np.sqrt(powers) + TINY))

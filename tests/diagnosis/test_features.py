@@ -33,7 +33,7 @@ def test_the_floor_is_the_noise_power_whatever_tones_stand_in_it():
 
 
 def test_band_levels_are_the_noise_density():
-    levels_db = noise_levels_db(signal(NOISE + tone(1000, 30)))
+    levels_db = noise_levels_db(signal(NOISE + tone(1000, 30)).spectrum)
     assert levels_db[:7] == pytest.approx([10 * math.log10(2 / RATE_HZ)] * 7, abs=1.5)
 
 
@@ -118,7 +118,7 @@ def test_plain_noise_may_hum_but_has_no_other_tone():
 def test_silence_gives_numbers():
     silence = signal(np.zeros(RATE_HZ))
     values = [
-        *noise_levels_db(silence),
+        *noise_levels_db(silence.spectrum),
         *orders.envelope_orders(silence, 30, None).ravel(),
         orders.impulsiveness(silence),
         kurtosis(silence),
