@@ -84,7 +84,7 @@ class Level(Stored):
         self.windows += 1
         deviation = value_db - self.mean_db
         self.mean_db += deviation / self.windows
-        self.variance += (deviation**2 * (1 - 1 / self.windows) - self.variance) / self.windows
+        self.variance = (self.variance + deviation**2 / self.windows) * (1 - 1 / self.windows)
         if self.ceiling_db is not None:
             self.mean_db = np.minimum(self.mean_db, self.ceiling_db)
             self.variance = np.minimum(self.variance, (self.ceiling_db - self.mean_db) ** 2)
@@ -181,7 +181,7 @@ class Reference:
     """What a healthy measurement would be at one operating point, and how sure that is."""
 
     levels_db: Indicators
-    spreads_db: Indicators
+    variances: Indicators
     spectra: Spectra
     windows: int
     is_shaft_measured: bool
@@ -189,6 +189,10 @@ class Reference:
     is_own: bool = True  # it was learned at this point, and is not scaled from others
     is_far: bool = False  # it cannot vouch for health
     slack: float = 1  # by which margins widen, as scaling errs
+
+    def spread_db(self, name: str) -> FloatArray:
+        """An indicator's scatter, as far as that may widen a margin."""
+        return np.minimum(np.sqrt(self.variances[name]), REFINING_DB)
 
 
 class Baseline(Stored):
@@ -291,10 +295,7 @@ class Baseline(Stored):
                 for name, levels_db in band.levels_at(point.rpm).items()
                 if band.levels[name].windows >= least
             },
-            spreads_db={
-                name: np.minimum(each.variance**0.5, REFINING_DB)
-                for name, each in band.levels.items()
-            },
+            variances={name: each.variance for name, each in band.levels.items()},
             spectra={name: s.mean for name, s in band.spectra.items() if s.windows >= least},
             windows=band.windows,
             is_shaft_measured=2 * band.measured_windows > band.windows,

@@ -8,6 +8,7 @@ from edge.diagnosis.measurement import Measurement
 from edge.machine.component import Component
 
 FLEET = "fleet model"  # a kind of evidence: it may name a part, but holds no state
+MARGIN_FACTORS = {"low": 1.25, "normal": 1.0, "high": 0.8}  # by `sensitivity`
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -187,4 +188,5 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
 
 def mean_spectra(recent: Sequence[Measurement], names: Sequence[str]) -> FloatArray:
     """By signal, name and order."""
-    return np.stack([np.mean([e.spectra[name] for e in recent], axis=0) for name in names], axis=1)
+    sums = [reduce(np.add, (each.spectra[name] for each in recent)) for name in names]
+    return np.array(sums).swapaxes(0, 1) / len(recent)

@@ -14,8 +14,12 @@ class OperatingPoint:
     load_db: float | None  # the stator current's level, if that is measured
 
     def steps_from(self, other: "OperatingPoint") -> float:
-        speed = abs(math.log(self.rpm / other.rpm, SPEED_STEP))
-        return max(speed, abs((self.load_db or 0) - (other.load_db or 0)) / LOAD_STEP_DB)
+        load = abs((self.load_db or 0) - (other.load_db or 0)) / LOAD_STEP_DB
+        return max(speed_steps(self.rpm, other.rpm), load)
 
     def is_near(self, other: "OperatingPoint") -> bool:
         return self.steps_from(other) <= 1 + 1e-9
+
+
+def speed_steps(rpm: float, other_rpm: float) -> float:
+    return abs(math.log(rpm / other_rpm, SPEED_STEP))

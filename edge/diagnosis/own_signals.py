@@ -35,6 +35,6 @@ def seen_by(
     ], reference and replace(
         reference,
         levels_db=levels(reference.levels_db),
-        spreads_db=levels(reference.spreads_db),
+        variances=levels(reference.variances),
         spectra=spectra(reference.spectra),
     )

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from edge.diagnosis.operating_point import OperatingPoint
+from edge.diagnosis.operating_point import speed_steps
 from edge.diagnosis.prediction import Prediction
 from edge.features.domains import Block, Domain, feature_blocks
 from edge.features.signal import Signal
@@ -79,15 +79,13 @@ class NetworksDescription(Settings):
     fleet: tuple[str, ...] = ()  # the machines that a fleet model was trained on
 
     def split(self, output: FloatArray) -> list[FloatArray]:
-        ends = [len(self.scaling.lows), output.shape[-1] - len(self.classes)]
-        return np.split(output, ends, axis=-1)
+        codes, chances = len(self.scaling.lows), output.shape[-1] - len(self.classes)
+        return [output[..., :codes], output[..., codes:chances], output[..., chances:]]
 
     def speed_grader(self, fault: str, rpm: float) -> SpeedGrader | None:
-        def steps(grader: SpeedGrader) -> float:
-            return OperatingPoint(rpm, None).steps_from(OperatingPoint(grader.rpm, None))
-
-        near = [each for each in self.speed_graders.get(fault, ()) if steps(each) <= 1]
-        return min(near, key=steps, default=None)
+        graders = self.speed_graders.get(fault, ())
+        nearest = min(graders, key=lambda each: speed_steps(rpm, each.rpm), default=None)
+        return nearest if nearest and speed_steps(rpm, nearest.rpm) <= 1 else None
 
 
 @dataclass(frozen=True)

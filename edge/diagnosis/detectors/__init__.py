@@ -16,7 +16,7 @@ from edge.diagnosis.detectors import (
     shaft,
     standing_lines,
 )
-from edge.diagnosis.evidence import Detector, Evidence
+from edge.diagnosis.evidence import MARGIN_FACTORS, Detector, Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.own_signals import seen_by
 from edge.diagnosis.rules import weigh
@@ -34,7 +34,6 @@ DETECTORS: dict[str, list[Detector]] = {
     ],
     "shaft": [current_unbalance.detect, rotor_bars.detect, shaft.detect],
 }
-MARGIN_FACTORS = {"low": 1.25, "normal": 1.0, "high": 0.8}  # by `sensitivity`
 
 
 def find_evidence(

@@ -28,7 +28,7 @@ def detect(
         return []
     rises_db = rise_db(recent, reference, "floor")
     rises_db = np.minimum(rises_db, _steady_rise_db(recent, reference) + REFINING_DB)
-    beyond_db = (rises_db - reference.spreads_db["floor"]) / reference.slack
+    beyond_db = (rises_db - reference.spread_db("floor")) / reference.slack
     scores = beyond_db / (MARGIN_DB + np.minimum(common_db(recent, reference), GAIN_DB))
     level_db = float(broadband_rises_db(recent, reference).max())
     loudest = recent[-1].signals_of("vibration")[scores.max(axis=1).argmax()].spec.name

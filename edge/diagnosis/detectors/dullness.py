@@ -17,7 +17,7 @@ def detect(
     # No knock makes a window quieter, so the latest is enough.
     falls_db = -rise_db(recent[-1:], reference, "floor")
     upper = slice(falls_db.shape[1] // 2, None)
-    beyond_db = (falls_db - reference.spreads_db["floor"])[:, upper].max(axis=1)
+    beyond_db = (falls_db - reference.spread_db("floor"))[:, upper].max(axis=1)
     row = int(beyond_db.argmax())
     name, level_db = recent[-1].signals_of("vibration")[row].spec.name, falls_db[row, upper].max()
     score = float(beyond_db[row]) / (MARGIN_DB + GAIN_DB) / reference.slack

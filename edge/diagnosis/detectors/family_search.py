@@ -1,6 +1,7 @@
 """Picking harmonic families out of a set of spectra."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,44 +47,58 @@ class FamilySearch:
         new_db = np.maximum(levels_db - usual_db, 0)
         peaks_db = family_db(new_db) * family_peaks(levels_db)
         peaks_db[..., : np.searchsorted(FAMILY_ORDERS, sources.ratio)] *= CAGE_SHARE
-        at = np.nonzero(peaks_db)
-        self._bearings_db, self._unclear_db = np.zeros((2, *peaks_db.shape), dtype=np.float32)
-        self._bearings_db[at], self._unclear_db[at] = peaks_db[at] * sources.sort(new_db, at)
+        bearings, unclear = sources.sort(new_db)
+        self._bearings_db, self._unclear_db = peaks_db * bearings, peaks_db * unclear
+        self._highest_db = self._bearings_db.reshape(-1, len(FAMILY_ORDERS)).max(axis=0)
 
-    def strongest(self, within: Mask | None = None, *, unclear: bool = False) -> HarmonicFamily:
-        """Of those that only a bearing explains, or else of those that may be a bearing's."""
-        peaks_db = self._unclear_db if unclear else self._bearings_db
-        if within is None:
-            *row, place = map(int, np.unravel_index(peaks_db.argmax(), peaks_db.shape))
-        else:
-            places = np.append(np.flatnonzero(within), 0)  # nothing is ever sought at the first
-            chosen_db = peaks_db[..., places]
-            *row, column = map(int, np.unravel_index(chosen_db.argmax(), chosen_db.shape))
-            place = int(places[column])
-        return HarmonicFamily(tuple(row), place, float(peaks_db[*row, place]))
+    def strongest(self, within: Mask | None = None) -> HarmonicFamily:
+        """Of those that only a bearing explains."""
+        highest_db = self._highest_db if within is None else self._highest_db * within
+        place = int(highest_db.argmax())
+        return self._family(self._bearings_db, place)
+
+    def strongest_unclear(self, within: Mask | None = None) -> HarmonicFamily:
+        """Of those that may be a bearing's or not."""
+        peaks_db = self._unclear_db if within is None else self._unclear_db * within
+        return self._family(peaks_db, int(peaks_db.argmax()) % len(FAMILY_ORDERS))
+
+    def _family(self, peaks_db: FloatArray, place: int) -> HarmonicFamily:
+        levels_db = peaks_db[..., place]
+        row = tuple(map(int, np.unravel_index(levels_db.argmax(), levels_db.shape)))
+        return HarmonicFamily(row, place, float(levels_db[row]))
+
+    @cached_property
+    def each_part(self) -> dict[str, HarmonicFamily]:
+        """The strongest where each part's may lie."""
+        return {fault: self.strongest(mask) for fault, mask in self._sources.parts.items()}
 
     def parts(self, least_db: float) -> dict[str, HarmonicFamily]:
         """Each part's family, if it is one in its own right; the strongest first."""
-        strongest_db = float(max(self._bearings_db.max(), self._unclear_db.max()))
+        strongest_db = float(max(self._highest_db.max(), self._unclear_db.max()))
         least_db = max(least_db, RIVAL_SHARE * strongest_db)
-        found = [(fault, self.strongest(mask)) for fault, mask in self._sources.parts.items()]
         return {
             fault: family
-            for fault, family in sorted(found, key=lambda each: -each[1].level_db)
+            for fault, family in sorted(self.each_part.items(), key=lambda each: -each[1].level_db)
             if family.level_db > least_db and self.parent_of(family) is family
         }
 
     def parent_of(self, family: HarmonicFamily) -> HarmonicFamily:
         """The family whose sideband or harmonic this is, or else itself."""
-        # In one sensor a sideband may outgrow its line, so all have their say.
-        in_band_db = np.moveaxis(self._levels_db, 0, -2)[family.row[1:]]
-        order, heights_db = family.order, family_db(in_band_db).sum(axis=0)
-        relatives = np.append(order + self._sources.ratio * np.array([-2, -1, 1, 2]), order / 2)
-        is_relative = (np.abs(FAMILY_ORDERS / relatives[:, None].clip(1e-9) - 1) < 0.01).any(axis=0)
+        order, ratio = family.order, self._sources.ratio
+        relatives = [order / 2, *(order + side * ratio for side in (-2, -1, 1, 2))]
         new_db = self._bearings_db[family.row] + self._unclear_db[family.row]
-        rivals_db = heights_db * (is_relative & (new_db >= RIVAL_SHARE * family.level_db))
-        place = int(rivals_db.argmax())
-        if order < self._sources.ratio or rivals_db[place] <= heights_db[family.place]:
+        rivals = [
+            int(place)
+            for relative in relatives
+            for place in range(*FAMILY_ORDERS.searchsorted((0.99 * relative, 1.01 * relative)))
+            if new_db[place] >= RIVAL_SHARE * family.level_db
+        ]
+        if order < ratio or not rivals:
+            return family
+        # In one sensor a sideband may outgrow its line, so all have their say.
+        heights_db = family_db(np.moveaxis(self._levels_db, 0, -2)[family.row[1:]]).sum(axis=0)
+        place = max([family.place, *rivals], key=heights_db.__getitem__)
+        if place == family.place:
             return family
         return HarmonicFamily(family.row, place, float(new_db[place]))
 

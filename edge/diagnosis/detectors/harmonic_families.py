@@ -5,6 +5,7 @@ It is found at any order and in any band. Geometry and speed only name it.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
@@ -44,13 +45,14 @@ def detect(
 
     best, size_db = banded.strongest(), pooled.strongest().level_db
     chance_db = CHANCE_DB * (len(recent) ** -0.5 + reference.windows**-0.5)
-    scatter_db = float(reference.spreads_db.get("line_peak", np.zeros(1)).mean())
+    has_scatter = "line_peak" in reference.variances
+    scatter_db = fmean(reference.spread_db("line_peak").flat) if has_scatter else 0
     margin_db = (MARGIN_DB + chance_db + scatter_db) * reference.slack
     # An outer race has no sidebands, so its lines can be clear by standing alone.
     named = {
         fault: family
         for fault, family in pooled.parts(MARGIN_DB).items()
-        if max(family.level_db, pooled.contrast_db(family)) >= CLEAR_DB
+        if family.level_db >= CLEAR_DB or pooled.contrast_db(family) >= CLEAR_DB
     }
 
     def lines(family: HarmonicFamily, fault: str | None, level_db: float) -> Evidence:
@@ -73,7 +75,7 @@ def detect(
         shared = pooled.parent_of(pooled.strongest())
         family = shared if shared.level_db >= best.level_db / 2 else banded.parent_of(best)
         found = [lines(family, None, best.level_db)]
-    unclear = banded.strongest(unclear=True)
+    unclear = banded.strongest_unclear()
     found.append(
         lines(unclear, None, unclear.level_db).as_doubt(
             "a bearing, a shaft or the supply could each make them: inspect it, then run "
@@ -81,8 +83,8 @@ def detect(
         )
     )
     return found + [
-        Evidence(bearing, "part", pooled.strongest(mask).level_db, 0, "", key=f"{fault}_db")
-        for fault, mask in sources.parts.items()
+        Evidence(bearing, "part", family.level_db, 0, "", key=f"{fault}_db")
+        for fault, family in pooled.each_part.items()
     ]
 
 

@@ -17,7 +17,7 @@ def detect(
     if not reference or "impacts" not in reference.levels_db:
         return []
     rises_db = rise_db(recent, reference, "impacts")
-    score = float((rises_db - reference.spreads_db["impacts"]).max()) / MARGIN_DB / reference.slack
+    score = float((rises_db - reference.spread_db("impacts")).max()) / MARGIN_DB / reference.slack
     level_db = float(rises_db.max())
     found = Evidence(
         bearing, "impacts", level_db, score, f"impacts {level_db:.0f} dB over baseline"

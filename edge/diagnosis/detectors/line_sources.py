@@ -1,7 +1,9 @@
 """What could make a family of lines at each order: a bearing's part, a shaft or the supply."""
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +17,35 @@ from edge.machine.shafts import Shaft
 from edge.window import FloatArray
 
 Mask = NDArray[np.bool_]
-Places = tuple[NDArray[np.intp], ...]
 
 LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or ball strikes there
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
 SIBLING_DB = 3
 RACES = ("outer_race", "inner_race")
+NOWHERE = np.zeros(len(FAMILY_ORDERS), dtype=bool)
+
+
+def _nearest_multiples(order: float) -> tuple[FloatArray, FloatArray, NDArray[np.intp]]:
+    """For each of FAMILY_ORDERS: which multiple of this it is nearest, how far off that lies, and
+    the place of the order that it is that multiple of."""
+    multiples = np.maximum(np.rint(FAMILY_ORDERS / order), 1)
+    first = np.maximum(place_of(FAMILY_ORDERS / multiples), 0)
+    return multiples, np.abs(FAMILY_ORDERS - multiples * order), first
+
+
+WHOLE, OFF_WHOLE, FIRST_OF_WHOLE = _nearest_multiples(1)
+OFF_STEP = np.where(FAMILY_ORDERS < 2.75, _nearest_multiples(0.5)[1], OFF_WHOLE)
+
+
+class _Harmonics(NamedTuple):
+    """The orders that lie on a harmonic of some source, and where each one's first would lie."""
+
+    is_near: Mask
+    first: NDArray[np.intp]
+
+    def shown_by(self, lines_db: FloatArray, least_db: FloatArray) -> Mask:
+        return self.is_near & (lines_db.take(self.first, axis=-1) >= least_db)
 
 
 class LineSources:
@@ -34,7 +58,6 @@ class LineSources:
         self._orders = {f: o * self.ratio / bearing.ratio for f, o in bearing.fault_orders.items()}
         self._belt_slip = self._slip_of(shaft) if shaft else 0
         self._blur = 0.25 / (latest.shaft_hz * latest.duration_s)
-        self._precision = LOCKED * FAMILY_ORDERS + self._blur
         self._speed_error = 0 if latest.is_shaft_measured else SPEED_ERROR
 
     @cached_property
@@ -51,65 +74,68 @@ class LineSources:
     def races(self) -> Mask:
         return self._any_of(*RACES)
 
-    def sort(self, new_db: FloatArray, at: Places) -> tuple[Mask, Mask]:
-        """Of the families at these places in `new_db`: those that only a bearing explains, and
-        those that may be a bearing's or not."""
-        *rows, places = at
-        orders, precision, races = (
-            FAMILY_ORDERS[places],
-            self._precision[places],
-            self.races[places],
-        )
+    def sort(self, new_db: FloatArray) -> tuple[Mask, Mask]:
+        """Of a family at each order in these spectra: whether only a bearing explains it, and
+        whether it may be a bearing's or not."""
         lines_db = widened(new_db, 2)
+        # Another source's harmonic comes with that source's first line, about as strong.
+        least_db = lines_db[..., : len(FAMILY_ORDERS)] - SIBLING_DB
+        is_shafts = self._of_motor.shown_by(lines_db, least_db)
+        is_supplys = is_driven = may_be_driven = NOWHERE
+        for mains in self._of_mains:
+            is_supplys = is_supplys | mains.shown_by(lines_db, least_db)
+        for harmonics, is_sure, is_pass in self._of_further_shafts:
+            is_its = is_pass | harmonics.shown_by(lines_db, least_db)
+            is_driven, may_be_driven = is_driven | (is_its & is_sure), may_be_driven | is_its
+        bearings = self._sought & ~(is_shafts | self._is_locked | is_supplys | may_be_driven)
 
-        def has_line_at(first_orders: FloatArray) -> Mask:
-            """About as strong as the family's own first."""
-            first = place_of(first_orders).clip(0, len(FAMILY_ORDERS) - 1)
-            return np.asarray(lines_db[*rows, first] >= lines_db[at] - SIBLING_DB)
-
-        whole = np.maximum(np.rint(orders), 1)
-        # Gears and couplings give every harmonic of the shaft, and the first is as strong as any.
-        is_near_whole = np.abs(orders - whole) <= precision + self._speed_error * whole
-        is_shafts = is_near_whole & has_line_at(orders / whole)
-        # Vanes and teeth strike at whole orders, and loose or rubbing parts at the lowest halves.
-        # A race does so only if its geometry says so.
-        steps = np.where(orders < 2.75, np.rint(2 * orders) / 2, whole)
-        locked_races = self._any_of(*self._locked_races())[places]
-        is_locked = (np.abs(orders - steps) <= precision) & ~(
-            races if self._speed_error else locked_races
-        )
-
-        # Magnetic forces beat at twice the supply frequency. A measured one is already blanked.
-        is_supplys = np.zeros(len(orders), dtype=bool)
-        for mains_hz in () if self._latest.supply_hz else MAINS_HZ:
-            order = 2 * mains_hz / self._latest.shaft_hz
-            multiple = np.maximum(np.rint(orders / order), 1)
-            is_near = np.abs(orders - multiple * order) <= (STEP - 1) * orders + self._blur / 2
-            is_supplys |= is_near & has_line_at(orders / multiple)
-
-        # A further shaft's harmonics are told as the motor's are; vanes and teeth by their count.
-        is_driven, may_be_driven = np.zeros((2, len(orders)), dtype=bool)
-        for shaft in self._train:
-            turns = np.maximum(np.rint(orders / self._ratio_of(shaft)), 1)
-            is_known = has_line_at(orders / turns)
-            for count in shaft.passes:
-                is_known |= turns % count == 0
-            off = (
-                np.abs(orders - turns * self._ratio_of(shaft))
-                - precision
-                - self._slip_of(shaft) * orders
-            )
-            is_driven |= is_known & (off <= 0)
-            may_be_driven |= is_known & (off <= self._speed_error * orders)
-
-        sought = (orders >= LOWEST_ORDER * self.ratio) | self._any_of("cage")[places]
-        bearings = sought & ~(is_shafts | is_locked | is_supplys | may_be_driven)
         # A misstated speed may put a race on a whole order, though none lies as low as the second.
-        is_vague = (whole > 2) & bool(self._speed_error)
-        unclear = np.select(
-            [is_shafts, is_driven, is_supplys], [locked_races, races & is_vague, races], is_vague
-        )
-        return bearings, sought & ~bearings & unclear
+        is_vague = (WHOLE > 2) if self._speed_error else NOWHERE
+        unclear = (is_supplys & self.races) | (~is_supplys & is_vague)
+        unclear = (is_driven & self.races & is_vague) | (~is_driven & unclear)
+        unclear = (is_shafts & self._locked_races) | (~is_shafts & unclear)
+        return bearings, self._sought & ~bearings & unclear
+
+    @cached_property
+    def _sought(self) -> Mask:
+        return (LOWEST_ORDER * self.ratio <= FAMILY_ORDERS) | self._any_of("cage")
+
+    @cached_property
+    def _precision(self) -> FloatArray:
+        return LOCKED * FAMILY_ORDERS + self._blur
+
+    @cached_property
+    def _of_motor(self) -> _Harmonics:
+        """Gears and couplings give every harmonic of the shaft."""
+        return _Harmonics(self._precision + self._speed_error * WHOLE >= OFF_WHOLE, FIRST_OF_WHOLE)
+
+    @cached_property
+    def _is_locked(self) -> Mask:
+        """Vanes and teeth strike at whole orders, and loose or rubbing parts at the lowest halves.
+        A race does so only if its geometry says so."""
+        races = self.races if self._speed_error else self._locked_races
+        return (self._precision >= OFF_STEP) & ~races
+
+    @cached_property
+    def _of_mains(self) -> list[_Harmonics]:
+        """Magnetic forces beat at twice the supply frequency. A measured one is already blanked."""
+        found, reach = [], (STEP - 1) * FAMILY_ORDERS + self._blur / 2
+        for mains_hz in () if self._latest.supply_hz else MAINS_HZ:
+            _, off, first = _nearest_multiples(2 * mains_hz / self._latest.shaft_hz)
+            found.append(_Harmonics(off <= reach, first))
+        return found
+
+    @cached_property
+    def _of_further_shafts(self) -> list[tuple[_Harmonics, Mask, Mask]]:
+        """Each one's harmonics; those that need no error in the speed; those of vanes or teeth."""
+        found = []
+        for shaft in self._train:
+            turns, off, first = _nearest_multiples(self._ratio_of(shaft))
+            off -= self._precision + self._slip_of(shaft) * FAMILY_ORDERS
+            is_near = off <= self._speed_error * FAMILY_ORDERS
+            is_pass = reduce(or_, (turns % count == 0 for count in shaft.passes), NOWHERE)
+            found.append((_Harmonics(is_near, first), off <= 0, is_near & is_pass))
+        return found
 
     def _ratio_of(self, shaft: Shaft) -> float:
         return self._latest.ratios.get(shaft.name, shaft.ratio)
@@ -118,12 +144,13 @@ class LineSources:
         return 0 if shaft.name in self._latest.ratios else shaft.slip
 
     def _any_of(self, *faults: str) -> Mask:
-        masks = [self.parts[fault] for fault in faults if fault in self.parts]
-        return np.asarray(np.any([np.zeros(len(FAMILY_ORDERS), dtype=bool), *masks], axis=0))
+        return reduce(or_, (self.parts[fault] for fault in faults if fault in self.parts), NOWHERE)
 
-    def _locked_races(self) -> list[str]:
-        return [
+    @cached_property
+    def _locked_races(self) -> Mask:
+        locked = (
             fault
             for fault, order in self._orders.items()
             if fault in RACES and abs(order - round(order)) <= LOCKED * order + self._blur
-        ]
+        )
+        return self._any_of(*locked)

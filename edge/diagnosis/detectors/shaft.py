@@ -1,5 +1,6 @@
 """What turns with a shaft, or beats with the supply, is the machine's and not a bearing's."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
@@ -13,7 +14,6 @@ from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import name_on
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.verdict import ALARM_DB, LARGE_RISE_DB
-from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS
 from edge.features.signal import BAND_FRACTION
@@ -79,7 +79,7 @@ def _rise(
 ) -> Evidence:
     name = name_on(shaft.shaft, kind)
     rises_db = rise_db(recent, reference, name)
-    beyond_db = (rises_db - reference.spreads_db[name]) / reference.slack
+    beyond_db = (rises_db - reference.spread_db(name)) / reference.slack
     # Where there is no line, the level is the noise's, and rises with it.
     noise_db = _noise_db(recent, [order * shaft.ratio for order in ORDERS.get(kind, [2])])
     beyond_db = np.minimum(beyond_db, median_db(recent, name) - noise_db - MARGIN_DB)
@@ -102,10 +102,14 @@ def _rise(
 def _noise_db(recent: Sequence[Measurement], orders: Sequence[float]) -> FloatArray:
     """What a line at each order would read from its band's noise alone, for each signal."""
     latest = recent[-1]
-    tops_hz = [[BAND_FRACTION * s.spec.sample_rate_hz] for s in latest.signals_of("vibration")]
-    bands = (NOISE_BANDS * latest.shaft_hz * np.divide(orders, tops_hz)).astype(int)
-    floors_db = np.take_along_axis(median_db(recent, "floor"), bands.clip(max=NOISE_BANDS - 1), 1)
-    return floors_db + decibels(HANN_BANDWIDTH / latest.duration_s)
+    floors_db = [
+        [bands_db[min(int(order * latest.shaft_hz / band_hz), NOISE_BANDS - 1)] for order in orders]
+        for bands_db, each in zip(
+            median_db(recent, "floor").tolist(), latest.signals_of("vibration"), strict=True
+        )
+        for band_hz in [BAND_FRACTION * each.spec.sample_rate_hz / NOISE_BANDS]
+    ]
+    return np.add(floors_db, 10 * math.log10(HANN_BANDWIDTH / latest.duration_s))
 
 
 def _humming(latest: Measurement, motor: Component) -> list[Evidence]:

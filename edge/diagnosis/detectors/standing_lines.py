@@ -7,11 +7,12 @@ from edge.diagnosis.detectors import impacts
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
 from edge.diagnosis.detectors.levels import median_db
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.evidence import MARGIN_FACTORS, Evidence
 from edge.diagnosis.indicators import ALL_BANDS
 from edge.diagnosis.measurement import Measurement, mean_spectra
-from edge.features.families import lines_db
+from edge.features.families import family_db, lines_db
 from edge.machine.component import Component
+from edge.window import FloatArray
 
 # Over the floor, in the mean of the bands.
 PLAIN_DB = 18.0  # sound bearings have shown up to 17
@@ -49,19 +50,28 @@ def detect(
         parts = search.parts(margin_db / 2).items()
         return [lines(family, fault, margin_db) for fault, family in parts if fault in RACES]
 
-    now = FamilySearch(lines_db(mean_spectra(recent, [ALL_BANDS])[:, 0]), 0, sources)
-    plain = [each for each in races(now, PLAIN_DB) if each.counts]
-    if not plain and not reference:  # a baseline would tell better whether they are new
-        plain = [e for e in races(now, STRUCK_DB) if e.counts and _has_impacts(recent, e.signal)]
-    doubts = [lines(now.strongest(sources.races, unclear=True), None, PLAIN_DB)]
-    if not reference or reference.origin == "learned":
-        learned = (
-            FamilySearch(lines_db(reference.spectra[ALL_BANDS]), 0, sources) if reference else now
-        )
+    now = mean_spectra(recent, [ALL_BANDS])[:, 0]
+    plain, doubts = [], []
+    if search := _search(now, PLAIN_DB if reference else STRUCK_DB, sources):
+        plain = [each for each in races(search, PLAIN_DB) if each.counts]
+        if not plain and not reference:  # a baseline would tell better whether they are new
+            struck = races(search, STRUCK_DB)
+            plain = [each for each in struck if each.counts and _has_impacts(recent, each.signal)]
+        doubts.append(lines(search.strongest_unclear(sources.races), None, PLAIN_DB))
+    is_vouched_for = reference and reference.origin != "learned"
+    learned = reference.spectra[ALL_BANDS] if reference else now
+    if not is_vouched_for and (search := _search(learned, SUSPECT_DB, sources)):
         # Lines at any order count too, in case the geometry is wrong.
         any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(bearing.fault_orders)
-        doubts += [*races(learned, SUSPECT_DB), lines(learned.strongest(), None, any_order_db)]
+        doubts += [*races(search, SUSPECT_DB), lines(search.strongest(), None, any_order_db)]
     return plain + [each.as_doubt(SETTLE) for each in doubts]
+
+
+def _search(spectra: FloatArray, margin_db: float, sources: LineSources) -> FamilySearch | None:
+    """None, which saves the time, if no family there could reach the margin."""
+    levels_db = lines_db(spectra)
+    is_in_reach = family_db(levels_db).max() >= min(MARGIN_FACTORS.values()) * margin_db
+    return FamilySearch(levels_db, 0, sources) if is_in_reach else None
 
 
 def _has_impacts(recent: Sequence[Measurement], signal: str | None) -> bool:
