@@ -45,13 +45,21 @@ def load_basis(path: Path) -> Basis:
     return Basis(machine, Baseline.empty(machine))
 
 
-def with_baseline_of(basis: Basis, rows: Sequence[Row], manifest: str) -> Basis:
-    """Rows that are labelled as anything but healthy are left out."""
-    healthy = [row for row in rows if row.condition in (None, "healthy")]
+def with_baseline_of(
+    basis: Basis, rows: Sequence[Row], manifest: str, judged: Sequence[Row]
+) -> Basis:
+    """From the rows labelled healthy, or else from those with no label.
+
+    Nobody has called the latter sound, so none of them may vouch for itself.
+    """
+    suspects = {_part(row) for row in judged}
+    healthy = [row for row in rows if row.condition == "healthy"] or [
+        row for row in rows if row.condition is None and _part(row) not in suspects
+    ]
     if not healthy:
         raise InputError(
-            f"{manifest}: no row's condition is `healthy`. "
-            "--baseline takes recordings of the sound machine."
+            f"{manifest}: no row's condition is `healthy`. --baseline takes recordings of the "
+            "sound machine: label them, or name others than those that are judged."
         )
     recordings = (read_windows(row, basis.machine, keep_short=True) for row in healthy)
     baseline = learn_baseline(basis.machine, recordings, [row.label for row in healthy])
@@ -65,6 +73,10 @@ def with_model(basis: Basis, path: Path) -> Basis:
     if model.is_fleet and not basis.baseline.is_ready:
         log.warning("%s: a fleet model says nothing without a baseline. Give --baseline.", path)
     return replace(basis, model=model)
+
+
+def _part(row: Row) -> tuple[Path, float]:
+    return row.path.resolve(), row.start_s or 0
 
 
 def _is_config(keys: set[str]) -> bool:

@@ -81,7 +81,7 @@ def diagnose(
     rpm = rpm or basis.rpm
     rows = [row for file in files for row in _rows_of(file, rpm, sample_rate)]
     if baseline:
-        basis = with_baseline_of(basis, _rows_of(baseline, rpm, sample_rate), baseline)
+        basis = with_baseline_of(basis, _rows_of(baseline, rpm, sample_rate), baseline, rows)
     if model:
         basis = with_model(basis, model)
 

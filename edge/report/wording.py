@@ -1,7 +1,10 @@
 """The words that a page makes of stored values."""
 
 import math
+import re
 from datetime import UTC, datetime
+
+from markupsafe import Markup, escape
 
 from edge.history.events import Event
 from edge.history.status import Status
@@ -10,6 +13,11 @@ from edge.history.status import Status
 def words(name: str | None) -> str:
     """Of one of our own names, such as `worsening_fast`."""
     return (name or "").replace("_", " ")
+
+
+def with_code(sentence: str) -> Markup:
+    """The terminal's backticks, as code."""
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def when(ts_ms: int | None) -> str:
@@ -47,4 +55,4 @@ def summary(status: Status) -> tuple[str, str]:
     return f"{'machine ' * (worst.kind == 'shaft')}{worst.state}", worst.state
 
 
-FILTERS = {each.__name__: each for each in (words, when, number, event_title, summary)}
+FILTERS = {each.__name__: each for each in (words, with_code, when, number, event_title, summary)}

@@ -118,3 +118,24 @@ def test_most_real_race_faults_are_named(data):
     assert hits["named"] >= 0.72 * totals["named"] and hits["wrong"] <= 1
     assert hits["false"] + hits["shaft"] <= 0.02 * (totals["false"] + totals["shaft"])
     assert all(health.state is not State.HEALTHY for _, health in judged)
+
+
+@pytest.mark.parametrize(
+    ("label", "other"), [("healthy", "rough.npz"), ("healthy", "copy.npz"), ("", "rough.npz")]
+)
+def test_an_unlabelled_suspect_is_not_learned_as_sound(folder, diagnose, label, other):
+    (folder / "copy.npz").write_bytes((folder / "rough.npz").read_bytes())
+    (folder / "all.csv").write_text(f"file,condition\nnew.npz,{label}\n{other},\n")
+    mixed, clean = (
+        diagnose("machine.yaml", "rough.npz", "--baseline", name) for name in ("all.csv", "new.npz")
+    )
+    assert mixed == clean
+    assert mixed[0]["bearing_state_code"]
+
+
+def test_an_unlabelled_recording_cannot_vouch_for_itself(folder, spallwatch):
+    done = spallwatch(
+        "diagnose", "machine.yaml", "rough.npz", "--baseline", "rough.npz", cwd=folder
+    )
+    assert (done.returncode, done.stdout) == (78, "")
+    assert "name others than those that are judged" in done.stderr

@@ -3,7 +3,6 @@
 import base64
 import io
 import logging
-import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,11 +11,11 @@ import jinja2
 import matplotlib
 import numpy as np
 import yaml
-from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix
 
 from edge.atomic import write_atomically
+from edge.report.wording import with_code
 from trainer.comparisons import compare
 from trainer.config import TrainingSettings
 from trainer.design import Designed
@@ -66,7 +65,7 @@ def write_report(
     pages = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters |= {"percent": _percent, "condition": condition_of, "with_code": _with_code}
+    pages.filters |= {"percent": _percent, "condition": condition_of, "with_code": with_code}
     page = pages.get_template("training.html").render(
         name=", ".join(np.unique(everything.machine_names)),
         trust=trust,
@@ -92,11 +91,6 @@ def _by_machine(evaluation: Evaluation) -> list[tuple[str, MachineScores]]:
 
 def _percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
-
-
-def _with_code(sentence: str) -> Markup:
-    """The terminal's backticks, as code."""
-    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def _image(draw: Callable[[], Figure]) -> str:
