@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -69,8 +70,13 @@ def emd():
     print_table(TITLES, [against("Two EMD modes of 12,000 samples", *np.median(pairs, axis=0))])
 
 
+def amplified(window, gain):
+    traces = {name: replace(t, samples=gain * t.samples) for name, t in window.traces.items()}
+    return replace(window, traces=traces)
+
+
 def window():
-    """Ours and the peer take turns in runs of 50 windows, so that both meet the same machine."""
+    """Ours and the peer take turns in runs of 10 windows, so that both meet the same machine."""
     machine, rows = load("adi", "all.csv")
     with TemporaryDirectory() as folder:
         path = Path(folder, "adi.spall")
@@ -79,15 +85,26 @@ def window():
     monitor = Monitor(machine, model, model.baseline)
 
     def step(each):
-        health = health_of(monitor.assess(each), machine, model.classes)
+        assessment = monitor.assess(each)
+        health = health_of(assessment, machine, model.classes)
         assert health.model_fault
         to_json(health_message(health, agent_id="a", boot_id="b", seq=0, ts=0, clock_synced=True))
+        return assessment.is_judged
 
-    # Each recording six times over, as a machine stays at one speed for many windows.
-    windows = [each for row in rows for each in [*read_windows(row, machine)] * 6]
+    # Each recording six times over, as a machine stays at one speed for many windows. Each copy
+    # has a gain of its own, or it would be passed over as no new evidence.
+    windows = [
+        amplified(each, 1 + copy / 1e4)
+        for row in rows
+        for copy in range(6)
+        for each in read_windows(row, machine)
+    ]
     ours_s, peer_s = [], []
-    for first in range(0, len(windows), 50):
-        ours_s += [timed(step, each) for each in windows[first : first + 50]]
+    for first in range(0, len(windows), 10):
+        for each in windows[first : first + 10]:
+            started_s = time.perf_counter()
+            if step(each):
+                ours_s.append(time.perf_counter() - started_s)
         peer_s.append(timed(peer_sifts, condition_window(windows[first], machine).values()))
     median_s, slow_s = np.percentile(ours_s, [50, 99])
     print_table(

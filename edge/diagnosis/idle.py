@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.features.frequencies import is_flowing
-from edge.features.levels import is_plain_noise, rms
+from edge.features.levels import is_plain_noise
 from edge.features.signal import Signal
 from edge.machine import SignalSpec
 from edge.window import Trace
@@ -15,9 +15,10 @@ NOISE = {"g": 0.02, "m/s2": 0.2, "A": 0.05, "raw": 0}
 
 
 def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:
-    steps = np.diff(np.unique(trace.samples[:512]))
-    codes = rms(signal) / steps.min() if len(steps) else 0
-    is_faint = codes < FEW_CODES or rms(signal) < NOISE[spec.unit]
+    ordered = np.sort(trace.samples[:512])
+    steps = ordered[1:] - ordered[:-1]
+    codes = signal.rms / steps.min(where=steps > 0, initial=np.inf)
+    is_faint = codes < FEW_CODES or signal.rms < NOISE[spec.unit]
     if spec.kind == "current":
         return is_faint or not is_flowing(signal)
     return is_faint and (codes < LEAST_CODES or is_plain_noise(signal))

@@ -10,7 +10,6 @@ from edge.features.floor import decibels
 from edge.features.levels import (
     band_powers_db,
     noise_levels_db,
-    rms,
     shaft_powers,
     steady_noise_db,
     tone_db,
@@ -65,7 +64,7 @@ def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _R
         "low_power": low_db,
         "line_peak": decibels(spectrum.max()),
         "impacts": decibels(orders.impulsiveness(signal)),
-        "total": decibels(rms(signal) ** 2),
+        "total": decibels(signal.rms**2),
     }
     return levels | {"twice_supply": tone_db(signal, 2 * supply_hz)} if supply_hz else levels
 

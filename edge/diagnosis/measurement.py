@@ -13,7 +13,7 @@ from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.prediction import Prediction
 from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
-from edge.features.levels import kurtosis, rms, velocity_rms
+from edge.features.levels import kurtosis, velocity_rms
 from edge.features.quality import find_flaws
 from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
@@ -95,7 +95,7 @@ def measure(
         [signals[spec.name] for spec in machine.signals_of(kind) if signals]
         for kind in ("vibration", "current")
     )
-    supply_hz = measure_supply_hz(max(currents, key=rms)) if currents else None
+    supply_hz = measure_supply_hz(max(currents, key=lambda each: each.rms)) if currents else None
     flowing_hz = supply_hz if any(map(is_flowing, currents)) else None
     rpm = speed.rpm(window, flowing_hz) if speed else window.rpm
 
@@ -176,7 +176,7 @@ def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
 def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
     return SignalLevels(
         spec=spec,
-        rms=rms(signal),
+        rms=signal.rms,
         peak=float(np.abs(signal.samples).max()),
         kurtosis=kurtosis(signal),
         velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(signal, rpm)

@@ -36,7 +36,7 @@ def noise_levels_db(spectrum: Spectrum) -> FloatArray:
 
 def steady_noise_db(signal: Signal) -> FloatArray:
     """The same between knocks: of the window's quarters, the second quietest in each band."""
-    quarters = signal.samples[: len(signal.samples) // 4 * 4].reshape(4, -1)
+    quarters = signal.samples[: len(signal.samples) // 4 * 4].reshape(4, -1).astype(np.float32)
     levels_db = noise_levels_db(amplitude_spectrum(quarters, signal.rate_hz, BAND_FRACTION))
     return np.asarray(np.sort(levels_db, axis=0)[1])
 
@@ -59,10 +59,6 @@ def shaft_powers(signal: Signal, shaft_hz: float, orders: Sequence[float]) -> Fl
 def tone_db(signal: Signal, hz: float) -> float:
     lines = signal.spectrum.near(hz, signal.spectrum.step_hz)
     return float(decibels(lines @ lines / (2 * HANN_BANDWIDTH)))
-
-
-def rms(signal: Signal) -> float:
-    return float(np.sqrt(signal.samples @ signal.samples / len(signal.samples)))
 
 
 def kurtosis(signal: Signal) -> float:

@@ -1,5 +1,6 @@
 """A signal made ready for features, and the spectra that all domains share."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -59,6 +60,10 @@ class Signal:
         return BAND_FRACTION * self.rate_hz
 
     @cached_property
+    def rms(self) -> float:
+        return math.sqrt(self.samples @ self.samples / len(self.samples))
+
+    @cached_property
     def lines(self) -> NDArray[np.complex128]:
         """The one transform of the samples, to the band's top. Every spectrum starts from it."""
         count = len(self.samples)
@@ -106,7 +111,7 @@ class Signal:
     def toneless_envelope_power(self) -> NDArray[np.float32]:
         """As `envelope_power`, with tones cut down first: they beat with each other as lines."""
         lines = self._single(self._tapered_lines)
-        power = np.square(np.abs(lines))
+        power = (self.power * (self._peak or 1) ** -2).astype(np.float32)
         gains = np.minimum(TONE_RATIO * local_floor(power, TONE_FLOOR_LINES) / (power + TINY), 1)
         tapered = self._demodulated(lines * np.sqrt(gains))
         count = tapered.shape[1]
@@ -139,7 +144,9 @@ def amplitude_spectrum(samples: FloatArray, rate_hz: float, top_fraction: float 
     Rows of samples give rows of amplitudes, in far less time than one by one.
     """
     count = samples.shape[-1]
-    lines = fft.rfft(samples * _hann(count))[..., : int(top_fraction * count) + 1]
+    lines = fft.rfft(samples * _hann(count, samples.dtype.type))[
+        ..., : int(top_fraction * count) + 1
+    ]
     return Spectrum(np.abs(lines) * (4 / count), rate_hz / count)
 
 
@@ -171,12 +178,18 @@ def condition_window(window: Window, machine: Machine) -> dict[str, Signal]:
     }
 
 
+def unit_phasors(turns: FloatArray) -> NDArray[np.complex64]:
+    """Single precision is several times faster, and exact enough within one turn."""
+    angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
+    return np.asarray(np.cos(angles) + 1j * np.sin(angles))
+
+
 def _padded_power(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(np.square(np.abs(fft.rfft(rows, 2 * rows.shape[1]))))
 
 
 @lru_cache(maxsize=32)
-def _hann(count: int, precision: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
+def _hann(count: int, precision: type[np.floating[Any]]) -> NDArray[Any]:
     return np.hanning(count + 1)[:-1].astype(precision)
 
 

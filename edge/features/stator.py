@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.features.floor import TINY
+from edge.features.signal import unit_phasors
 from edge.window import FloatArray, Trace
 
 Phasors = NDArray[np.complex128]
@@ -76,10 +77,7 @@ def measure_stator(
 def _phasors(trace: Trace, supply_hz: float, harmonic: int, edges_s: FloatArray) -> Phasors:
     """Each is taken over one whole cycle, which cancels the mean and all other harmonics."""
     times_s = trace.delay_s + np.arange(len(trace.samples)) / trace.rate_hz
-    # Single precision is several times faster, and exact enough within one turn.
-    turns = harmonic * supply_hz * times_s
-    angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
-    turned = (trace.samples - trace.samples.mean()) * (np.cos(angles) - 1j * np.sin(angles))
+    turned = (trace.samples - trace.samples.mean()) * unit_phasors(-harmonic * supply_hz * times_s)
     integral = np.interp(edges_s, times_s, np.cumsum(turned) - turned / 2) / trace.rate_hz
     return np.asarray(2 * supply_hz * (integral[2:] - integral[:-2]))
 

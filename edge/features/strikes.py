@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from edge.features.floor import TINY, decibels, local_floor
-from edge.features.signal import ENVELOPE_LOWEST, Signal
+from edge.features.signal import ENVELOPE_LOWEST, Signal, unit_phasors
 from edge.window import FloatArray
 
 BANDS = 16
@@ -20,7 +20,7 @@ BAND_SHARE = 1 / 12  # of the signal's top
 LINES_IN_BAND = 1.5  # at least, or the band could not beat at the fault's rate
 RATE_TOLERANCE = 0.03
 FLOOR_LINES = 32
-PHASES = 4
+BLOCK_LINES = 48
 LAGS = np.arange(-20, 8) / 80  # from the strike, in shares of the time to the next
 STRIKE_FEATURES = BANDS + len(LAGS)  # for each signal
 
@@ -35,8 +35,7 @@ def strike_features(signals: Sequence[Signal], strikes_hz: Sequence[float]) -> F
     rates = np.divide(strikes_hz, signals[0].spectrum.step_hz)
     found = [_strongest_near(rate, timing) for rate in rates.tolist()]
     blows_db = [_blows_db(lines, found) for lines in spectra]
-    waveforms = [_waveforms(_correlation(lines, timing), rates) for lines in spectra]
-    return np.concatenate([*blows_db, *waveforms], axis=1)
+    return np.concatenate([*blows_db, *_waveforms(_shared(spectra, timing), rates)], axis=1)
 
 
 def _strongest_near(rate: float, timing: Lines) -> int:
@@ -79,32 +78,28 @@ def _band_edges(top: int, rate: int) -> NDArray[np.intp]:
     return edges if width > rate else np.full_like(edges, top)
 
 
-def _correlation(lines: Lines, timing: Lines) -> FloatArray:
-    """Of the whitened signal with the strikes, at PHASES times the band's own rate. Each phase is
-    a row: they are transformed together, which is faster than one long row."""
-    count = fft.next_fast_len(2 * len(lines), real=True)
-    # The envelope of half of the band has no lines beyond that.
-    heard = slice(int(ENVELOPE_LOWEST * len(lines)), min((len(timing) + 1) // 2, len(lines)))
-    floor = local_floor(np.square(np.abs(lines)), FLOOR_LINES)
-    shared = lines[heard] / np.sqrt(floor[heard]) * timing[heard].conj()
-    shared /= np.sqrt(np.abs(shared) + TINY)  # or one strong harmonic would be all of it
-    phases = np.zeros((PHASES, count // 2 + 1), dtype=np.complex64)
-    np.multiply(shared, _advances(count)[:, heard], out=phases[:, heard])
-    return np.asarray(fft.irfft(phases, count))
+def _shared(spectra: Sequence[Lines], timing: Lines) -> Lines:
+    """Each whitened signal's cross spectrum with the strikes, in blocks of lines."""
+    top = (len(timing) + 1) // 2  # the envelope of half of the band has no lines beyond that
+    shared = np.zeros((len(spectra), top + -top % BLOCK_LINES), dtype=np.complex64)
+    for row, lines in zip(shared, spectra, strict=True):
+        heard = slice(int(ENVELOPE_LOWEST * len(lines)), min(top, len(lines)))
+        floor = local_floor(np.square(np.abs(lines[: top + 2 * FLOOR_LINES])), FLOOR_LINES)
+        row[heard] = lines[heard] * timing[heard].conj() * floor[heard] ** -0.5
+    shared *= 1 / np.sqrt(np.abs(shared) + TINY)  # or one strong harmonic would be all of it
+    return shared.reshape(len(spectra), -1, BLOCK_LINES)
 
 
-@lru_cache(maxsize=4)
-def _advances(count: int) -> Lines:
-    """What moves each line on by each phase's share of a sample."""
-    turns = np.outer(np.arange(PHASES) / PHASES, np.arange(count // 2 + 1) / count)
-    return np.asarray(np.exp(2j * np.pi * turns), dtype=np.complex64)
+def _waveforms(shared: Lines, rates: FloatArray) -> FloatArray:
+    """The correlation at LAGS, by signal and rate, with its scale taken out. The rates are in
+    strikes for each window.
 
-
-def _waveforms(correlation: FloatArray, rates: FloatArray) -> FloatArray:
-    """The rates are in strikes for each window. The scale is taken out."""
-    places, shares = np.divmod(LAGS / rates[:, None] * correlation.size, 1)
-    samples, phases = np.divmod(places.astype(int) + np.arange(2)[:, None, None], PHASES)
-    before, after = correlation[phases, samples % correlation.shape[1]]
-    around = before + shares * (after - before)
-    powers = np.square(around).sum(axis=1, keepdims=True) / len(LAGS)
+    So few points need no whole transform. A line turns as its block does, and as it does in it.
+    """
+    lags = (LAGS / rates[:, None]).ravel()
+    within = unit_phasors(np.outer(np.arange(BLOCK_LINES), lags))
+    blocks = unit_phasors(np.outer(np.arange(shared.shape[1]) * BLOCK_LINES, lags))
+    around = (shared @ within * blocks).real.sum(axis=1, dtype=np.float64)
+    around = around.reshape(len(shared), len(rates), len(LAGS))
+    powers = np.square(around).sum(axis=-1, keepdims=True) / len(LAGS)
     return np.asarray(around / (np.sqrt(powers) + TINY))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -37,19 +38,32 @@ class HarmonicFamily:
         return self.row[0]
 
 
+@dataclass(frozen=True)
 class FamilySearch:
-    """Both sets of spectra are in dB over the floor."""
+    """Each array has a row for each spectrum."""
 
-    def __init__(
-        self, levels_db: FloatArray, usual_db: FloatArray | float, sources: LineSources
-    ) -> None:
-        self._levels_db, self._sources = levels_db, sources
+    _levels_db: FloatArray  # over the floor
+    _bearings_db: FloatArray  # the new families that only a bearing explains
+    _unclear_db: FloatArray  # those that may be a bearing's or not
+    _sources: LineSources
+
+    @classmethod
+    def of(cls, levels_db: FloatArray, usual_db: FloatArray | float, sources: LineSources) -> Self:
         new_db = np.maximum(levels_db - usual_db, 0)
         peaks_db = family_db(new_db) * family_peaks(levels_db)
         peaks_db[..., : np.searchsorted(FAMILY_ORDERS, sources.ratio)] *= CAGE_SHARE
         bearings, unclear = sources.sort(new_db)
-        self._bearings_db, self._unclear_db = peaks_db * bearings, peaks_db * unclear
-        self._highest_db = self._bearings_db.reshape(-1, len(FAMILY_ORDERS)).max(axis=0)
+        return cls(levels_db, peaks_db * bearings, peaks_db * unclear, sources)
+
+    def in_bands(self, bands: int | slice) -> "FamilySearch":
+        """Of a search by signal and band."""
+        arrays = self._levels_db, self._bearings_db, self._unclear_db
+        levels_db, bearings_db, unclear_db = (each[:, bands] for each in arrays)
+        return FamilySearch(levels_db, bearings_db, unclear_db, self._sources)
+
+    @cached_property
+    def _highest_db(self) -> FloatArray:
+        return np.asarray(self._bearings_db.max(axis=tuple(range(self._bearings_db.ndim - 1))))
 
     def strongest(self, within: Mask | None = None) -> HarmonicFamily:
         """Of those that only a bearing explains."""

@@ -40,8 +40,9 @@ def detect(
     usual_db = _usual_db(
         np.stack([reference.spectra[name] for name in names], 1), latest, reference
     )
-    pooled = FamilySearch(levels_db[:, 0], usual_db[:, 0], sources)
-    banded = FamilySearch(levels_db[:, 1:], usual_db[:, 1:], sources) if names[1:] else pooled
+    search = FamilySearch.of(levels_db, usual_db, sources)
+    pooled = search.in_bands(0)
+    banded = search.in_bands(slice(1, None)) if names[1:] else pooled
 
     best, size_db = banded.strongest(), pooled.strongest().level_db
     chance_db = CHANCE_DB * (len(recent) ** -0.5 + reference.windows**-0.5)

@@ -71,7 +71,7 @@ def _search(spectra: FloatArray, margin_db: float, sources: LineSources) -> Fami
     """None, which saves the time, if no family there could reach the margin."""
     levels_db = lines_db(spectra)
     is_in_reach = family_db(levels_db).max() >= min(MARGIN_FACTORS.values()) * margin_db
-    return FamilySearch(levels_db, 0, sources) if is_in_reach else None
+    return FamilySearch.of(levels_db, 0, sources) if is_in_reach else None
 
 
 def _has_impacts(recent: Sequence[Measurement], signal: str | None) -> bool:
