@@ -33,6 +33,7 @@ CONSTANTS = {
     "family_search.RIVAL_SHARE": 0,
     "family_search.CAGE_SHARE": 1,
     "line_sources.LOWEST_ORDER": 0.3,
+    "line_sources.BELT_HARMONICS": (),
     "line_sources.SLIP": 0,
     "line_sources.LOCKED": -1,
     "line_sources.SIBLING_DB": -INF,
@@ -73,6 +74,7 @@ LEFT_OUT = (
     "Wrong bearing",
     "A sound machine's first 16 s",
     "One damaged race",
+    "A belt",
     "A held-out speed or load",
 )
 NEW_SPEEDS = ("A held-out speed or load", "A sound bearing at a new speed")
@@ -82,6 +84,7 @@ OWN_CASES = {
     "families.LONE_LINE": ("Harmless changes",),
     "family_search.RIVAL_SHARE": ("One damaged race",),
     "line_sources.LOWEST_ORDER": ("Harmless changes",),
+    "line_sources.BELT_HARMONICS": ("A belt",),
     "standing_lines.PLAIN_DB": ("Damage labelled healthy", "Started damaged"),
     "standing_lines.ELSEWHERE_DB": ("A sound machine's first 16 s",),
     "baseline.SLACK_PER_STEP": NEW_SPEEDS,

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
+from edge.diagnosis.detectors.current_unbalance import CLAMP_ERROR
 from edge.diagnosis.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
 
@@ -20,6 +21,9 @@ HORIZON_S = 1.0
 SPEED_CHANGE = 0.04  # more than a drive's hunting
 LEVEL_CHANGE_DB = 0.5
 RAMP_S = 30  # no start or stop takes longer; a machine that goes on changing is judged as it is
+
+NO_SIGNAL = "the sensor is loose or dead"
+NO_CURRENT = f"{NO_SIGNAL}, or the motor has lost that phase"
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class Activity:
         currents = measured.signals_of("current")
         dead = [each.spec.name for each in currents if _is_off(each, baseline)]
         is_off = bool(currents) and len(dead) == len(currents)
+        if len(dead) == 1 and _add_up_to_nothing(measured):
+            dead = []  # the phase itself is lost, which is for its detector to tell
         self._off_s = self._off_s + measured.duration_s if is_off else 0
         now = _Moment(
             (self._moments[-1].end_s if self._moments else 0) + measured.duration_s,
@@ -96,7 +102,7 @@ class Activity:
             if self._last is not State.STOPPED and (self._off_s <= RAMP_S or is_falling):
                 return Pause(State.TRANSIENT, "the motor is coasting down")
             if any(each.fall_db is not None and each.fall_db < NORMAL_DB for each in vibrations):
-                return _silent(name, "the machine vibrates as it does when running")
+                return _silent(name, "the machine vibrates as it does when running", NO_CURRENT)
         return Pause(State.STOPPED, "no current flows")
 
     def _with_power(
@@ -123,7 +129,8 @@ class Activity:
         if quiet and least_fall_db > LOW_DB:
             return stopped
         if quiet or dead:
-            return _silent((quiet + dead)[0], "other signals show a running machine")
+            causes = NO_SIGNAL if quiet else NO_CURRENT
+            return _silent((quiet + dead)[0], "other signals show a running machine", causes)
         if now.rpm is None:
             return Pause(State.NO_SPEED, "the shaft speed is not known, or is stale")
         return None
@@ -139,10 +146,14 @@ class Activity:
         return now.level_db - self._moments[0].level_db if self._moments else 0
 
 
-def _silent(name: str, though: str) -> Pause:
-    return Pause(
-        State.SENSOR_FAULT, f"{name} is nearly silent though {though}: the sensor is loose or dead"
-    )
+def _silent(name: str, though: str, causes: str = NO_SIGNAL) -> Pause:
+    return Pause(State.SENSOR_FAULT, f"{name} is nearly silent though {though}: {causes}")
+
+
+def _add_up_to_nothing(measured: Measurement) -> bool:
+    """As a motor's three phases do, even with one lost. With one clamp dead, they do not."""
+    zero = next((each.balance.zero for each in measured.stator if each.balance), None)
+    return zero is not None and zero < CLAMP_ERROR
 
 
 def _is_off(current: SignalLevels, baseline: Baseline) -> bool:

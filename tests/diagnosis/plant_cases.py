@@ -371,6 +371,13 @@ def harmless(data, rig, name):
     return states == {State.HEALTHY}, in_words(states)
 
 
+@case("A belt", ("vbl", 0.33, 0.55), *((rig, 0.5, 0.75) for rig in ("ims", *PAIRS)))
+def belt(data, rig, depth, order):
+    """Badly worn: it swings the whole signal by so much, at each of three harmonics."""
+    states = beside(data, rig, lambda w, _: swinging(w, depth, order, 2 * order, 3 * order))
+    return not states & set(RAISED), in_words(states)
+
+
 @case("A shaft harmonic", ("97", 10_000), ("98", 10_000), ("99", 12_000))
 def shaft_harmonic(data, name, rate_hz):
     agent = Agent(data / "cwru", is_history=False, rate_hz=rate_hz, bearing={"model": "6203"})

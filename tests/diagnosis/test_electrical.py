@@ -13,6 +13,7 @@ from edge.batch import learn_baseline
 from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.measurement import measure
 from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.states import State
 from edge.features.rotor_sidebands import find_sidebands
 from edge.features.stator import measure_stator
 from edge.recordings.manifest import read_manifest
@@ -192,6 +193,37 @@ def test_that_doubt_is_published_and_raises_nothing():
     health = motor.feed(Monitor(phases(3)), windows)[-1]
     assert not health.machine_state_code
     assert "if they are not one motor's phases" in health.reason
+
+
+def without(name, windows):
+    """That signal holds only its sensor's noise."""
+    random = np.random.default_rng(0)
+    for window in windows:
+        noise = random.normal(0, 0.01, len(window.traces[name].samples))
+        yield replace(
+            window, traces=window.traces | {name: replace(window.traces[name], samples=noise)}
+        )
+
+
+@pytest.mark.parametrize("has_baseline", [True, False])
+@pytest.mark.parametrize("name", "abc")
+def test_a_lost_phase_is_an_alarm_and_a_dead_clamp_is_a_sensor_fault(name, has_baseline):
+    one, other = (each for each in "abc" if each != name)
+    wiring = {name: ("a", 1), one: ("a", 1.7), other: ("a", -1.65)}
+    baseline = learn_baseline(phases(3), [three_phases()]) if has_baseline else None
+    lost, dead = (
+        motor.feed(Monitor(phases(3), None, baseline), list(without(name, windows * 2)))[-1]
+        for windows in (rewired(three_phases(), **wiring), three_phases())
+    )
+    assert (lost.machine_state_code, lost.machine_fault) == (State.ALARM, "current_unbalance")
+    assert lost.state not in (State.SENSOR_FAULT, State.WARNING, State.ALARM)
+    assert dead.state is State.SENSOR_FAULT and not dead.machine_state_code
+
+
+def test_with_two_clamps_a_silent_one_may_be_a_lost_phase():
+    health = motor.feed(Monitor(phases(2)), list(without("b", three_phases())))[-1]
+    assert health.state is State.SENSOR_FAULT
+    assert "or the motor has lost that phase" in health.reason
 
 
 def test_two_clamps_on_one_wire_are_no_phases():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edge.diagnosis.measurement import Measurement
 from edge.features.families import FAMILY_ORDERS, widened
 from edge.features.frequencies import MAINS_HZ, SPEED_ERROR
-from edge.features.orders import STEP, place_of
+from edge.features.orders import ORDERS, STEP, place_of
 from edge.machine.component import Component
 from edge.machine.shafts import Shaft
 from edge.window import FloatArray
@@ -22,6 +22,7 @@ LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or b
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
 SIBLING_DB = 3
+BELT_HARMONICS = (2, 3)
 RACES = ("outer_race", "inner_race")
 NOWHERE = np.zeros(len(FAMILY_ORDERS), dtype=bool)
 
@@ -88,6 +89,12 @@ class LineSources:
             is_its = is_pass | harmonics.shown_by(lines_db, least_db)
             is_driven, may_be_driven = is_driven | (is_its & is_sure), may_be_driven | is_its
         bearings = self._sought & ~(is_shafts | self._is_locked | is_supplys | may_be_driven)
+        # A belt runs round more slowly than the motor, and no machine file gives its length.
+        for harmonic in BELT_HARMONICS:
+            lowest, shift, top = np.searchsorted(FAMILY_ORDERS, [1, harmonic * ORDERS[0], harmonic])
+            own, firsts = slice(lowest, top), slice(lowest - shift, top - shift)
+            is_belts = lines_db[..., firsts] >= least_db[..., own]
+            bearings[..., own] &= ~is_belts | self._any_of(*self.parts)[own]
 
         # A misstated speed may put a race on a whole order, though none lies as low as the second.
         is_vague = (WHOLE > 2) if self._speed_error else NOWHERE
