@@ -195,6 +195,7 @@ class Monitor:
         return replace(assessment, reason="; ".join(filter(None, clauses)))
 
     def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
+        """Where windows repeat, a subclass keeps what was found."""
         return find_evidence(recent, usual, self.machine)
 
     def _judged(

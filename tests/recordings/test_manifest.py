@@ -121,17 +121,22 @@ def test_mistakes_are_named(save, content, message):
         read_manifest(save(content))
 
 
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [
-        ("file,conditon\na,ball\n", "Did you mean `condition`?"),
-        ("file,condition\na,Rust\nb,rust\n", "'Rust' and 'rust' are two conditions"),
-        ("file,bearing\na,B1\nb,b1\n", "'B1' and 'b1' are two bearings"),
-    ],
-)
-def test_likely_slips_get_a_warning(save, caplog, content, warning):
-    read_manifest(save(content))
-    assert warning in caplog.text
+@pytest.mark.parametrize(("typed", "meant"), [("conditon", "condition"), ("end_ms", "end_s")])
+def test_a_misspelt_column_is_refused(save, typed, meant):
+    with pytest.raises(InputError, match=f"`{typed}` is not read. Did you mean `{meant}`"):
+        read_manifest(save(f"file,{typed}\na,1\n"))
+
+
+def test_a_column_that_only_resembles_a_label_is_kept(save, caplog):
+    assert read_manifest(save("file,bearing_id\na,7\n"))[0].columns["bearing_id"] == "7"
+    assert "Did you mean `bearing`?" in caplog.text
+
+
+def test_names_that_differ_only_in_case_are_one(save):
+    rows = read_manifest(save("file,condition,bearing\na,Rust,B1\nb,rust,b1\nc,rust,B-1\n"))
+    assert [row.condition for row in rows] == ["Rust"] * 3
+    assert [row.bearing for row in rows] == [row.columns["bearing"] for row in rows]
+    assert [row.bearing for row in rows] == ["B1", "B1", "B-1"]
 
 
 @pytest.mark.parametrize("title", ["File,run 7.dat", "Path,C:\\x,Time,07:43", "Condition,ok,RPM,9"])

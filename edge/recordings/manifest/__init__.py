@@ -5,12 +5,11 @@ import io
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import partial
-from itertools import pairwise
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from edge.atomic import write_atomically
 from edge.errors import InputError
@@ -32,6 +31,8 @@ COLUMNS = (
     *("file", "condition", "severity", "bearing", "rpm"),
     *("sample_rate_hz", "channels", "start_s", "end_s", "time"),
 )
+# Without one of these, a row would be read wrongly with no sign of it.
+_DECISIVE = ("condition", "sample_rate_hz", "channels", "start_s", "end_s")
 _OTHER_SPELLINGS = {
     **dict.fromkeys(("filename", "file_name", "path", "file_path"), "file"),
     **dict.fromkeys(("sample_rate", "sampling_rate", "sampling_rate_hz", "fs"), "sample_rate_hz"),
@@ -89,18 +90,13 @@ def is_manifest(path: Path) -> bool:
 
 def read_manifest(path: Path) -> list[Row]:
     sheet = _read(path)
-    names = _column_names(path, sheet)
-    for missing in set(COLUMNS) - set(names):
-        for name in get_close_matches(missing, set(names) - set(COLUMNS), cutoff=0.8):
-            log.warning("%s: column `%s` is not read. Did you mean `%s`?", path, name, missing)
+    _check_spelling(path, _column_names(path, sheet))
     locate = locator(path.parent)
     rows = [_row(locate, place, cells, sheet.separator) for place, cells in _cells(path, sheet)]
     if not rows:
         raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
     _check_paths_differ(rows)
-    _warn_of_like_names(path, "conditions", {row.condition for row in rows})
-    _warn_of_like_names(path, "bearings", {row.bearing for row in rows})
-    return rows
+    return _spelt_alike(_spelt_alike(rows, "condition"), "bearing")
 
 
 def append_rows(
@@ -236,10 +232,28 @@ def _row(
     return row
 
 
-def _warn_of_like_names(path: Path, what: str, names: set[str | None]) -> None:
-    for one, other in pairwise(sorted(filter(None, names), key=lambda name: (_words(name), name))):
-        if _words(one) == _words(other):
-            log.warning("%s: %r and %r are two %s. Did you mean one?", path, one, other, what)
+def _check_spelling(path: Path, names: Sequence[str]) -> None:
+    for missing in (each for each in COLUMNS if each not in names):
+        for name in get_close_matches(missing, set(names) - set(COLUMNS), cutoff=0.8):
+            slip = f"{path}: column `{name}` is not read. Did you mean `{missing}`?"
+            if missing in _DECISIVE:
+                raise InputError(f"{slip} If not, give it a name that is less like that.")
+            log.warning("%s", slip)
+
+
+def _spelt_alike(rows: list[Row], column: str) -> list[Row]:
+    """`B1` and `b1` are one bearing, or a split would put it on both sides."""
+    firsts: dict[tuple[str, ...], str] = {}
+    for number, row in enumerate(rows):
+        name = getattr(row, column)
+        if name and (first := firsts.setdefault(_plain(name), name)) != name:
+            spelling: dict[str, Any] = {column: first}
+            rows[number] = replace(row, columns={**row.columns, **spelling}, **spelling)
+    return rows
+
+
+def _plain(name: str) -> tuple[str, ...]:
+    return tuple(name.casefold().replace("_", " ").split())
 
 
 def _check_paths_differ(rows: list[Row]) -> None:
