@@ -102,9 +102,10 @@ def _graph(cost: Cost) -> Any:
                 tape.watch(flat)
                 value = cost(_unflatten(flat, like), batch, constants)
             gradient = tape.gradient(value, flat)
-            mean = 0.9 * mean + 0.1 * gradient
-            square = 0.99 * square + 0.01 * gradient * gradient
-            flat -= rates[index] * mean * tf.math.rsqrt(square + 1e-16)
+            # The moments' usual weights, 0.1 and 0.01, cancel. Each would cost a new array.
+            mean = 0.9 * mean + gradient
+            square = 0.99 * square + (tf.square(gradient) + 1e-16)
+            flat -= tf.math.rsqrt(square) * mean * rates[index]
             return index + 1, (flat, mean, square)
 
         return tf.while_loop(
