@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import chain, cycle, repeat
 
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.memory import Memory
 from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.history.capture import Capture, LastWindows

@@ -4,22 +4,23 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from edge.diagnosis.baseline import RISE_DB_PER_DECADE, Baseline
+from edge.diagnosis.band import RISE_DB_PER_DECADE
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.detectors.current_unbalance import CLAMP_ERROR
 from edge.diagnosis.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
 
 # Falls below the baseline, in dB.
-NORMAL_DB = 3
-LOW_DB = 6
-QUIET_DB = 14
-SHAFT_GONE_DB = 20
-CURRENT_OFF_DB = 20
+NORMAL_DB = 3  # a running machine varies by as much
+LOW_DB = 6  # half the amplitude
+QUIET_DB = 14  # a fifth of it: more than a change of load gives
+SHAFT_GONE_DB = 20  # a tenth of the shaft's own line
+CURRENT_OFF_DB = 20  # even with no load, a motor draws over a tenth of its current
 
 # Changes within HORIZON_S.
-HORIZON_S = 1.0
+HORIZON_S = 1.0  # short windows are compared across several, as each changes little
 SPEED_CHANGE = 0.04  # more than a drive's hunting
-LEVEL_CHANGE_DB = 0.5
+LEVEL_CHANGE_DB = 0.5  # more than a steady machine's level moves in that time
 RAMP_S = 30  # no start or stop takes longer; a machine that goes on changing is judged as it is
 
 NO_SIGNAL = "the sensor is loose or dead"

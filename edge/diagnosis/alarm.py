@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from edge.diagnosis.baseline import DAY_S, REFINING_DB, Stored
+from edge.diagnosis.band import DAY_S
 from edge.diagnosis.growth import Growth
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
+from edge.diagnosis.reference import REFINING_DB
+from edge.diagnosis.stored import Stored
 from edge.diagnosis.trend import IndexTrend
 from edge.diagnosis.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict, state_of
 from edge.machine.component import Component
@@ -26,9 +28,9 @@ class Delay:
     windows: int
 
 
-WARNING_DELAY = Delay(3, 3)
-ALARM_DELAY = Delay(10, 3)
-OFF_DELAY = Delay(30, 5)
+WARNING_DELAY = Delay(3, 3)  # knocks pass
+ALARM_DELAY = Delay(10, 3)  # so do bursts
+OFF_DELAY = Delay(30, 5)  # early signs come and go
 
 
 class Timer:

@@ -5,10 +5,10 @@ from typing import Self
 
 from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.attribution import is_same_family
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.growth import Trend
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.states import State
 from edge.machine.component import Component
 from edge.window import DeviceStatus

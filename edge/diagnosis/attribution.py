@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge.diagnosis.baseline import REFINING_DB
 from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.reference import REFINING_DB
 from edge.features.frequencies import WANDER
 from edge.machine.component import Component
 

@@ -6,7 +6,7 @@ from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.states import State
 from edge.window import DeviceStatus
 
-BLIND_S = 300
+BLIND_S = 300  # longer than any start, or a first learning
 
 
 class Blindness:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 from edge.machine.component import Component
 
 FLEET = "fleet model"  # a kind of evidence: it may name a part, but holds no state

@@ -9,8 +9,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from edge.diagnosis.baseline import DAY_S, REFINING_DB, Stored
+from edge.diagnosis.band import DAY_S
 from edge.diagnosis.evidence import Evidence, size_db
+from edge.diagnosis.reference import REFINING_DB
+from edge.diagnosis.stored import Stored
 from edge.machine.component import Component
 
 Trend = Literal["steady", "worsening", "worsening_fast"]
@@ -19,7 +21,7 @@ TRENDS: tuple[Trend | None, ...] = (None, "steady", "worsening", "worsening_fast
 HOUR_S = 3600
 GROWTH_DB = REFINING_DB  # twice the power, and more than a baseline may creep by
 FAST_DB = 2 * GROWTH_DB
-LEAST_STEPS = 6
+LEAST_STEPS = 6  # three for the present, and as many before
 USUAL_PERCENTILE = 90  # what load and warmth bring again and again, but not one odd hour
 
 

@@ -9,7 +9,7 @@ from edge.machine import SignalSpec
 from edge.window import Trace
 
 FEW_CODES = 4  # of the converter, in RMS
-LEAST_CODES = 0.75
+LEAST_CODES = 0.75  # under this, only the last bit toggles
 # The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
 NOISE = {"g": 0.02, "m/s2": 0.2, "A": 0.05, "raw": 0}
 

@@ -25,7 +25,7 @@ Spectra = dict[str, FloatArray]  # power over the floor, a row on the grid of or
 
 _Row = dict[str, FloatArray | float]
 
-HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)
+HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)  # a loose part rattles at all of these
 ELECTRICAL = UNBALANCE, ROTOR_BARS = "current_unbalance", "rotor_bars"  # one row for the motor
 RATIOS = ("impacts", "line_peak", *ELECTRICAL)  # unlike levels, these do not grow with speed
 ALL_BANDS = "modulation"

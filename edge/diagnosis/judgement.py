@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from edge.diagnosis.alarm import Alarm
 from edge.diagnosis.assessment import ComponentState
-from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.detectors.classifier import yielding_to_lines
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.prediction import steady_grade
 from edge.diagnosis.reasons import reason_to_hold
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict import Verdict, health_index, judge, state_of
 from edge.machine.component import Component

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from edge.diagnosis.baseline import DAY_S, SETTLED_WINDOWS, Band, Baseline, Reference
+from edge.diagnosis.band import DAY_S, SETTLED_WINDOWS, Band
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.blindness import BLIND_S
 from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 
-FIRST_LEARNING_S = 10
+FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
 LEARNING_SCORE = 0.6  # nearer to a margin than this, nothing is learned
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from edge.diagnosis.alarm import Alarm, AlarmState, alarms_for
-from edge.diagnosis.baseline import SETTLED_WINDOWS, Baseline, Stored
+from edge.diagnosis.band import SETTLED_WINDOWS
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.evidence import Evidence, size_db
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.operating_point import OperatingPoint
+from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict import DAMAGE_DB
 from edge.machine import Machine
 

@@ -9,7 +9,7 @@ from typing import Protocol
 from edge.diagnosis import no_baseline
 from edge.diagnosis.activity import Activity, Pause
 from edge.diagnosis.assessment import Assessment, ComponentState, worst_of
-from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.blindness import Blindness
 from edge.diagnosis.detectors import find_evidence
 from edge.diagnosis.evidence import Evidence
@@ -22,6 +22,7 @@ from edge.diagnosis.memory import Memory
 from edge.diagnosis.prediction import Prediction
 from edge.diagnosis.reasons import common_doubts, machine_reason, reason_for
 from edge.diagnosis.recent import Recent
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.states import State
 from edge.features.signal import Signal
 from edge.machine import Machine

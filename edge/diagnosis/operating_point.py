@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 # One step: what a baseline's band serves, to each side.
-SPEED_STEP = 1.1
-LOAD_STEP_DB = 2.0
+SPEED_STEP = 1.1  # about 1 dB of bearing noise
+LOAD_STEP_DB = 2.0  # a quarter more current
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.indicators import Indicators, Spectra
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 from edge.machine.component import Component
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from edge.diagnosis.alarm import AlarmState
-from edge.diagnosis.baseline import Baseline, Reference
+from edge.diagnosis.baseline import Baseline
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.verdict import Verdict
 
 ANSWER = "run `spallwatch reset` after the repair, or `accept` after an inspection"

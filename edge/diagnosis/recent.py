@@ -7,8 +7,8 @@ from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.stator_history import StatorHistory
 from edge.features.frequencies import WANDER
 
-AVERAGED_S = 4
-AVERAGED_WINDOWS = (5, 40)
+AVERAGED_S = 4  # steadies the lines, and delays a warning little
+AVERAGED_WINDOWS = (5, 40)  # the fewest, whose median passes over two knocks; the most
 VISIT_GAP_S = 1800  # after so long unwatched, what came before says nothing of now
 
 

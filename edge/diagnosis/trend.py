@@ -3,10 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from edge.diagnosis.baseline import DAY_S, Stored
+from edge.diagnosis.band import DAY_S
+from edge.diagnosis.stored import Stored
 
 STEP_S = 3600
-MOST_STEPS = 72
+MOST_STEPS = 72  # three days, so that a shift's or a day's swing evens out
 LEAST_STEPS = 3
 
 

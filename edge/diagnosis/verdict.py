@@ -13,7 +13,7 @@ TOP_LEVEL = 5
 # The damage at which the score reaches 1, 2 and so on to 6: the rise and the lines together.
 DAMAGE_DB = (6, 12, 18, 26, 34, 42)
 ALARM_DB = DAMAGE_DB[ALARM_LEVEL - 1]
-LARGE_RISE_DB = 13.0  # an alarm by itself, whatever its cause
+LARGE_RISE_DB = 13.0  # more than cavitation or grease give, so an alarm whatever its cause
 CLEAR_DB = 7.5  # of lines, in the mean of the bands: enough to name a part
 OTHER_CAUSES = (
     " with no fault lines or impacts (lubrication, cavitation, alignment, load and the sensor's "

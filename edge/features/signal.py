@@ -105,7 +105,7 @@ class Signal:
         """Each envelope's power spectrum, at half the spectrum's step, so that no line is lost."""
         count = self.envelopes.shape[1]
         swings = self.envelopes - self.envelopes.sum(axis=1, keepdims=True) / count
-        return _padded_power(swings * _hann(count, np.float32))
+        return _padded_power(swings * _hann(count, swings.dtype))
 
     @cached_property
     def toneless_envelope_power(self) -> NDArray[np.float32]:
@@ -116,7 +116,7 @@ class Signal:
         tapered = self._demodulated(lines * np.sqrt(gains))
         count = tapered.shape[1]
         means = tapered.sum(axis=1, keepdims=True) * (2 / count)
-        return _padded_power(tapered - means * _hann(count, np.float32))
+        return _padded_power(tapered - means * _hann(count, tapered.dtype))
 
     def _single(self, lines: NDArray[np.complex128]) -> NDArray[np.complex64]:
         """On a scale at which no power leaves the range of single precision."""
@@ -138,15 +138,15 @@ class Signal:
         return np.asarray(np.abs(fft.ifft(bands, overwrite_x=True)))
 
 
-def amplitude_spectrum(samples: FloatArray, rate_hz: float, top_fraction: float = 0.5) -> Spectrum:
+def amplitude_spectrum(
+    samples: NDArray[Any], rate_hz: float, top_fraction: float = 0.5
+) -> Spectrum:
     """Hann-windowed, so that a sine of amplitude A on a line reads A.
 
     Rows of samples give rows of amplitudes, in far less time than one by one.
     """
     count = samples.shape[-1]
-    lines = fft.rfft(samples * _hann(count, samples.dtype.type))[
-        ..., : int(top_fraction * count) + 1
-    ]
+    lines = fft.rfft(samples * _hann(count, samples.dtype))[..., : int(top_fraction * count) + 1]
     return Spectrum(np.abs(lines) * (4 / count), rate_hz / count)
 
 
@@ -189,7 +189,7 @@ def _padded_power(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 @lru_cache(maxsize=32)
-def _hann(count: int, precision: type[np.floating[Any]]) -> NDArray[Any]:
+def _hann(count: int, precision: np.dtype[Any]) -> NDArray[Any]:
     return np.hanning(count + 1)[:-1].astype(precision)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.baseline import Stored
 from edge.diagnosis.indicators import ALL_BANDS
 from edge.diagnosis.memory import changes_in
 from edge.diagnosis.operating_point import OperatingPoint
 from edge.diagnosis.recent import AVERAGED_S
+from edge.diagnosis.stored import Stored
 from edge.features.floor import decibels
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS, VELOCITY_TOP_HZ
 from edge.features.signal import Signal, condition

@@ -1,6 +1,6 @@
 """What all entries of a history share."""
 
-from edge.diagnosis.baseline import Stored
+from edge.diagnosis.stored import Stored
 
 
 class Entry(Stored):

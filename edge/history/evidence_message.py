@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edge.diagnosis.baseline import Stored
+from edge.diagnosis.stored import Stored
 from edge.history.capture import Capture, Curves, SignalCapture
 from edge.history.series import Series
 from edge.publish.message import SCHEMA_VERSION, to_json

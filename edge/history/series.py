@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from edge.diagnosis.baseline import Stored
+from edge.diagnosis.stored import Stored
 from edge.window import FloatArray
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from edge.diagnosis.advice import advice_for, leading
 from edge.diagnosis.assessment import Assessment, ComponentState
-from edge.diagnosis.baseline import Stored
 from edge.diagnosis.states import State
+from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict import state_of
 from edge.history.entry import Entry
 from edge.machine import Machine, SignalKind

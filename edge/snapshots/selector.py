@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from edge.clock import Clock
 from edge.config import KeepConfig
-from edge.diagnosis.baseline import DAY_S
+from edge.diagnosis.band import DAY_S
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from edge.diagnosis.baseline import Stored
 from edge.diagnosis.memory import Memory
+from edge.diagnosis.stored import Stored
 from edge.state.requests import Answer
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from edge.atomic import write_atomically
-from edge.diagnosis.baseline import Baseline, Stored
+from edge.diagnosis.baseline import Baseline
+from edge.diagnosis.stored import Stored
 from edge.state.migrations import baseline_from_1, record_from_1
 from edge.state.record import Record
 from edge.state.requests import Accept, RequestFile, Reset, with_answer

@@ -26,7 +26,7 @@ from tests.diagnosis.motor import (
     model,
     windows,
 )
-from tests.diagnosis.test_live import Site
+from tests.diagnosis.site import Site
 from trainer.simulator import Defect, Rig
 
 INNER = Rig(defects=(Defect("inner_race", 3),))

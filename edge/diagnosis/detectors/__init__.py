@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from edge.diagnosis.attribution import attribute
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors import (
     broadband,
     classifier,
@@ -19,6 +18,7 @@ from edge.diagnosis.detectors import (
 from edge.diagnosis.evidence import MARGIN_FACTORS, Detector, Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.own_signals import seen_by
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.rules import weigh
 from edge.machine import Machine
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.diagnosis.baseline import REFINING_DB, Reference
 from edge.diagnosis.detectors.levels import (
     GAIN_DB,
     MARGIN_DB,
@@ -16,6 +15,7 @@ from edge.diagnosis.detectors.levels import (
 )
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import REFINING_DB, Reference
 from edge.machine.component import Component
 from edge.window import FloatArray
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.diagnosis.baseline import REFINING_DB, Reference
 from edge.diagnosis.detectors.line_sources import RACES
 from edge.diagnosis.evidence import FLEET, Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.prediction import Prediction, mean_of
+from edge.diagnosis.reference import REFINING_DB, Reference
 from edge.machine.component import Component
 
-CONFIDENT = 0.8
+CONFIDENT = 0.8  # odds of four to one
 LEAST_TURNS = 10  # in a window; with fewer, a race's lines blur, and its blows pass for a ball's
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import UNBALANCE
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.verdict import ALARM_DB
 from edge.features.floor import decibels
 from edge.features.stator import Balance
@@ -17,8 +17,8 @@ from edge.machine.component import Component
 # Negative over positive sequence. A motor meets negative sequence with about a sixth of its
 # impedance, so a good supply's 1 % gives 6 %, and clamps 5 % apart add up to 3.
 SUPPLY = 0.06
-WARNING = 0.1
-ALARM = 0.2
+WARNING = 0.1  # over what a good supply and like clamps give together
+ALARM = 0.2  # twice that
 CLAMP_ERROR = 0.15  # the most that unlike clamps of one size give
 UNRELATED = 0.5  # a motor with its three phases does not run so; two clamps on one wire read 1
 HELD_S = 1.2  # a fault elsewhere on the supply is cleared within a second

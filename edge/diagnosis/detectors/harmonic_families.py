@@ -9,12 +9,12 @@ from statistics import fmean
 
 import numpy as np
 
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
 from edge.diagnosis.detectors.line_sources import LineSources
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import ALL_BANDS, EACH_BAND
 from edge.diagnosis.measurement import Measurement, mean_spectra
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.verdict import CLEAR_DB
 from edge.features.families import lines_db, widened
 from edge.features.frequencies import SPEED_ERROR, WANDER
@@ -22,7 +22,7 @@ from edge.features.orders import STEP
 from edge.machine.component import Component
 from edge.window import FloatArray
 
-MARGIN_DB = 3.5
+MARGIN_DB = 3.5  # the least margin: a little over twice the power
 CHANCE_DB = 3.0  # what noise adds to the best of a thousand orders, in one window
 LEAST_INNER_ORDER = 4.3  # with seven balls, the fewest in use
 CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing

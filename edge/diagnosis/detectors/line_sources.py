@@ -21,8 +21,8 @@ Mask = NDArray[np.bool_]
 LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or ball strikes there
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
-SIBLING_DB = 3
-BELT_HARMONICS = (2, 3)
+SIBLING_DB = 3  # how much weaker another source's first line may be than its harmonic
+BELT_HARMONICS = (2, 3)  # those that can lie over LOWEST_ORDER and under a race's
 RACES = ("outer_race", "inner_race")
 NOWHERE = np.zeros(len(FAMILY_ORDERS), dtype=bool)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors.levels import MARGIN_DB
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import ROTOR_BARS
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import Reference
 from edge.diagnosis.verdict import ALARM_DB
 from edge.machine.component import Component
 

@@ -7,12 +7,12 @@ from statistics import median_low
 
 import numpy as np
 
-from edge.diagnosis.baseline import REFINING_DB, Reference
 from edge.diagnosis.detectors.levels import MARGIN_DB, common_db, median_db, on_all_sensors, rise_db
 from edge.diagnosis.detectors.shaft_pattern import GROUPS, ORDERS, pattern_of
 from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import name_on
 from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.reference import REFINING_DB, Reference
 from edge.diagnosis.verdict import ALARM_DB, LARGE_RISE_DB
 from edge.features.frequencies import SPEED_ERROR
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS
@@ -24,7 +24,7 @@ from edge.window import FloatArray
 # With no class given, only what holds in every class counts.
 ANY_CLASS_A_MM_S = min(tops[0] for tops in ISO_LIMITS_MM_S.values())
 ANY_CLASS_C_MM_S = max(tops[2] for tops in ISO_LIMITS_MM_S.values())
-HUMMING_SHARE = 0.9  # of a signal's power
+HUMMING_SHARE = 0.9  # of a signal's power; a sound motor's magnetic pull is one tone of many
 WORDS = {
     "shaft_1x": "vibration at shaft speed",
     "shaft_2x_3x": "vibration at 2 and 3 times shaft speed",

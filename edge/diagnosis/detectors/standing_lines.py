@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from edge.diagnosis.baseline import Reference
 from edge.diagnosis.detectors import impacts
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
 from edge.diagnosis.detectors.levels import median_db
@@ -10,6 +9,7 @@ from edge.diagnosis.detectors.line_sources import RACES, LineSources
 from edge.diagnosis.evidence import MARGIN_FACTORS, Evidence
 from edge.diagnosis.indicators import ALL_BANDS
 from edge.diagnosis.measurement import Measurement, mean_spectra
+from edge.diagnosis.reference import Reference
 from edge.features.families import family_db, lines_db
 from edge.machine.component import Component
 from edge.window import FloatArray
