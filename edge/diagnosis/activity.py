@@ -81,7 +81,7 @@ class Activity:
         )
         vibrations = _vibrations(measured, baseline)
         if measured.stated_rpm == 0:
-            pause: Pause | None = Pause(State.STOPPED, "the speed is zero")
+            pause: Pause | None = self._at_zero_speed(vibrations, currents, is_off=is_off)
         elif is_off:
             pause = self._without_current(now, vibrations, dead[0])
         else:
@@ -96,6 +96,16 @@ class Activity:
             self._moments.popleft()
         self._last = pause.state if pause else None
         return pause
+
+    def _at_zero_speed(
+        self, vibrations: list[_Vibration], currents: list[SignalLevels], *, is_off: bool
+    ) -> Pause:
+        """A dead tachometer, or a drive on bypass, reads zero too."""
+        shakes = [each.fall_db is not None and each.fall_db < NORMAL_DB for each in vibrations]
+        is_running = not is_off if currents else all(shakes)
+        if self._has_live_speed and is_running:
+            return Pause(State.NO_SPEED, "the speed reads zero, but the motor seems to run")
+        return Pause(State.STOPPED, "the speed is zero")
 
     def _without_current(self, now: _Moment, vibrations: list[_Vibration], name: str) -> Pause:
         if not all(each.is_quiet for each in vibrations):

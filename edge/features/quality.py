@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edge.features.frequencies import MAINS_HZ
 from edge.features.signal import Spectrum, amplitude_spectrum
 from edge.machine import Machine, SignalKind
 from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
@@ -18,7 +19,6 @@ CLIPPED_SAMPLES = 5
 PILE_UP = 4  # an unclipped sine holds its top code up to 2.4 times as long as the next
 RAILED_SHARE = 0.9
 
-MAINS_HZ = (50, 60)
 MAINS_DRIFT_HZ = 0.21
 HUM_SHARE = 0.98
 HIGHEST_LEADING_HARMONIC = 7  # so that a 1 kHz test tone is not the 20th harmonic of hum
@@ -49,7 +49,8 @@ def _worst_flaw(
     if not (np.isfinite(low) and np.isfinite(high)):
         return _failure("holds values that are not numbers: the recorder lost data")
     if low == high:
-        return _failure("is constant: the sensor is dead, unpowered or unplugged")
+        phase = ", or its phase is lost" if kind == "current" else ""
+        return _failure(f"is constant: the sensor is dead, unpowered or unplugged{phase}")
 
     at_low, at_high = _piled_up(samples, low), _piled_up(samples, high)
     if max(at_low, at_high) >= RAILED_SHARE * len(samples):

@@ -111,7 +111,7 @@ class Signal:
     def toneless_envelope_power(self) -> NDArray[np.float32]:
         """As `envelope_power`, with tones cut down first: they beat with each other as lines."""
         lines = self._single(self._tapered_lines)
-        power = (self.power * (self._peak or 1) ** -2).astype(np.float32)
+        power = np.square(np.abs(lines))
         gains = np.minimum(TONE_RATIO * local_floor(power, TONE_FLOOR_LINES) / (power + TINY), 1)
         tapered = self._demodulated(lines * np.sqrt(gains))
         count = tapered.shape[1]

@@ -226,9 +226,11 @@ def test_with_two_clamps_a_silent_one_may_be_a_lost_phase():
     assert "or the motor has lost that phase" in health.reason
 
 
-def test_two_clamps_on_one_wire_are_no_phases():
+def test_two_clamps_on_one_wire_cannot_be_told_from_a_lost_third_phase():
     windows = rewired(three_phases(), a=("a", 1), b=("a", 1))
-    assert "current_unbalance" not in evidence(phases(2), windows)[-1]
+    found = evidence(phases(2), windows)[-1]["current_unbalance"]
+    assert found.counts and found.is_doubt and not found.fault
+    assert faults(phases(2), windows, learn_baseline(phases(2), [three_phases()]))[-1] == UNBALANCE
 
 
 def test_signals_that_were_in_balance_are_known_for_phases_at_once():

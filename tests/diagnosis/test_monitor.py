@@ -273,6 +273,14 @@ def test_a_quiet_sensor_is_a_stop_unless_something_says_that_the_motor_runs(on, 
     )
 
 
+@pytest.mark.parametrize("on", [MACHINE, WITH_CURRENT])
+def test_a_dead_tachometer_is_not_a_stop(on):
+    monitor = learned(on, speed=days.source_of(days.FROM_TOPIC))
+    running, still = windows(1, machine=on)[0], windows(1, machine=on, supply_hz=0)[0]
+    assert assess(monitor, replace(running, rpm=0)).state is State.NO_SPEED
+    assert assess(monitor, replace(still, rpm=0)).state is State.STOPPED
+
+
 def test_a_dead_current_sensor_is_not_a_stop():
     monitor = learned(WITH_CURRENT, speed=days.source_of(days.FROM_CURRENT))
     healths = feed(monitor, [toggling(window, "i") for window in windows(35, machine=WITH_CURRENT)])

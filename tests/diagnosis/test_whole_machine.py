@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfiltfilt
 
 from edge.batch import judge_recording, learn_baseline
 from edge.diagnosis.monitor import Monitor
@@ -250,3 +251,23 @@ def test_a_shaft_s_change_that_is_excused_does_not_excuse_the_bearing():
     healthy, worn = ([louder(w, -25) for w in windows(7, rig)] for rig in (HEALTHY, both))
     health, _ = judged(MACHINE, worn, healthy)
     assert (health.state, health.machine_state_code) == (State.WARNING, 0)
+
+
+@pytest.mark.parametrize(
+    ("depth", "orders", "state"),
+    [
+        (0.1, [0.55 * n for n in range(1, 13)], State.HEALTHY),
+        (0.15, [0.858, 2.574, 5.148, 7.722], State.WARNING),  # a race, and a line at a third of it
+    ],
+)
+def test_a_belt_is_no_unknown_bearing_and_one_low_line_hides_none(depth, orders, state):
+    def swinging(window):
+        def swing(samples, times_s):
+            ringing = sosfiltfilt(butter(4, 600, "high", fs=8000, output="sos"), samples)
+            waves = np.cos(2 * np.pi * np.outer(orders, window.rpm / 60 * times_s))
+            return samples + depth * ringing * waves.sum(axis=0)
+
+        return changed(window, swing)
+
+    health, _ = judged(machine(bearing={"model": "9999"}), list(map(swinging, windows(7))))
+    assert health.state is state

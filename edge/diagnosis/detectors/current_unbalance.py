@@ -20,7 +20,7 @@ SUPPLY = 0.06
 WARNING = 0.1  # over what a good supply and like clamps give together
 ALARM = 0.2  # twice that
 CLAMP_ERROR = 0.15  # the most that unlike clamps of one size give
-UNRELATED = 0.5  # a motor with its three phases does not run so; two clamps on one wire read 1
+UNRELATED = 0.5  # a motor with its three phases does not run so; one wire or a lost phase reads 1
 HELD_S = 1.2  # a fault elsewhere on the supply is cleared within a second
 WITHIN_S = 5.0  # a short may come and go as the winding shakes
 IN_STEP = 0.5  # a correlation: one rotor and one load make over half of both amplitudes' swings
@@ -43,7 +43,7 @@ def detect(
         return [_evidence(shaft, share, grown if origin == "accepted" else WARNING)]
     if usual is not None and usual < CLAMP_ERROR:  # they were in balance, so they are phases
         return [_evidence(shaft, share, grown)]
-    if share < UNRELATED and (usual is None or origin == "learned"):
+    if usual is None or origin == "learned":
         return [replace(_evidence(shaft, share, CLAMP_ERROR), fault=None).as_doubt(SETTLE)]
     return []
 

@@ -1,7 +1,7 @@
 """What could make a family of lines at each order: a bearing's part, a shaft or the supply."""
 
 import math
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or b
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
 SIBLING_DB = 3  # how much weaker another source's first line may be than its harmonic
-BELT_HARMONICS = (2, 3)  # those that can lie over LOWEST_ORDER and under a race's
+BELT_HARMONICS = range(2, 7)  # no more: an outer race is the seventh of its cage, or a higher one
 RACES = ("outer_race", "inner_race")
 NOWHERE = np.zeros(len(FAMILY_ORDERS), dtype=bool)
 
@@ -47,6 +47,25 @@ class _Harmonics(NamedTuple):
 
     def shown_by(self, lines_db: FloatArray, least_db: FloatArray) -> Mask:
         return self.is_near & (lines_db.take(self.first, axis=-1) >= least_db)
+
+
+def _are_belts(lines_db: FloatArray, least_db: FloatArray) -> Mask:
+    """A belt runs round more slowly than the motor, and no machine file gives its length. One line
+    could lie anywhere by chance, so two of its others must be about as strong."""
+    found = np.zeros(least_db.shape, dtype=bool)
+    for harmonic in BELT_HARMONICS:
+        own, first, other = _belt_places(harmonic)
+        weaker_db = np.minimum(lines_db[..., first], lines_db[..., other])
+        found[..., own] |= weaker_db >= least_db[..., own]
+    return found
+
+
+@cache
+def _belt_places(harmonic: int) -> list[slice]:
+    """Of this harmonic for every belt, of their first, and of the lowest other one."""
+    count = int(np.searchsorted(ORDERS, 1))
+    shifts = place_of(ORDERS[0] * np.array([harmonic, 1, 3 if harmonic == 2 else 2]))
+    return [slice(shift, shift + count) for shift in shifts.tolist()]
 
 
 class LineSources:
@@ -89,12 +108,8 @@ class LineSources:
             is_its = is_pass | harmonics.shown_by(lines_db, least_db)
             is_driven, may_be_driven = is_driven | (is_its & is_sure), may_be_driven | is_its
         bearings = self._sought & ~(is_shafts | self._is_locked | is_supplys | may_be_driven)
-        # A belt runs round more slowly than the motor, and no machine file gives its length.
-        for harmonic in BELT_HARMONICS:
-            lowest, shift, top = np.searchsorted(FAMILY_ORDERS, [1, harmonic * ORDERS[0], harmonic])
-            own, firsts = slice(lowest, top), slice(lowest - shift, top - shift)
-            is_belts = lines_db[..., firsts] >= least_db[..., own]
-            bearings[..., own] &= ~is_belts | self._any_of(*self.parts)[own]
+        # The cage runs as slowly as a belt, so its harmonics may fall on any part's order.
+        bearings &= ~_are_belts(lines_db, least_db) | self._any_of(*self.parts)
 
         # A misstated speed may put a race on a whole order, though none lies as low as the second.
         is_vague = (WHOLE > 2) if self._speed_error else NOWHERE
