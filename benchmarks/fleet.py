@@ -16,7 +16,8 @@ from benchmarks.tables import data_folder, print_table, run_parts
 from edge.batch import Basis, judge_recording, judge_rows, learn_baseline
 from edge.model.model_file import Model
 from edge.publish.flatten import health_of
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.windows import read_windows
 from tests.diagnosis import rigs
 from tests.training.fleet_rigs import MOTORS, STRANGER

@@ -22,7 +22,8 @@ from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
 from edge.machine import Machine, SignalSpec
 from edge.machine.bearings import Bearing
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.settings import load_settings
 from tests import rig
 from tests.broker import Broker, Subscriber

@@ -22,7 +22,8 @@ from edge.machine import Machine
 from edge.model.model_file import load_model
 from edge.publish.flatten import health_of
 from edge.publish.message import health_message, to_json
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings

@@ -14,7 +14,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from edge.errors import SpallwatchError
 from edge.publish.wording import machine_text
-from edge.recordings.manifest import append_rows
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from trainer.simulator import Defect, Operation, Rig, simulate
 from trainer.simulator.campaign import write_machine_file

@@ -1,8 +1,6 @@
 """Several machines' recordings as examples: one for each sensor, against its own baseline."""
 
 import logging
-import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -14,6 +12,7 @@ from edge.model.fleet_features import fleet_blocks, judged_bearings
 from edge.model.model_file import require_fleet_member
 from edge.recordings.manifest import Row
 from edge.recordings.manifest.cells import is_empty
+from edge.recordings.overlap import overlapping
 from edge.recordings.windows import read_windows
 from trainer.config import TrainingSettings
 from trainer.examples import HEALTHY, Examples, extract_all
@@ -40,7 +39,11 @@ def load_fleet(
         except InputError as error:
             raise InputError(f"{own[0].place}: {error}") from error
         usual, others = _set_baseline_aside(own, name, machine)
-        _refuse_shared_samples(usual, others)
+        for row, other in overlapping(others, usual, machine):
+            raise InputError(
+                f"{row.place}: its part of {row.file} overlaps the baseline's, at "
+                f"{other.place}. Part them with `start_s` and `end_s`, or remove one row."
+            )
         baselines[name] = _learn(usual, name, machine)
         kept += others
         fleet_rows += [FleetRow(baselines[name], _bearings_of(row, machine)) for row in others]
@@ -85,20 +88,6 @@ def _set_baseline_aside(
             "against its own baseline: add recordings of it when sound, or remove its rows."
         )
     return usual + short[::2], others + short[1::2]
-
-
-def _refuse_shared_samples(usual: Sequence[Row], others: Sequence[Row]) -> None:
-    by_file = defaultdict(list)
-    for row in usual:
-        by_file[row.path.resolve(), row.channels].append(row)
-    for row in others:
-        for other in by_file[row.path.resolve(), row.channels]:
-            start_s = max(row.start_s or 0, other.start_s or 0)
-            if start_s < min(row.end_s or math.inf, other.end_s or math.inf):
-                raise InputError(
-                    f"{row.place}: its part of {row.file} overlaps the baseline's, at "
-                    f"{other.place}. Part them with `start_s` and `end_s`, or remove one row."
-                )
 
 
 def _is_marked(row: Row) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import yaml
 
 from edge.errors import SpallwatchError
-from edge.recordings.manifest import append_rows
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from trainer.demo import HOST, SUPPLY_HZ, run_spallwatch, start_broker
 from trainer.simulator import Defect, Operation, Part, Rig, simulate

@@ -11,7 +11,7 @@ from edge.atomic import write_atomically
 from edge.commissioning.draft import config_text, draft, machine_text, survey
 from edge.errors import InputError
 from edge.recordings.channels import check_given_rate
-from edge.recordings.manifest import append_rows
+from edge.recordings.manifest.appending import append_rows
 from edge.terminal import printable
 
 MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yaml"

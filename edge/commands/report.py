@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from edge.batch import Basis
-from edge.commands.basis import agents_basis, agents_record
+from edge.commands.agents_basis import agents_basis, agents_record
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
 from edge.report.of_agent import agents_contents

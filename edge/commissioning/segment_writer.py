@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge.errors import SpallwatchError
 from edge.machine import Machine
-from edge.recordings.manifest import append_rows
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from edge.service.state_dir import opened
 from edge.snapshots import segments

@@ -14,7 +14,8 @@ from edge.atomic import write_atomically
 from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.publish.identity import file_tag
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.snapshots.segments import MACHINE_FILE, MANIFEST, manifest_row, prepare_folder
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from edge.errors import SpallwatchError
 from edge.machine import Machine
-from edge.recordings.manifest import Row, append_rows, is_manifest, read_manifest
+from edge.recordings.manifest import Row, is_manifest, read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from edge.snapshots.segments import (
     MACHINE_FILE,

@@ -16,7 +16,8 @@ from edge.atomic import write_atomically
 from edge.clock import Clock, Origin
 from edge.errors import SpallwatchError
 from edge.machine import Machine
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import DESCRIPTION, Description, description_text
 from edge.snapshots.folder import Snapshot, SnapshotFolder
 from edge.snapshots.segments import STAMP, manifest_row, unused_path

@@ -10,7 +10,8 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from tests import rig
 from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from tests.fleet.served import message, served

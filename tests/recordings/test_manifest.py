@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -6,7 +7,8 @@ import openpyxl
 import pytest
 
 from edge.errors import InputError
-from edge.recordings.manifest import append_rows, is_manifest, read_manifest
+from edge.recordings.manifest import is_manifest, read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.windows import read_windows
 from tests.recordings.helpers import machine
 
@@ -121,10 +123,23 @@ def test_mistakes_are_named(save, content, message):
         read_manifest(save(content))
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("conditon", "condition"), ("end_ms", "end_s")])
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("conditon", "condition"),
+        *((typed, "end_s") for typed in ("end_ms", "end", "end (sec)", "end_time", "stop_s")),
+        *((typed, "start_s") for typed in ("start (ms)", "begin")),
+        *((typed, "sample_rate_hz") for typed in ("sample rate (khz)", "sampling frequency")),
+    ],
+)
 def test_a_misspelt_column_is_refused(save, typed, meant):
-    with pytest.raises(InputError, match=f"`{typed}` is not read. Did you mean `{meant}`"):
+    with pytest.raises(InputError, match=f"`{re.escape(typed)}` is not read.*`{meant}`"):
         read_manifest(save(f"file,{typed}\na,1\n"))
+
+
+def test_a_column_of_words_or_dates_is_not_taken_for_a_span(save):
+    row = read_manifest(save("file,end,start_time,sample\na,drive,2026-01-02,3\n"))[0]
+    assert (row.columns["end"], row.start_s, row.end_s) == ("drive", None, None)
 
 
 def test_a_column_that_only_resembles_a_label_is_kept(save, caplog):

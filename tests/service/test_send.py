@@ -16,7 +16,8 @@ from edge.history.evidence_message import capture_in
 from edge.publish.decoding import contents_of
 from edge.publish.link import Received
 from edge.publish.sparkplug.payload import live_values
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.report.signal_plots import signal_plots
 from tests import rig
 from tests.broker import HOST, wait_until

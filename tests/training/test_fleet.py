@@ -20,7 +20,8 @@ from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
 from edge.model.graph import Graph
 from edge.model.model_file import Model, load_model, save_model
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.windows import read_windows
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings

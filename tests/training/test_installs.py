@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.recordings.manifest import append_rows, read_manifest
+from edge.recordings.manifest import read_manifest
+from edge.recordings.manifest.appending import append_rows
 from tests import rig
 from tests.broker import HOST, Broker, Subscriber
 from tests.training.conftest import MACHINE, QUICK

@@ -10,7 +10,7 @@ import yaml
 
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.recordings.manifest import append_rows
+from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from trainer.progress import with_progress
 from trainer.simulator.chance import stream
