@@ -5,7 +5,6 @@ never jumps. So a reading is mended by the change in the clock's offset from tha
 """
 
 import ctypes
-import logging
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,8 +12,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from edge.atomic import write_atomically
-from edge.versions import NewerFormat, check_format
+from edge.small_file import SmallFile
 
 FORMAT_VERSION = 1
 SYNCED_FLAG = Path("/run/systemd/timesync/synchronized")
@@ -24,7 +22,6 @@ STEP_MS = 1000
 BOOTS_KEPT = 100
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first counts a suspend too
 _adjtimex = getattr(ctypes.CDLL(None), "adjtimex", lambda _: -1)
-log = logging.getLogger(__name__)
 
 
 def is_synchronised() -> bool:
@@ -44,36 +41,20 @@ class Origin(NamedTuple):
     offset_ms: int  # its reading less the uptime
 
 
-class _Version(BaseModel):
-    format_version: int = FORMAT_VERSION
-
-
-class _Stored(_Version):
+class _Stored(BaseModel):
     true_offsets_ms: dict[str, int] = {}  # by boot
     held: dict[int, Origin | None] = {}  # times that later messages may repeat
 
 
 class Clock:
-    """One thread updates it, and any may read. A fault of its file is logged and no more."""
+    """One thread updates it, and any may read."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._path = state_dir / "clock.json"
+        self._file = SmallFile(state_dir / "clock.json", "record of the clock", FORMAT_VERSION)
         self.boot = BOOT_ID_FILE.read_text().strip() if BOOT_ID_FILE.exists() else ""
         self._offset_ms = time.time_ns() // 1_000_000 - uptime_ms()
         self._before_step = (self._offset_ms, -1)  # the offset, and the uptime when it ended
-        self._stored, self._is_newer = _Stored(), False
-        try:
-            content = self._path.read_bytes()
-            found = _Version.model_validate_json(content).format_version
-            check_format(self._path, "clock", found, FORMAT_VERSION)
-            self._stored = _Stored.model_validate_json(content)
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except NewerFormat as error:
-            self._is_newer = True
-            log.error("%s", error)
-        except (OSError, ValueError):
-            log.warning("%s: cannot read it, so earlier runs' times stay as they are", self._path)
+        self._stored = self._file.load(_Stored) or _Stored()
         self.update()
 
     @property
@@ -90,7 +71,7 @@ class Clock:
         if is_synced and not (self.is_set and abs(known[self.boot] - self._offset_ms) <= STEP_MS):
             newest = [*known.items(), (self.boot, self._offset_ms)][-BOOTS_KEPT:]
             self._stored.true_offsets_ms = dict(newest)
-            self._save()
+            self._file.save(self._stored)
 
     def origin(self, ts_ms: int) -> Origin | None:
         """Of a time read lately. None if this boot cannot have read it, as with a recording's."""
@@ -110,11 +91,3 @@ class Clock:
         if true_ms is None:
             return None
         return true_ms - origin.offset_ms if abs(true_ms - origin.offset_ms) > STEP_MS else 0
-
-    def _save(self) -> None:
-        try:
-            if not self._is_newer:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(self._path, self._stored.model_dump_json().encode())
-        except OSError as error:
-            log.warning("%s: cannot save it: %s", self._path, error.strerror)

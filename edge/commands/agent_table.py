@@ -86,8 +86,7 @@ class AgentTable:
             known = agent.values
             live = {} if absence else known
             machine = known.get("machine_state_code")
-            # An earlier release's agent has no verdict on the machine, and sends no such key.
-            is_green = live.get("state") == "healthy" and known.get("machine_state_code", 0) == 0
+            is_green = agent.is_green(now)
             machine_fault = _label(MACHINE_FAULTS, known.get("machine_fault_code"))
             table.add_row(
                 _cell(name),

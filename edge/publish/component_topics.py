@@ -4,13 +4,13 @@ import time
 from pathlib import Path
 
 from edge.publish.component_message import is_due
+from edge.publish.delivery import RETRY_DENIED_S
 from edge.publish.link import Answer, Link, Received
 from edge.publish.message import Message, to_json
 from edge.publish.names import as_level
 from edge.publish.topic_list import TopicList
 from edge.publish.trial import Trial
 
-RETRY_DENIED_S = 10.0
 _FIX = "Let this user read and write it in the broker's access list."
 
 

@@ -13,6 +13,7 @@ _NO_TLS = "write `tls: false`, or give --no-tls"
 _PLAIN_PORT_FIX = f"Check that mqtt.port is the broker's TLS port. If it has none, {_NO_TLS}."
 _LIMITS = {"Retain not supported", "QoS not supported", "Packet too large", "Quota exceeded"}
 _BUSY = {"Server unavailable", "Server busy", "Connection rate exceeded"}
+READ_FIX = "Let this user read it in the broker's access list."
 LIMITS_FIX = "Lift that limit in the broker's settings."
 
 

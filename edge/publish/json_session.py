@@ -9,6 +9,7 @@ from edge.publish.component_topics import ComponentTopics
 from edge.publish.config import MqttConfig
 from edge.publish.event_message import is_event
 from edge.publish.evidence_delivery import EvidenceDelivery
+from edge.publish.failures import READ_FIX
 from edge.publish.id_conflict import IdConflict
 from edge.publish.link import Answer, Link, Received, Will
 from edge.publish.message import HELD_CODES, Message, to_json
@@ -34,7 +35,9 @@ class JsonSession:
         self._conflict, self._on_command = conflict, on_command
         self.command_topic = self._topic("command")
         self._info: dict[str, Any] = {}
-        self._may_read_info = True
+        self._reading = Trial(
+            f"a subscription to {self._topic('info')}", READ_FIX, rests_at_once=True
+        )
         self._retained_state: dict[str, int | None] | None = None
         self._components = ComponentTopics(self._topic("component"), state_dir)
         self._awaits_status = True
@@ -50,8 +53,7 @@ class JsonSession:
         self.evidence.note_new_connection()
         self._events.note_new_connection()
         self._retained_state = None  # the broker may have lost it, or hold an earlier run's
-        # Under MQTT 3.1.1 a forbidden subscription can cost the connection, so it gets one try.
-        reads_info, self._may_read_info = self._may_read_info or link.version == "5", False
+        reads_info = link.version == "5" or self._reading.try_on_new_connection()
         self.handlers = {self._topic("info"): self._on_info} if reads_info else {}
         if self._on_command:
             self.handlers[self.command_topic] = self._on_command
@@ -103,11 +105,14 @@ class JsonSession:
 
     def take(self, event: Received | Answer) -> bool:
         self._awaits_status &= event.topic != self._topic("status")
+        if isinstance(event, Received) and event.topic == self._topic("info"):
+            self._reading.note_pass()
         if event.topic == self._topic("event") and not self._events.is_resting:
             self._events.note_pass()
         return self.evidence.take(event) or self._components.take(event)
 
     def tick(self, has_history: bool) -> None:
+        self._reading.note_still_connected()
         if self._conflict.take_turn_to_announce():
             self.send_info(self._info)
 
@@ -128,7 +133,6 @@ class JsonSession:
         return self._link.publish(self._topic("event"), payload)
 
     def _on_info(self, payload: bytes, retained: bool) -> bool:
-        self._may_read_info = True
         if payload:  # an empty one clears the topic
             self._conflict.note_info(json.loads(payload), retained)
         return True

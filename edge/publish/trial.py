@@ -12,11 +12,12 @@ log = logging.getLogger(__name__)
 
 
 class Trial:
-    """From its second failure in a row it rests, ever longer, so that all else gets through."""
+    """From its second failure in a row, or `rests_at_once` from its first, it rests ever longer,
+    so that all else gets through."""
 
-    def __init__(self, what: str, fix: str) -> None:
+    def __init__(self, what: str, fix: str, *, rests_at_once: bool = False) -> None:
         self._what, self._fix = what, fix
-        self._rest_s = 0.0
+        self._rest_s = self._least_rest_s = FIRST_REST_S if rests_at_once else 0
         self._rests_until = -math.inf
         self._tried_at: float | None = None
 
@@ -24,12 +25,19 @@ class Trial:
     def is_resting(self) -> bool:
         return time.monotonic() < self._rests_until
 
+    def try_on_new_connection(self) -> bool:
+        """For what can be tried only then. False if it rests."""
+        self.note_new_connection()
+        if may_try := not self.is_resting:
+            self.note_try()
+        return may_try
+
     def note_try(self) -> None:
         if self._tried_at is None:
             self._tried_at = time.monotonic()
 
     def note_pass(self) -> None:
-        self._tried_at, self._rest_s = None, 0
+        self._tried_at, self._rest_s = None, self._least_rest_s
 
     def note_still_connected(self) -> None:
         if self._tried_at is not None and time.monotonic() - self._tried_at > PROOF_S:

@@ -51,6 +51,11 @@ class WatchedAgent:
         is_watching = known.get("state") in _AT_EASE and not known.get("device_status")
         return "ok" if is_watching and not self.absence(now) else "unknown"
 
+    def is_green(self, now: float) -> bool:
+        # An earlier release's agent has no verdict on the machine, and sends no such key.
+        is_sound = self.values.get("machine_state_code", 0) == 0
+        return is_sound and self.values.get("state") == "healthy" and self.urgency(now) == "ok"
+
     def rank(self, now: float) -> tuple[int, int, bool]:
         trend = self.values.get("trend")
         return (

@@ -72,11 +72,7 @@ def row_of(agent: Agent, registry: Registry, now: float) -> Row:
     health, urgency = agent.record.health, agent.watched.urgency(now)
     absence = agent.watched.absence(now)
     absence = "no broker" if registry.broker_problem else absence and absence.split()[0]
-    is_green = (
-        (absence, urgency, health.get("state")) == (None, "ok", "healthy")
-        # An earlier release's agent has no verdict on the machine, and sends no such key.
-        and health.get("machine_state_code", 0) == 0
-    )
+    is_green = not absence and agent.watched.is_green(now)
     bearing_fault = health.get("fault") or _FAULTS.get(health.get("bearing_fault_code", -1))
     machine_fault = MACHINE_FAULTS.get(health.get("machine_fault_code", -1))
     advice = health.get("advice") or ""

@@ -145,6 +145,23 @@ def test_a_broker_that_hangs_up_on_a_forbidden_subscription_costs_one_connection
     assert len(proxy.streams) == 2
 
 
+@pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
+def test_a_link_that_broke_by_chance_does_not_end_the_reading_back(
+    proxy, tmp_path, monkeypatch, wire_format
+):
+    def cut_the_first(packet):
+        if packet[0] == 0x82 and (b"/info" in packet or b"/NBIRTH/" in packet):
+            tries.append(packet)
+            return b"\x00\x00" if len(tries) == 1 else packet
+        return packet
+
+    monkeypatch.setattr("edge.publish.trial.FIRST_REST_S", 1e-9)
+    tries, proxy.to_broker = [], cut_the_first
+    with publisher(proxy, tmp_path, protocol="3.1.1", format=wire_format) as agent:
+        publish(agent, range(3))
+        wait_until(lambda: len(tries) == 2)
+
+
 def test_the_board_serial_is_read_from_the_device_tree(tmp_path, monkeypatch):
     monkeypatch.setattr("edge.publish.identity.SERIAL_FILE", tmp_path / "serial")
     assert identity()["board_serial"] is None

@@ -13,7 +13,7 @@ from edge.publish.compression import deflate, inflate
 from edge.publish.config import NAMESPACE, MqttConfig
 from edge.publish.event_message import is_event
 from edge.publish.evidence_delivery import EvidenceDelivery
-from edge.publish.failures import LIMITS_FIX
+from edge.publish.failures import LIMITS_FIX, READ_FIX
 from edge.publish.id_conflict import IdConflict
 from edge.publish.limits import LARGEST_PACKET_BYTES, Limits
 from edge.publish.link import MAX_PAYLOAD_BYTES, Answer, Link, Received, Will
@@ -69,7 +69,7 @@ class SparkplugSession:
         self.handlers: dict[str, Handler] = {}
         self._command_handler, self.command_topic = on_command, self._topic("NCMD")
         self.evidence = EvidenceDelivery()
-        self._may_read_own = True  # topics
+        self._reading = Trial("a subscription to our own topics", READ_FIX, rests_at_once=True)
         self._reset()
 
     def _reset(self) -> None:
@@ -98,10 +98,9 @@ class SparkplugSession:
         self.evidence.note_new_connection()
         self._reset()
         self.handlers = {self.command_topic: self._on_command}
-        # No broker reports denying a QoS 0 message, so listen for our own. Under MQTT 3.1.1 a
-        # forbidden subscription can cost the connection, so all of them get one try, now.
-        self._reads_own = self._awaits_echo = self._may_read_own or link.version == "5"
-        self._may_read_own = False
+        # No broker reports denying a QoS 0 message, so listen for our own.
+        self._reads_own = link.version == "5" or self._reading.try_on_new_connection()
+        self._awaits_echo = self._reads_own
         if self._reads_own:
             link.await_echoes(self._data_topics)
             self.handlers[self._topic("NBIRTH")] = self._on_own_birth
@@ -176,7 +175,8 @@ class SparkplugSession:
     def take(self, event: Received | Answer) -> bool:
         if isinstance(event, Answer) and event.ticket == self._large_birth_ticket:
             self._large_birth.note_pass()
-        self._may_read_own |= event.topic == self._topic("NBIRTH")
+        if event.topic == self._topic("NBIRTH"):
+            self._reading.note_pass()
         return self.evidence.take(event)
 
     def tick(self, has_history: bool) -> None:
