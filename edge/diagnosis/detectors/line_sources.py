@@ -49,14 +49,14 @@ class _Harmonics(NamedTuple):
         return self.is_near & (lines_db.take(self.first, axis=-1) >= least_db)
 
 
-def _are_belts(lines_db: FloatArray, least_db: FloatArray) -> Mask:
-    """A belt runs round more slowly than the motor, and no machine file gives its length. One line
-    could lie anywhere by chance, so two of its others must be about as strong."""
-    found = np.zeros(least_db.shape, dtype=bool)
+def _are_belts(lines_db: FloatArray) -> Mask:
+    """A belt runs round more slowly than the motor, and no machine file gives its length. Its first
+    line could lie anywhere by chance, so one more must show, with half the decibels."""
+    found = np.zeros(lines_db[..., : len(FAMILY_ORDERS)].shape, dtype=bool)
     for harmonic in BELT_HARMONICS:
         own, first, other = _belt_places(harmonic)
-        weaker_db = np.minimum(lines_db[..., first], lines_db[..., other])
-        found[..., own] |= weaker_db >= least_db[..., own]
+        most_db = np.minimum(lines_db[..., first] + SIBLING_DB, 2 * lines_db[..., other])
+        found[..., own] |= lines_db[..., own] <= most_db
     return found
 
 
@@ -109,7 +109,7 @@ class LineSources:
             is_driven, may_be_driven = is_driven | (is_its & is_sure), may_be_driven | is_its
         bearings = self._sought & ~(is_shafts | self._is_locked | is_supplys | may_be_driven)
         # The cage runs as slowly as a belt, so its harmonics may fall on any part's order.
-        bearings &= ~_are_belts(lines_db, least_db) | self._any_of(*self.parts)
+        bearings &= ~_are_belts(lines_db) | self._any_of(*self.parts)
 
         # A misstated speed may put a race on a whole order, though none lies as low as the second.
         is_vague = (WHOLE > 2) if self._speed_error else NOWHERE
