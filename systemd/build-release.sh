@@ -40,7 +40,7 @@ OFFLINE_ADVICE="Without the internet, install from a bundle: see docs/pi.md."
 # Sets `release`. It is named for its content, so that a second run finds it.
 build_release() {
     local source=$scratch/source parts=(wheels)
-    is_bundle || parts=(edge firmware_interface trainer setup.cfg setup.py pyproject.toml README.md LICENSE)
+    is_bundle || mapfile -t parts <"$project/systemd/sources.txt"
     # Built from a copy, so that root leaves no files in the user's folder.
     mkdir "$source"
     tar -C "$project" -c --exclude=__pycache__ --exclude='*.so' systemd "${parts[@]}" |

@@ -52,8 +52,8 @@ build_wheels() {
     local sysroot=$work/sysroot tag=cp${python/./} compiler includes
     unpack_debian_packages "$suite" "$arch" "$sysroot" "libpython$python-dev" libc6-dev
     mkdir "$work/source"
-    tar -C "$project" -c --exclude=__pycache__ --exclude='*.so' edge firmware_interface trainer \
-        setup.cfg setup.py pyproject.toml README.md LICENSE | tar -C "$work/source" -x
+    tar -C "$project" -c --exclude=__pycache__ --exclude='*.so' \
+        --files-from "$project/systemd/sources.txt" | tar -C "$work/source" -x
     compiler="$triplet-gcc --sysroot=$sysroot"
     includes="-nostdinc -I$sysroot/usr/include/python$python"
     includes+=" -isystem $("$triplet-gcc" -print-file-name=include)"

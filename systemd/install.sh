@@ -88,6 +88,10 @@ uninstall() {
     [[ $(readlink "$command") != "$home"/* ]] || rm "$command"
     rm -rf "$home"
     remove_boot_settings
+    if [[ -n $root ]]; then
+        say "Spallwatch is removed. Its config and state are left under $root."
+        return
+    fi
     cat <<EOF
 Spallwatch is removed. Its config, state and user are left for a later install. To delete them:
   sudo rm -rf /etc/spallwatch /etc/systemd/system/spallwatch.service.d

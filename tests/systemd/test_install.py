@@ -67,6 +67,11 @@ def test_it_asks_first_changes_nothing_twice_and_uninstalls(root):
     assert (boot / "cmdline.txt").read_text() == CMDLINE
     assert not check_boot(65_000, root).passed
     assert list(home.glob("current/lib/*/site-packages/edge/features/_sift*.so"))
+    installed = {
+        each.parent.name for each in home.glob("current/lib/*/site-packages/*/__init__.py")
+    }
+    assert installed >= {"edge", "firmware_interface", "fleet", "trainer"}
+    assert list(home.glob("current/lib/*/site-packages/fleet/web/templates/round.html"))
     assert (root / UNIT).read_text() == (SYSTEMD / "spallwatch.service").read_text()
     assert re.search(r"^spi:.*:spallwatch$", (root / "etc/group").read_text(), re.M)
     assert contents(root / "etc/spallwatch") == contents(SYSTEMD.parent / "examples/wideband")
@@ -86,7 +91,7 @@ def test_it_asks_first_changes_nothing_twice_and_uninstalls(root):
     (root / "var/lib/spallwatch/baseline.json").write_text("learned")
     with (boot / "config.txt").open("a") as config_txt:
         config_txt.write("enable_uart=1\n")
-    install(root, "--uninstall", "--yes", project=home / "current")
+    assert "rm -rf" not in install(root, "--uninstall", "--yes", project=home / "current")
     assert not any(map(os.path.lexists, (home, root / UNIT, root / "usr/local/bin/spallwatch")))
     assert (boot / "config.txt").read_text() == f"{CONFIG_TXT}\n[all]\nenable_uart=1\n"
     assert (boot / "cmdline.txt").read_text() == CMDLINE
