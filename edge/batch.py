@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, cycle, repeat
+from itertools import chain, cycle, islice, repeat
 
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline import Baseline
@@ -64,10 +64,14 @@ def learn_baseline(
     machine: Machine, recordings: Iterable[Iterable[Window]], names: Sequence[str] = ()
 ) -> Baseline:
     """From recordings of the healthy machine. What the agent would not learn is passed over."""
-    monitor, damaged = Monitor(machine), []
-    for windows, name in zip(recordings, chain(names, repeat("a recording")), strict=False):
-        if lines := monitor.learn_as_healthy(windows):
+    monitor, damaged, cause = Monitor(machine), [], ""
+    for recording, name in zip(recordings, chain(names, repeat("a recording")), strict=False):
+        windows = iter(recording)
+        first = list(islice(windows, 1))
+        if lines := monitor.learn_as_healthy(chain(first, windows)):
             damaged.append(f"{name}: it is labelled healthy, but shows {lines}")
+        elif first and not (monitor.baseline.bands or cause):
+            cause = f" In {name}, {Monitor(machine).assess(first[0]).reason}."
     if damaged and not monitor.baseline.bands:
         raise InputError(f"{damaged[0]}. That is damage: learn from a sound bearing.")
     for each in damaged:
@@ -75,7 +79,7 @@ def learn_baseline(
     if not monitor.baseline.bands:
         raise InputError(
             "no baseline can be learned: no healthy recording has a whole window of the running "
-            "machine with an `rpm` and sound signals. Add such a recording to the manifest."
+            f"machine with an `rpm` and sound signals.{cause}"
         )
     return monitor.baseline
 

@@ -148,7 +148,7 @@ def _problem(keys: Keys, error: ErrorDetails) -> str:
     elif error["type"] == "missing":
         cause = f"`{error['loc'][-1]}` is missing; add it"
     elif error["input"] is None:
-        cause = "it has no value; give one, or remove the line"
+        cause = "it has no value; give one, or remove the key"
     else:
         ours = [text for kinds, text in _WORDING.items() if re.fullmatch(kinds, error["type"])]
         theirs = re.sub(r"^(Input|String) ", "it ", error["msg"].removeprefix("Value error, "))

@@ -19,6 +19,7 @@ from edge.machine import Machine
 from edge.model.networks import strike_order
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
+from edge.terminal import counted
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
 from trainer.extraction import Extracted, FleetRow, extract
@@ -168,7 +169,7 @@ def extract_all(
     settings: TrainingSettings,
     fleet_rows: Sequence[FleetRow] = (),
 ) -> Examples:
-    log.info("Extracting features from %d recordings", len(rows))
+    log.info("Extracting features from %s", counted(len(rows), "recording"))
     for row, machine in zip(rows, machines, strict=True):
         read_windows(row, machine)  # so that the first bad row is the one named, and at once
     graded = _graded_conditions(rows) if settings.speed_graders else []

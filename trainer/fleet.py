@@ -14,6 +14,7 @@ from edge.recordings.manifest import Row
 from edge.recordings.manifest.cells import is_empty
 from edge.recordings.overlap import overlapping
 from edge.recordings.windows import read_windows
+from edge.terminal import counted
 from trainer.config import TrainingSettings
 from trainer.examples import HEALTHY, Examples, extract_all
 from trainer.extraction import FleetRow, with_speed
@@ -58,7 +59,7 @@ def load_fleet(
 
 
 def _learn(rows: Sequence[Row], name: str, machine: Machine) -> Baseline:
-    log.info("Learning the baseline of %s from %d healthy recordings", name, len(rows))
+    log.info("Learning the baseline of %s from %s", name, counted(len(rows), "healthy recording"))
     recordings = [with_speed(row, read_windows(row, machine)) for row in rows]
     try:
         return learn_baseline(machine, recordings, [row.label for row in rows])

@@ -81,6 +81,8 @@ def diagnose(
     rpm = rpm or basis.rpm
     rows = [row for file in files for row in _rows_of(file, rpm, sample_rate)]
     if baseline:
+        if rpm and not is_manifest(Path(baseline)):
+            log.info("Taking %s at %g rpm too. For another speed, use a manifest.", baseline, rpm)
         basis = with_baseline_of(basis, _rows_of(baseline, rpm, sample_rate), baseline, rows)
     if model:
         basis = with_model(basis, model)

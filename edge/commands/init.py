@@ -10,9 +10,10 @@ import typer
 from edge.atomic import write_atomically
 from edge.commissioning.draft import config_text, draft, machine_text, survey
 from edge.errors import InputError
+from edge.machine.bearings import look_up
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest.appending import append_rows
-from edge.terminal import printable
+from edge.terminal import counted, printable
 
 MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yaml"
 
@@ -54,11 +55,13 @@ def init(
     write_atomically(config, config_text(name, MACHINE_FILE, MANIFEST_FILE, drafted).encode())
 
     written = printable(f"{machine}, {config} and {manifest}")
-    print(f"Wrote {written}, which lists {len(drafted.rows)} recordings.")
+    print(f"Wrote {written}, which lists {counted(len(drafted.rows), 'recording')}.")
     lacks_rate = any(not each.sample_rate_hz for each in recordings.values())
     labelled = sum(bool(row["condition"]) for row in drafted.rows)
     flawed = [path for path, each in recordings.items() if each.sample_rate_hz and each.warnings]
+    is_unlisted = bearing and not look_up(bearing)
     steps = {
+        f"In {MACHINE_FILE}, give the orders or geometry: the catalogue lacks {bearing}.": is_unlisted,
         f"In {MACHINE_FILE}, describe the bearing, to have its damaged part named.": not bearing,
         f"In {MACHINE_FILE}, check each signal's kind and unit.": True,
         f"In {MANIFEST_FILE}, fill in `sample_rate_hz` for files that state no rate.": lacks_rate,

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.machine import MAX_RATE_HZ, MIN_RATE_HZ
+from edge.recordings.channels import as_signal_name, without_recording_number
 from edge.recordings.manifest import is_manifest
 from edge.recordings.manifest.cells import CONDITIONS, condition_name
 from edge.recordings.summary import ChannelSummary, Summary, summarise
-from edge.recordings.units import is_other_quantity, kind_and_unit, without_unit
+from edge.recordings.units import is_other_quantity, kind_and_unit
 
 log = logging.getLogger(__name__)
 
@@ -49,18 +50,14 @@ def survey(folder: Path, given_rate_hz: float | None) -> dict[Path, Summary]:
         if _useful(summary):
             found[path] = summary
         else:
-            log.warning(
-                "Left out: %s: it holds no vibration or current at %d Hz or more.",
-                path,
-                MIN_RATE_HZ,
-            )
+            log.warning("Left out: %s: %s.", path, _why_useless(summary))
     if not found:
-        raise InputError(f"{folder}: it holds no recording that can be used. Check the path.")
+        raise InputError(f"{folder}: it holds no recording that can be used.")
     return found
 
 
 def draft(folder: Path, recordings: dict[Path, Summary], given_rate_hz: float | None) -> Draft:
-    picks = _picks({path: _useful(summary) for path, summary in recordings.items()})
+    picks = _changing(_picks({path: _useful(summary) for path, summary in recordings.items()}))
     by_signal = list(zip(*picks.values(), strict=True))
     names = _signal_names([channels[0].name for channels in by_signal])
     rows: list[dict[str, object]] = []
@@ -89,7 +86,7 @@ def machine_text(name: str, bearing: str | None, drafted: Draft) -> str:
     ]
     lines = [
         f"name: {_quoted(name)}",
-        "# Optional: without it, damage is found but no part is named.",
+        "# Optional: without it, no part is named, and it takes a baseline to raise damage.",
         '# One of {model: "6205"}, {orders: {bpfo: , bpfi: , bsf: , ftf: }}',
         "# and {geometry: {elements: , element_mm: , pitch_mm: , contact_deg: }}",
         f"bearing: {{model: {_quoted(bearing)}}}" if bearing else "# bearing:",
@@ -145,14 +142,17 @@ def _useful(summary: Summary) -> list[ChannelSummary]:
     ]
 
 
-def _pattern(name: str) -> str:
-    """Some recorders put the recording's number in each channel's name: X097_DE_time."""
-    return re.sub(r"\d{3,}", "", name)
+def _why_useless(summary: Summary) -> str:
+    if summary.sample_rate_hz and summary.sample_rate_hz < MIN_RATE_HZ:
+        return f"its {summary.sample_rate_hz:g} Hz is too slow; record at {MIN_RATE_HZ} Hz or more"
+    return f"it holds no vibration or current at {MIN_RATE_HZ} Hz or more"
 
 
 def _picks(files: dict[Path, list[ChannelSummary]]) -> dict[Path, list[ChannelSummary]]:
     """The channels that every file has, by name; or else the files with the usual count."""
-    patterns = {path: [_pattern(each.name) for each in files[path]] for path in files}
+    patterns = {
+        path: [without_recording_number(each.name) for each in files[path]] for path in files
+    }
     first, *_ = patterns.values()
     if shared := [name for name in first if all(p.count(name) == 1 for p in patterns.values())]:
         return {
@@ -166,9 +166,22 @@ def _picks(files: dict[Path, list[ChannelSummary]]) -> dict[Path, list[ChannelSu
     return {path: channels for path, channels in files.items() if len(channels) == usual}
 
 
+def _changing(picks: dict[Path, list[ChannelSummary]]) -> dict[Path, list[ChannelSummary]]:
+    """A channel that is constant in every file has no sensor, as on a stereo recorder."""
+    by_signal = list(zip(*picks.values(), strict=True))
+    unused = [n for n, channels in enumerate(by_signal) if not any(each.std for each in channels)]
+    if len(unused) == len(by_signal):
+        return picks
+    for n in unused:
+        log.warning("Left out: channel %r, which changes in no file.", by_signal[n][0].name)
+    return {
+        path: [each for n, each in enumerate(channels) if n not in unused]
+        for path, channels in picks.items()
+    }
+
+
 def _signal_names(channels: Sequence[str]) -> list[str]:
-    bare = [without_unit(_pattern(name)) for name in channels]
-    names = ["_".join(re.findall(r"[^\W_]+", name.lower())) for name in bare]
+    names = list(map(as_signal_name, channels))
     if len(set(names)) == len(names) and all(name[:1].isalpha() for name in names):
         return names
     return [f"signal_{number}" for number in range(1, len(names) + 1)]

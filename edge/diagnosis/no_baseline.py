@@ -16,7 +16,7 @@ def without_accept(evidence: Evidence) -> Evidence:
     if not (evidence.is_doubt and evidence.kind == "standing lines"):
         return evidence
     shown = evidence.text.rpartition("; ")[0]
-    return replace(evidence, text=f"{shown}, as early damage shows, and some sound bearings too")
+    return replace(evidence, text=f"{shown}, which damage gives, but so do some sound machines")
 
 
 def without_index(state: ComponentState) -> ComponentState:

@@ -164,8 +164,8 @@ class Machine(Settings):
     @property
     def notices(self) -> list[str]:
         return [
-            f"bearing model {each.model} is not in the catalogue, so its damage is found but no "
-            "part is named; give its `geometry` or `orders` for that"
+            f"bearing model {each.model} is not in the catalogue, so no part is named, and it "
+            "takes a baseline to raise damage; give its `geometry` or `orders`"
             for each in self.bearing
             if each.model and not each.fault_orders
         ]

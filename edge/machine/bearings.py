@@ -82,7 +82,7 @@ CATALOGUE = {
 }
 
 
-def _look_up(model: str) -> Orders | None:
+def look_up(model: str) -> Orders | None:
     """A maker's name, seals and clearance change no order: "SKF 6205-2RS/C3" is a 6205."""
     number = re.search(r"(?<!\d)\d{4}(?=$|\D|2[RZ])", model.upper())
     if number is None or number[0] not in CATALOGUE:
@@ -121,5 +121,5 @@ class Bearing(Settings):
     def fault_orders(self) -> dict[str, float]:
         """In turns of its own shaft; empty if not known."""
         orders = self.geometry.orders() if self.geometry else self.orders
-        orders = orders or _look_up(self.model or "")
+        orders = orders or look_up(self.model or "")
         return orders.by_fault() if orders else {}

@@ -11,6 +11,7 @@ from edge.machine import Machine, SignalSpec
 from edge.recordings.manifest import Row
 from edge.recordings.recording import SAME_RATE, Channel
 from edge.recordings.units import conversion, without_unit
+from edge.terminal import counted
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +64,17 @@ def check_rate(row: Row, rate_hz: float, signal: SignalSpec) -> None:
         )
 
 
+def without_recording_number(channel: str) -> str:
+    """Some recorders put it in each channel's name: X097_DE_time."""
+    return re.sub(r"\d{3,}", "", channel)
+
+
+def as_signal_name(channel: str) -> str:
+    """As `init` names it: "Accel X (g)" is accel_x."""
+    bare = without_unit(without_recording_number(channel))
+    return "_".join(re.findall(r"[^\W_]+", bare.lower()))
+
+
 def _choose(row: Row, channels: Sequence[Channel], machine: Machine) -> list[int]:
     names = [channel.name for channel in channels]
     wanted = [signal.name for signal in machine.signals]
@@ -74,12 +86,16 @@ def _choose(row: Row, channels: Sequence[Channel], machine: Machine) -> list[int
                 f"{_counted(wanted)}. Pick a different channel for each signal, in order."
             )
         return chosen
-    by_name = [[n for n, name in enumerate(names) if _is_called(name, w)] for w in wanted]
+    by_name = [
+        [n for n, name in enumerate(names) if _is_called(name, signal)]
+        or [n for n, name in enumerate(names) if as_signal_name(name) == signal]
+        for signal in wanted
+    ]
     if all(len(found) == 1 for found in by_name):
         return [found[0] for found in by_name]
     if len(names) != len(wanted):
         raise InputError(
-            f"{row.label}: the file has {len(names)} channel{'s' * (len(names) > 1)} "
+            f"{row.label}: the file has {counted(len(names), 'channel')} "
             f"({_listed(names, range(len(names)))}), but the machine has {_counted(wanted)}. "
             + (
                 "Pick them in a manifest's `channels` column, by name or number, joined by |."
@@ -181,4 +197,4 @@ def _listed(names: list[str], indices: Sequence[int]) -> str:
 
 
 def _counted(signals: list[str]) -> str:
-    return f"{len(signals)} signal{'s' * (len(signals) > 1)} ({', '.join(signals)})"
+    return f"{counted(len(signals), 'signal')} ({', '.join(signals)})"

@@ -121,3 +121,25 @@ def test_init_takes_no_empty_column_clock_or_speed_for_vibration(spallwatch, tmp
     (tmp_path / "a.csv").write_text("t,device_time_ms,spare,acc,motor speed\n" + "".join(rows))
     rig, [row] = drafted(spallwatch, tmp_path)
     assert ([signal.name for signal in rig.signals], row.channels) == (["acc"], ("2",))
+
+
+def test_diagnose_takes_the_bare_files_that_init_drafted_for(spallwatch, tmp_path):
+    for name in ("new", "now"):
+        samples = np.random.default_rng(len(list(tmp_path.iterdir()))).normal(size=(6000, 2))
+        rows = (f"{n / 2000},{20 + t / 9},0,{x}\n" for n, (t, x) in enumerate(samples))
+        (tmp_path / f"{name}.csv").write_text("t,Temp (C),Left,Accel X (g)\n" + "".join(rows))
+    run = spallwatch("init", tmp_path, "--bearing", "6305")
+    assert "the catalogue lacks 6305" in run.stdout
+    assert "'Left', which changes in no file" in run.stderr
+    files = "machine.yaml", "now.csv", "--baseline", "new.csv"
+    run = spallwatch("diagnose", *files, "--rpm", 1500, "--json", cwd=tmp_path)
+    assert json.loads(run.stdout)["state"] == "healthy"
+    assert "new.csv at 1500 rpm too" in run.stderr
+    assert (
+        "In new.csv, the shaft speed is not" in spallwatch("diagnose", *files, cwd=tmp_path).stderr
+    )
+
+
+def test_init_names_a_rate_that_is_too_slow(spallwatch, tmp_path):
+    writers.npz(tmp_path / "a.npz", noise(500), 500)
+    assert "its 500 Hz is too slow" in spallwatch("init", tmp_path).stderr

@@ -12,6 +12,7 @@ from edge.diagnosis.baseline import Baseline
 from edge.errors import InputError
 from edge.model.model_file import Model, save_model
 from edge.recordings.windows import read_windows
+from edge.terminal import counted
 from trainer.commands.options import (
     InputsArgument,
     PresetOption,
@@ -81,6 +82,6 @@ def _baseline(inputs: Inputs) -> Baseline:
             "Give --baseline-only one machine's rows."
         )
     machine, healthy = inputs.first_machine, [r for r in inputs.rows if r.condition == HEALTHY]
-    log.info("Learning the baseline from %d healthy recordings", len(healthy))
+    log.info("Learning the baseline from %s", counted(len(healthy), "healthy recording"))
     recordings = (with_speed(row, read_windows(row, machine, keep_short=True)) for row in healthy)
     return learn_baseline(machine, recordings, [row.label for row in healthy])

@@ -43,7 +43,7 @@ def open_hdf5(path: Path) -> Recording:
     import h5py
 
     # The file closes when the last of its arrays is dropped.
-    return _recording(path, "MAT 7.3", h5py.File(path, "r", locking=False))
+    return _recording(path, "HDF5 or MAT 7.3", h5py.File(path, "r", locking=False))
 
 
 def _recording(path: Path, format: str, root: Any) -> Recording:
