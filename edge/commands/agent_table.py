@@ -16,6 +16,7 @@ from edge.publish.sparkplug.metrics import DEVICE
 from edge.publish.sparkplug.payload import live_values, rebirth_request
 from edge.publish.watched_agent import WatchedAgent
 from edge.publish.wording import (
+    BEARING_FAULTS,
     MACHINE_FAULTS,
     STATUS_WORDS,
     fault_text,
@@ -88,11 +89,14 @@ class AgentTable:
             machine = known.get("machine_state_code")
             is_green = agent.is_green(now)
             machine_fault = _label(MACHINE_FAULTS, known.get("machine_fault_code"))
+            fault = fault_text(live.get("fault"), live.get("bearing"))
+            if not fault and raised_label(known.get("bearing_state_code")):
+                fault = _label(BEARING_FAULTS, known.get("bearing_fault_code"))
             table.add_row(
                 _cell(name),
                 Text(absence, "magenta") if absence else _state(live["state"], is_green),
                 _state(_label(_STATES, known.get("bearing_state_code")), is_green),
-                _cell(fault_text(live.get("fault"), live.get("bearing"))),
+                _cell(fault),
                 _state(machine_text(machine, machine_fault), is_green, raised_label(machine)),
                 _cell(live.get("health_index")),
                 _cell(live.get("rpm")),

@@ -61,7 +61,7 @@ def init(
     flawed = [path for path, each in recordings.items() if each.sample_rate_hz and each.warnings]
     is_unlisted = bearing and not look_up(bearing)
     steps = {
-        f"In {MACHINE_FILE}, give the orders or geometry: the catalogue lacks {bearing}.": is_unlisted,
+        f"In {MACHINE_FILE}, give its orders: the catalogue lacks {bearing}.": is_unlisted,
         f"In {MACHINE_FILE}, describe the bearing, to have its damaged part named.": not bearing,
         f"In {MACHINE_FILE}, check each signal's kind and unit.": True,
         f"In {MANIFEST_FILE}, fill in `sample_rate_hz` for files that state no rate.": lacks_rate,

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from edge.diagnosis import no_baseline
 from edge.diagnosis.advice import advice_for, leading
 from edge.diagnosis.assessment import Assessment, ComponentState
 from edge.diagnosis.states import State
@@ -65,6 +66,7 @@ def status_of(assessment: Assessment, machine: Machine) -> Status:
     components = [
         component_status(c, assessment.state, measured.ratios) for c in assessment.components
     ]
+    common = no_baseline.DOUBT if assessment.recent and not assessment.reference else ""
     for each in components:
         doubts = (
             e.text
@@ -73,7 +75,7 @@ def status_of(assessment: Assessment, machine: Machine) -> Status:
         )
         if (
             each.state == State.UNSURE.label
-            and (doubt := next(doubts, "")) not in assessment.reason
+            and (doubt := next(doubts, common)) not in assessment.reason
         ):
             each.doubt = doubt
     return Status(

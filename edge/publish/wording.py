@@ -1,9 +1,10 @@
 """The words that tables and logs make of a health message."""
 
-from edge.diagnosis.states import MACHINE_FAULT_CODES, State
+from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
 from edge.window import DeviceStatus
 
 STATUS_WORDS = {each.value: each.name.lower().replace("_", " ") for each in DeviceStatus}
+BEARING_FAULTS = {code: name for name, code in FAULT_CODES.items()}
 MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
 _RAISED: dict[object, str] = {state.value: state.label for state in (State.WARNING, State.ALARM)}
 

@@ -4,10 +4,15 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edge.diagnosis.states import FAULT_CODES
 from edge.publish.message import Message
 from edge.publish.sparkplug.payload import now_ms
-from edge.publish.wording import MACHINE_FAULTS, STATUS_WORDS, fault_text, raised_label
+from edge.publish.wording import (
+    BEARING_FAULTS,
+    MACHINE_FAULTS,
+    STATUS_WORDS,
+    fault_text,
+    raised_label,
+)
 from edge.report.wording import words
 from edge.terminal import printable
 from edge.window import DeviceStatus
@@ -22,7 +27,6 @@ UNWATCHED = "Nothing is watching this machine: see to the monitor's power and ne
 _ADVICE_ON_ABSENCE = {"no broker": "", "waiting": "", "offline": UNWATCHED, "silent": UNWATCHED}
 _HELD = {0: "no damage", 1: "warning", 2: "alarm"}
 _BLIND = ("sensor_fault", "no_speed")
-_FAULTS = {code: name for name, code in FAULT_CODES.items()}
 
 
 class Badge(NamedTuple):
@@ -52,6 +56,11 @@ class Row:
     def is_gone(self) -> bool:
         return self.absence in ("offline", "silent")
 
+    @property
+    def needs_reason(self) -> bool:
+        """It is heard, but cannot vouch for health."""
+        return self.urgency == "unknown" and not self.absence
+
     def matches(self, show: str, search: str) -> bool:
         shown = {"": True, "attention": self.urgency != "ok", "changed": bool(self.changes)}
         shown["unknown"] = self.monitor.style != ""  # those that hold an alarm too
@@ -73,10 +82,10 @@ def row_of(agent: Agent, registry: Registry, now: float) -> Row:
     absence = agent.watched.absence(now)
     absence = "no broker" if registry.broker_problem else absence and absence.split()[0]
     is_green = not absence and agent.watched.is_green(now)
-    bearing_fault = health.get("fault") or _FAULTS.get(health.get("bearing_fault_code", -1))
+    bearing_fault = health.get("fault") or BEARING_FAULTS.get(health.get("bearing_fault_code", -1))
     machine_fault = MACHINE_FAULTS.get(health.get("machine_fault_code", -1))
     advice = health.get("advice") or ""
-    if absence and urgency == "unknown":  # its last advice may be that all is well
+    if absence and (urgency == "unknown" or not advice):  # its last may be that all is well
         advice = _ADVICE_ON_ABSENCE[absence]
     return Row(
         name=agent.name,

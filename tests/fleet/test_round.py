@@ -85,6 +85,12 @@ def test_a_retained_alarm_shows_though_its_agent_is_gone(fleet):
     fleet.hear("a/status", b"offline", retained=True)
     (row,) = fleet.rows()
     assert (row["urgency"], row["bearing_fault"]) == ("alarm", "outer race")
+    assert row["advice"].startswith("Nothing is watching")
+
+
+def test_the_round_shows_the_reason_that_its_advice_points_to(fleet):
+    fleet.hear("a/health", message(health(State.UNSURE, reason="x has lost its high frequencies")))
+    assert "Reason: x has lost its high frequencies." in fleet.page()
 
 
 def test_silence_is_timed_by_the_stated_interval(fleet):

@@ -58,7 +58,7 @@ def test_watch_shows_agents_of_both_formats(broker, subscriber, tmp_path):
     assert process.returncode == 0
     assert [" ".join(line.split()) for line in output.splitlines()[1:4]] == [
         "spallwatch/mill alarm alarm cage 0 normal as the baseline",
-        "gone offline warning",
+        "gone offline warning outer_race",
         "fan healthy healthy 1480 0 normal [bold]as is[/] [2J",
     ]
     assert len(subscriber.payloads("spBv1.0/+/NCMD/+")) == 1

@@ -146,3 +146,8 @@ def test_nor_can_a_part_of_it_however_its_channel_is_picked(folder, spallwatch, 
     (folder / "part.csv").write_text(f"file,channels,start_s,end_s\nrough.npz,{cells}\n")
     done = spallwatch("diagnose", "machine.yaml", "rough.npz", "--baseline", "part.csv", cwd=folder)
     assert "name others than those that are judged" in done.stderr
+
+
+def test_a_shaft_beside_plain_damage_says_why_it_is_unsure(folder, diagnose):
+    diagnose("machine.yaml", "worn.npz", "--report", "page.html")
+    assert "Reason: with no baseline" in (folder / "page.html").read_text()

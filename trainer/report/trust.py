@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edge.model.model_file import TRUSTED_MACRO_F1
+from edge.model.model_file import TRUSTED_FALSE_ALARMS, TRUSTED_MACRO_F1
 from trainer.evaluation import Evaluation
 
 SPLITS = {"windows": "at random", "time": "by time"}
@@ -30,6 +30,10 @@ def _of_machine(evaluation: Evaluation) -> Iterator[str]:
         yield "Trust this classifier on this kind of machine: it passed on unseen bearings."
     elif validation.unseen_bearings:
         yield "Do not rely on this classifier: it fell short on bearings that it had not seen."
+        yield (
+            f"To be trusted it needs a macro-F1 of {TRUSTED_MACRO_F1:.2f}, and to call at most "
+            f"{TRUSTED_FALSE_ALARMS:.0%} of healthy windows damaged."
+        )
     elif validation.macro_f1 < TRUSTED_MACRO_F1:
         yield "Do not rely on this classifier: it fell short, even with bearings that it knew."
     else:
