@@ -1,8 +1,5 @@
 """Time and memory on long recordings, as docs/recordings.md gives them. Needs 1.5 GB of disk."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 import timeit
@@ -13,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table, run_parts
+from benchmarks.usage import usage_of
 from edge.recordings.manifest import read_manifest
 
 RATE_HZ = 10_000
@@ -55,12 +53,8 @@ def write_manifest(recording: Path) -> Path:
 
 def measure(*arguments: object) -> tuple[float, float]:
     """A command's CPU time in seconds, and its peak memory in MB."""
-    command = [sys.executable, "-m", "edge", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"`spallwatch {arguments[0]}` failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    usage = usage_of(*arguments)
+    return usage.cpu_s, usage.peak_mb
 
 
 def long_recordings():

@@ -1,6 +1,5 @@
 """The figures of docs/report.md. Run `python -m benchmarks.report [PART...]`."""
 
-import os
 import subprocess
 import time
 from dataclasses import replace
@@ -10,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.outbox import proc_figure
 from benchmarks.tables import data_folder, print_table, run_parts
+from benchmarks.usage import usage_of
 from edge.diagnosis.states import State
 from edge.history.file import EVENTS, HOURS
 from edge.recordings.manifest import read_manifest
@@ -123,20 +123,17 @@ def two_years():
             for _ in range(24):
                 record(plant, sound, 731 - len(failing), 3600)
                 record(plant, failing, len(failing), 3600)
-        page, started_s = Path(name, "r.html"), time.monotonic()
-        command = [*rig.SPALLWATCH, "report", plant.config_file, "--out", page]
-        _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
-        took_s = time.monotonic() - started_s
-        assert status == 0
+        page = Path(name, "r.html")
+        usage = usage_of("report", plant.config_file, "--out", page)
         print_table(
             ("Hours", "Events", "History", "Report", "Time", "CPU", "Memory"),
             [
                 (
                     *(len(plant.file.read(table)) for table in (HOURS, EVENTS)),
                     *(f"{each.stat().st_size / 1e6:.1f} MB" for each in (plant.file.path, page)),
-                    f"{took_s:.1f} s",
-                    f"{usage.ru_utime + usage.ru_stime:.1f} s",
-                    f"{usage.ru_maxrss / 1024:.0f} MB",
+                    f"{usage.took_s:.1f} s",
+                    f"{usage.cpu_s:.1f} s",
+                    f"{usage.peak_mb:.0f} MB",
                 )
             ],
         )

@@ -2,8 +2,6 @@
 docs/speed.md. Name the parts to run, or none for all."""
 
 import os
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +12,7 @@ from PyEMD import EMD
 
 from benchmarks import footprint
 from benchmarks.tables import data_folder, print_table, run_parts
+from benchmarks.usage import usage_of
 from edge.diagnosis.monitor import Monitor
 from edge.features.domains import feature_blocks
 from edge.features.emd import SIFTS, first_modes
@@ -28,7 +27,6 @@ from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
 from edge.window import Trace, Window
-from tests import rig
 from trainer.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
 from trainer.config import PRESETS
 from trainer.descent import BATCH_SIZE
@@ -124,17 +122,9 @@ def window():
 
 
 def train(machine, manifest, out):
-    """With an empty cache. Gives the seconds, and the peak of its largest process in MB."""
-    with TemporaryDirectory() as cache:
-        started_s = time.perf_counter()
-        process = subprocess.Popen(
-            [*rig.SPALLWATCH, "train", machine, manifest, "--out", out],
-            env=os.environ | {"XDG_CACHE_HOME": cache},
-            stdout=sys.stderr,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return time.perf_counter() - started_s, usage.ru_maxrss / 1024
+    with TemporaryDirectory() as empty_cache:
+        env = os.environ | {"XDG_CACHE_HOME": empty_cache}
+        return usage_of("train", machine, manifest, "--out", out, env=env)
 
 
 def training():
@@ -155,9 +145,9 @@ def training():
     print_table(
         ["`train`", "Time", "Peak memory"],
         [
-            ("cwru/paper.csv", f"{once[0]:.0f} s", f"{once[1]:.0f} MB"),
-            ("Ten times the recordings", f"{ten[0]:.0f} s", f"{ten[1]:.0f} MB"),
-            ("Ratio", f"{ten[0] / once[0]:.1f}×", f"{ten[1] / once[1]:.2f}×"),
+            ("cwru/paper.csv", f"{once.took_s:.0f} s", f"{once.peak_mb:.0f} MB"),
+            ("Ten times the recordings", f"{ten.took_s:.0f} s", f"{ten.peak_mb:.0f} MB"),
+            ("Ratio", f"{ten.took_s / once.took_s:.1f}×", f"{ten.peak_mb / once.peak_mb:.2f}×"),
         ],
     )
 
