@@ -40,7 +40,7 @@ CONSTANTS = {
     "frequencies.SPEED_ERROR": 0,
     "frequencies.WANDER": 0,
     "standing_lines.PLAIN_DB": 1e3,
-    "standing_lines.STRUCK_DB": 1e3,
+    "standing_lines.STRUCK_DB": 18,
     "standing_lines.SUSPECT_DB": 1e3,
     "standing_lines.ELSEWHERE_DB": 0,
     "levels.MARGIN_DB": 9,
