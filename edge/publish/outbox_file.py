@@ -59,8 +59,7 @@ class OutboxFile:
     def read(self, after: int, before: int) -> Iterator[tuple[int, bytes | None]]:
         """Oldest first. A message that fails its checksum is None."""
         for number, body in self._db.execute(
-            "SELECT number - ?1, body FROM message WHERE number > ?2 AND number < ?3 "
-            "ORDER BY number",
+            "SELECT number - ?, body FROM message WHERE number > ? AND number < ? ORDER BY number",
             (self._base_number, after + self._base_number, before + self._base_number),
         ):
             try:
