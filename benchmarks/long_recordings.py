@@ -51,12 +51,6 @@ def write_manifest(recording: Path) -> Path:
     return manifest
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """A command's CPU time in seconds, and its peak memory in MB."""
-    usage = usage_of(*arguments)
-    return usage.cpu_s, usage.peak_mb
-
-
 def long_recordings():
     with tempfile.TemporaryDirectory() as folder:
         titles = "Command", "Format", "6 minutes", "1 hour", "Time ratio", "Memory ratio"
@@ -67,17 +61,19 @@ def _long_rows(folder):
     machine, model, healthy = folder / "machine.yaml", folder / "long.spall", folder / "healthy.wav"
     machine.write_text(MACHINE)
     write_wav(healthy, 60)
-    measure("train", machine, write_manifest(healthy), "--baseline-only", "--out", model)
+    usage_of("train", machine, write_manifest(healthy), "--baseline-only", "--out", model)
     for name, write in (("WAV", write_wav), ("CSV", write_csv)):
         recording = folder / "long"
-        runs: dict[str, list[tuple[float, float]]] = {"inspect": [], "diagnose": []}
+        runs = {"inspect": [], "diagnose": []}
         for minutes in MINUTES:
             write(recording, 60 * minutes)
-            runs["inspect"].append(measure("inspect", recording))
-            runs["diagnose"].append(measure("diagnose", model, write_manifest(recording), "--json"))
+            runs["inspect"].append(usage_of("inspect", recording))
+            runs["diagnose"].append(
+                usage_of("diagnose", model, write_manifest(recording), "--json")
+            )
         for command, (short, long) in runs.items():
-            cells = (f"{cpu_s:.1f} s, {peak_mb:.0f} MB" for cpu_s, peak_mb in (short, long))
-            ratios = f"{long[0] / short[0]:.1f}", f"{long[1] / short[1]:.2f}"
+            cells = (f"{each.cpu_s:.1f} s, {each.peak_mb:.0f} MB" for each in (short, long))
+            ratios = f"{long.cpu_s / short.cpu_s:.1f}", f"{long.peak_mb / short.peak_mb:.2f}"
             yield f"`{command}`", name, *cells, *ratios
 
 

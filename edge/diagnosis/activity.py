@@ -49,6 +49,10 @@ class _Vibration:
     is_quiet: bool
     fall_db: float | None  # None with no baseline
 
+    @property
+    def is_as_when_running(self) -> bool:
+        return self.fall_db is not None and self.fall_db < NORMAL_DB
+
 
 class Activity:
     """`has_live_speed`: the speed is measured, so it testifies that the motor runs."""
@@ -101,8 +105,7 @@ class Activity:
         self, vibrations: list[_Vibration], currents: list[SignalLevels], *, is_off: bool
     ) -> Pause:
         """A dead tachometer, or a drive on bypass, reads zero too."""
-        shakes = [each.fall_db is not None and each.fall_db < NORMAL_DB for each in vibrations]
-        is_running = not is_off if currents else all(shakes)
+        is_running = not is_off if currents else all(each.is_as_when_running for each in vibrations)
         if self._has_live_speed and is_running:
             return Pause(State.NO_SPEED, "the speed reads zero, but the motor seems to run")
         return Pause(State.STOPPED, "the speed is zero")
@@ -112,7 +115,7 @@ class Activity:
             is_falling = self._level_change_db(now) < -LEVEL_CHANGE_DB
             if self._last is not State.STOPPED and (self._off_s <= RAMP_S or is_falling):
                 return Pause(State.TRANSIENT, "the motor is coasting down")
-            if any(each.fall_db is not None and each.fall_db < NORMAL_DB for each in vibrations):
+            if any(each.is_as_when_running for each in vibrations):
                 return _silent(name, "the machine vibrates as it does when running", NO_CURRENT)
         return Pause(State.STOPPED, "no current flows")
 

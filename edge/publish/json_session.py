@@ -105,8 +105,6 @@ class JsonSession:
 
     def take(self, event: Received | Answer) -> bool:
         self._awaits_status &= event.topic != self._topic("status")
-        if isinstance(event, Received) and event.topic == self._topic("info"):
-            self._reading.note_pass()
         if event.topic == self._topic("event") and not self._events.is_resting:
             self._events.note_pass()
         return self.evidence.take(event) or self._components.take(event)
@@ -133,6 +131,7 @@ class JsonSession:
         return self._link.publish(self._topic("event"), payload)
 
     def _on_info(self, payload: bytes, retained: bool) -> bool:
+        self._reading.note_pass()
         if payload:  # an empty one clears the topic
             self._conflict.note_info(json.loads(payload), retained)
         return True
