@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from statistics import fmean
 
-from edge.window import FloatArray
-
 
 @dataclass(frozen=True)
 class Prediction:
@@ -16,7 +14,8 @@ class Prediction:
     # For each graded fault, its grades' chances, in rising order. What they lack of 1 is health's.
     grades: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
     is_tested: bool = False  # the classifier passed a test on bearings that it had not seen
-    trained_total_db: FloatArray | None = None  # of its own healthy machine, if at this speed
+    # By signal, the level of its own healthy machine, if that was trained at this speed.
+    trained_total_db: Mapping[str, float] = field(default_factory=dict)
     # A fleet model judges each bearing apart, and the rest is then the worst one's.
     bearings: Mapping[str, "Prediction"] = field(default_factory=dict)
     trusted_faults: tuple[str, ...] = ()  # those that it named rightly on unseen machines

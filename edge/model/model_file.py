@@ -8,7 +8,6 @@ import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from edge.atomic import write_atomically
@@ -109,10 +108,12 @@ class Model:
             fault for fault in description.graders if description.speed_grader(fault, point.rpm)
         ]
         band = self.baseline.band_for(point)
+        totals_db = band.levels_at(point.rpm).get("total", ()) if band else ()
+        trained = zip(machine.signals_of("vibration"), totals_db, strict=False)
         return replace(
             networks.predict(features, point.rpm, strikes_of(signals, point.rpm, machine, graded)),
             is_tested=self.tested_on_unseen_bearings,
-            trained_total_db=band.levels_at(point.rpm).get("total", np.zeros(0)) if band else None,
+            trained_total_db={spec.name: float(row[0]) for spec, row in trained},
         )
 
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.batch import learn_baseline
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.prediction import Prediction
 from edge.diagnosis.states import State
@@ -323,7 +324,12 @@ class SureModel(Model):
             self.says,
             grades=self.says.grades | {"stated": {point.rpm: 1}},
             is_tested=self.is_tested,
-            trained_total_db=self.baseline.reference(point).levels_db["total"],
+            trained_total_db={
+                spec.name: row[0]
+                for spec, row in zip(
+                    machine.signals, self.baseline.reference(point).levels_db["total"], strict=True
+                )
+            },
         )
 
 
@@ -403,3 +409,14 @@ def test_a_full_baseline_makes_room_for_a_new_speed():
     slow = windows(9, supply_hz=30)
     assert feed(monitor, slow + windows(4) + slow)[-1].state is State.HEALTHY
     assert len(monitor.baseline.bands) == 64
+
+
+def test_a_model_runs_where_a_bearing_has_two_of_three_sensors():
+    ends = [{"name": "drive", "signals": ["z", "x"]}, {"name": "fan", "signals": ["y"]}]
+    on = machine(*(VIBRATION | {"name": name} for name in "xyz"), bearing=ends)
+    recording = [changed(each, lambda s, _: s / 4, "y") for each in windows(7, machine=on)]
+    baseline = learn_baseline(on, [recording])
+    sure = SureModel(on, baseline, says=Prediction(0.5, {"fluting": 0.99}), is_tested=True)
+    monitor = Monitor(on, sure, baseline)
+    *_, last = map(monitor.assess, recording)
+    assert [each.fault for each in last.components] == ["fluting", "fluting", "none"]

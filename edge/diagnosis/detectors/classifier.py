@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from edge.diagnosis.detectors.line_sources import RACES
 from edge.diagnosis.evidence import FLEET, Evidence
 from edge.diagnosis.measurement import Measurement
@@ -30,7 +28,7 @@ def detect(
         if each.novelty <= 1 and (each.confidence or 0) >= CONFIDENT and each.fault != "none"
     )
     # It names damage that others find. Only one that was tested may warn alone.
-    may_warn = predictions[-1].is_tested and _knows_machine(predictions[-1], reference)
+    may_warn = predictions[-1].is_tested and _knows_machine(predictions[-1], recent[-1], reference)
     return [
         Evidence(
             bearing,
@@ -71,9 +69,10 @@ def _from_fleet(
     return [Evidence(bearing, FLEET, 0, 0, f"the fleet model finds {fault}", fault)]
 
 
-def _knows_machine(prediction: Prediction, reference: Reference | None) -> bool:
+def _knows_machine(prediction: Prediction, latest: Measurement, usual: Reference | None) -> bool:
     """To the networks, a machine that is louder or quieter by nature looks novel, or damaged."""
-    if prediction.trained_total_db is None or not reference or not reference.is_own:
+    trained_db = prediction.trained_total_db
+    if not (trained_db and usual and usual.is_own and "total" in usual.levels_db):
         return False
-    apart_db = prediction.trained_total_db - reference.levels_db.get("total", 0)
-    return bool((np.abs(apart_db) <= REFINING_DB).all())
+    own = zip(latest.signals_of("vibration"), usual.levels_db["total"][:, 0], strict=True)
+    return all(abs(trained_db[each.spec.name] - level_db) <= REFINING_DB for each, level_db in own)
