@@ -58,13 +58,16 @@ class Store:
     def read(self, name: str, kind: type[StoredT]) -> StoredT | None:
         """None if it was never written."""
         copies = [path for path in self._copies(name) if os.path.lexists(path)]
+        failure = None
         for path in copies:
             try:
                 return kind.model_validate(_unpack(path, kind))
-            except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+            except OSError as error:  # it may pass, and says nothing against the content
+                failure = error
+            except (ValueError, LookupError, TypeError, RecursionError) as error:
                 log.warning("%s cannot be read: %s", path, str(error).partition("\n")[0])
         if copies:
-            raise Unreadable
+            raise failure or Unreadable
         return None
 
     def write(self, name: str, stored: Stored) -> None:

@@ -45,12 +45,13 @@ class StoredMonitor:
         self._agent_id, self._is_local = agent_id, keeps_baseline
         self._trouble = ""  # why the state cannot be saved
         self._unsaved_s = 0.0
-        self._is_claimed = False
+        self._is_claimed = self._is_unread = False
         with suppress(OSError):  # saving will try again, and say so
             self._claim()
         try:
-            self._load()
-            self._obey_requests()
+            self._load_or_doubt()
+            if not self._is_unread:
+                self._obey_requests()
             self._save()
         except InputError:
             self._store.unlock()
@@ -106,6 +107,13 @@ class StoredMonitor:
             f"{self._store.folder}: another agent or `spallwatch reset` is using it. "
             "Try again when that has ended."
         )
+
+    def _load_or_doubt(self) -> None:
+        try:
+            self._load()
+        except OSError:  # saving will try again, and say so
+            self._is_unread = True
+            self._start(Record(was_lost=True), None)
 
     def _load(self) -> None:
         store = self._store
@@ -219,6 +227,9 @@ class StoredMonitor:
                 # A folder that was out of reach at the start may hold the real baseline.
                 if not self._found_state and self._store.has(RECORD):
                     self._load()
+            if self._is_unread:
+                self._load()
+                self._is_unread = False
             # The alarm goes first: a crash between the two must not keep a baseline without it.
             self._write_if_changed(RECORD, self.record)
             if self.monitor.learns and (self.monitor.baseline.bands or self.record.is_accepted):

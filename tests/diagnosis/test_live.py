@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -214,3 +215,18 @@ def test_a_renamed_bearing_keeps_its_alarm(worn):
 
 def test_a_new_id_does_not_make_damage_healthy(worn):
     assert phases(worn.run(windows(20, ROUGH), id="b")) == ["learning", "unsure"]
+
+
+def test_a_disk_that_fails_for_a_while_costs_no_alarm(worn):
+    files = [path for path in worn.state.iterdir() if path.suffix != ".lock"]
+    for path in files:
+        path.rename(f"{path}.away")
+        path.symlink_to(path)  # so that opening it fails
+    with worn.start() as monitor:
+        blind = feed(monitor, windows(15))[-1]
+        assert (blind.state, blind.device_status) == (State.UNSURE, 4)
+        for path in files:
+            assert path.is_symlink()
+            Path(f"{path}.away").replace(path)
+        again = feed(monitor, windows(65, ROUGH))[-1]
+    assert (again.state, again.device_status) == (State.WARNING, DeviceStatus.NORMAL)
