@@ -8,7 +8,6 @@ from edge.diagnosis.reference import Reference
 from edge.machine.component import Component
 
 FLEET = "fleet model"  # a kind of evidence: it may name a part, but holds no state
-MARGIN_FACTORS = {"low": 1.25, "normal": 1.0, "high": 0.8}  # by `sensitivity`
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Evidence:
     component: Component
     kind: str  # what was looked for, by which the rules know it
     level_db: float
-    score: float  # the share of its margin that it reaches; it counts from 1 up
+    share: float  # of its margin at normal sensitivity
     text: str  # a clause for `reason`
     fault: str | None = None  # the part that it names
     key: str | None = None  # the key of the message that takes `level_db`
@@ -27,6 +26,14 @@ class Evidence:
     size_db: float = 0  # how much damage it stands for, which sets the severity level
     is_absolute: bool = False  # it does not rest on the baseline, so learning cannot hide it
     is_doubt: bool = False  # it shows no damage, but health cannot be vouched for beside it
+
+    @property
+    def score(self) -> float:
+        """The share of its margin that it reaches. It counts from 1 up."""
+        return self.share / (1 if self.kind == "zone" else self.component.margin_factor)
+
+    def naming(self, fault: str) -> "Evidence":
+        return replace(self, fault=fault) if self.counts else self
 
     @property
     def counts(self) -> bool:

@@ -1,6 +1,6 @@
 """The machine file: what is measured, and on which bearings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
@@ -19,6 +19,7 @@ M_S2_PER_G = 9.80665
 MIN_RATE_HZ = 1000
 MAX_RATE_HZ = 200_000
 MIN_WINDOW_SAMPLES = 128
+MARGIN_FACTORS = {"low": 1.25, "normal": 1.0, "high": 0.8}  # by `sensitivity`
 ISO_LIMITS_MM_S: dict[tuple[int | None, str | None], tuple[float, float, float]] = {
     (1, "rigid"): (2.3, 4.5, 7.1),
     (1, "flexible"): (3.5, 7.1, 11.0),
@@ -159,7 +160,7 @@ class Machine(Settings):
         tops_mm_s = self.iso.tops_mm_s if self.iso else None
         for name, shaft in ({motor: None} | shafts).items():
             found.append(Component(name, "shaft", every, {}, shaft, self.shafts, tops_mm_s))
-        return found
+        return [replace(each, margin_factor=MARGIN_FACTORS[self.sensitivity]) for each in found]
 
     @property
     def notices(self) -> list[str]:

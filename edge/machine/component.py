@@ -17,6 +17,7 @@ class Component:
     shaft: Shaft | None = None  # the one that it is, or turns with, unless that is the motor's
     train: tuple[Shaft, ...] = ()  # all that the motor drives
     zone_tops_mm_s: tuple[float, float, float] | None = None  # of ISO zones A, B and C
+    margin_factor: float = 1  # by the machine file's `sensitivity`
 
     @property
     def ratio(self) -> float:

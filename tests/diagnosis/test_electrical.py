@@ -286,3 +286,13 @@ def test_real_shorted_windings(data):
 
 def test_real_broken_bars_are_not_put_on_the_bearing(data):
     assert not any(health.state in rigs.RAISED for _, health in rigs.day_one(data / "rotor-bars"))
+
+
+@pytest.mark.parametrize(
+    ("sensitivity", "sidebands_db", "fault"),
+    [("high", -44.5, "rotor_bars"), ("normal", -44.5, "none"), ("low", -42.5, "none")],
+)
+def test_faint_broken_bars_are_named_whenever_they_warn(sensitivity, sidebands_db, fault):
+    on = ONE_PHASE.model_copy(update={"sensitivity": sensitivity})
+    healths = motor.feed(Monitor(on), running(on, *at_slip(0.04, sidebands_db, 2), 30))
+    assert healths[-1].machine_fault == fault

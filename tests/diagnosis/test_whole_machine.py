@@ -271,3 +271,14 @@ def test_a_belt_is_no_unknown_bearing_and_one_low_line_hides_none(depth, orders,
 
     health, _ = judged(machine(bearing={"model": "9999"}), list(map(swinging, windows(7))))
     assert health.state is state
+
+
+def test_a_faint_imbalance_is_named_whenever_it_warns():
+    def faults(sensitivity):
+        on = machine(VIBRATION | {"unit": "raw"}, sensitivity=sensitivity)
+        amounts = np.geomspace(0.02, 0.5, 20)
+        return [judged(on, windows(7, Rig(imbalance=each)))[0].machine_fault for each in amounts]
+
+    high, normal = faults("high"), faults("normal")
+    assert set(high) == set(normal) == {"none", "imbalance"}
+    assert high.count("imbalance") > normal.count("imbalance")

@@ -1,7 +1,6 @@
 """A file for each kind of sign. To add one, write its function and list it here."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from edge.diagnosis.attribution import attribute
 from edge.diagnosis.detectors import (
@@ -15,7 +14,7 @@ from edge.diagnosis.detectors import (
     shaft,
     standing_lines,
 )
-from edge.diagnosis.evidence import MARGIN_FACTORS, Detector, Evidence
+from edge.diagnosis.evidence import Detector, Evidence
 from edge.diagnosis.measurement import Measurement
 from edge.diagnosis.own_signals import seen_by
 from edge.diagnosis.reference import Reference
@@ -39,14 +38,9 @@ DETECTORS: dict[str, list[Detector]] = {
 def find_evidence(
     recent: Sequence[Measurement], reference: Reference | None, machine: Machine
 ) -> list[Evidence]:
-    factor, found = MARGIN_FACTORS[machine.sensitivity], []
+    found = []
     for component in machine.components:
         own_recent, own_reference = seen_by(component, recent, reference)
         for detect in DETECTORS[component.kind]:
-            found += [
-                each
-                if each.kind == "zone" or factor == 1
-                else replace(each, score=each.score / factor)
-                for each in detect(own_recent, own_reference, component)
-            ]
+            found += detect(own_recent, own_reference, component)
     return attribute(weigh(found))

@@ -41,7 +41,7 @@ def detect(
         key="rise_db",
         size_db=max(on_all_sensors(beyond_db), 0),
     )
-    local = replace(rise, kind="local", score=float(scores.max()), key=None, size_db=0)
+    local = replace(rise, kind="local", share=float(scores.max()), key=None, size_db=0)
     return [rise, local.as_doubt(f"only in {loudest}: check what is near that sensor")]
 
 

@@ -59,10 +59,9 @@ def _evidence(shaft: Component, share: float, limit: float) -> Evidence:
         float(decibels(share**2)),
         share / limit,
         text,
-        fault="current_unbalance" if share >= limit else None,
         size_db=max(ALARM_DB + float(decibels((share / ALARM) ** 2)), 0),
         is_absolute=True,
-    )
+    ).naming("current_unbalance")
 
 
 def _held_share(windows: Sequence[Balance], window_s: float) -> float:

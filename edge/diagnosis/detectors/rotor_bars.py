@@ -39,8 +39,7 @@ def detect(
             found.level_db,
             score,
             text,
-            fault="rotor_bars" if score >= 1 else None,
             size_db=max(ALARM_DB + found.level_db - BROKEN_DB, 0),
             is_absolute=True,
-        )
+        ).naming("rotor_bars")
     ]

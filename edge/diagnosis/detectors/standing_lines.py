@@ -6,11 +6,12 @@ from edge.diagnosis.detectors import impacts
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
 from edge.diagnosis.detectors.levels import median_db
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
-from edge.diagnosis.evidence import MARGIN_FACTORS, Evidence
+from edge.diagnosis.evidence import Evidence
 from edge.diagnosis.indicators import ALL_BANDS
 from edge.diagnosis.measurement import Measurement, mean_spectra
 from edge.diagnosis.reference import Reference
 from edge.features.families import family_db, lines_db
+from edge.machine import MARGIN_FACTORS
 from edge.machine.component import Component
 from edge.window import FloatArray
 
@@ -53,10 +54,12 @@ def detect(
     now = mean_spectra(recent, [ALL_BANDS])[:, 0]
     plain, doubts = [], []
     if search := _search(now, PLAIN_DB if reference else STRUCK_DB, sources):
-        plain = [each for each in races(search, PLAIN_DB) if each.counts]
+        plain = [each for each in races(search, PLAIN_DB) if each.share >= 1]
         if not plain and not reference:  # a baseline would tell better whether they are new
             struck = races(search, STRUCK_DB)
-            plain = [each for each in struck if each.counts and _has_impacts(recent, each.signal)]
+            plain = [
+                each for each in struck if each.share >= 1 and _has_impacts(recent, each.signal)
+            ]
         doubts.append(lines(search.strongest_unclear(sources.races), None, PLAIN_DB))
     is_vouched_for = reference and reference.origin != "learned"
     learned = reference.spectra[ALL_BANDS] if reference else now
