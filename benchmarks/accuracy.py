@@ -18,16 +18,16 @@ from edge.features.domains import feature_blocks
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.settings import load_settings
-from trainer import grader
-from trainer.comparisons import compare
 from trainer.config import PRESETS, Augmentation, TrainingSettings
-from trainer.evaluation import Scores, evaluate_folds
-from trainer.examples import load_examples
-from trainer.grades import GradeScores
-from trainer.scaling import fit_scaling
+from trainer.data.examples import load_examples
+from trainer.data.splits import make_folds
+from trainer.evaluation.comparisons import compare
+from trainer.evaluation.evaluation import Scores, evaluate_folds
+from trainer.evaluation.grades import GradeScores
+from trainer.networks import grader
+from trainer.networks.scaling import fit_scaling
 from trainer.simulator import Technology
 from trainer.simulator.campaign import write_campaign
-from trainer.splits import make_folds
 
 SEEDS = (0, 1, 2)
 DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.diagnosis.states import State
+from edge.messages.health import Health
 from edge.model.model_file import load_model
-from edge.publish.health import Health
 from edge.recordings.manifest import Row
-from tests.diagnosis import days
-from tests.diagnosis.rigs import (
+from harness import days
+from harness.rigs import (
     RAISED,
     RIGS,
     as_the_agent,
@@ -155,7 +155,7 @@ def simulated() -> None:
 def models() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for command in ("simulate .", "train machine.yaml all.csv --out model.spall"):
-            arguments = [sys.executable, "-m", "edge", *command.split()]
+            arguments = [sys.executable, "-m", "spallwatch", *command.split()]
             subprocess.run(arguments, cwd=folder, check=True, stdout=sys.stderr)
         model = load_model(Path(folder, "model.spall"))
     setup = days.Setup("", model.machine, days.FROM_CURRENT)

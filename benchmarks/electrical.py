@@ -12,16 +12,16 @@ import numpy as np
 
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.batch import judge_recording, learn_baseline
-from edge.diagnosis.measurement import measure
-from edge.diagnosis.stator_history import StatorHistory
+from edge.diagnosis.measure.measurement import measure
+from edge.diagnosis.measure.stator_history import StatorHistory
 from edge.features.rotor_sidebands import find_sidebands
 from edge.features.stator import measure_stator
+from edge.messages.flatten import health_of
 from edge.model.model_file import Model
-from edge.publish.flatten import health_of
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
-from tests.diagnosis import currents, rigs
-from tests.diagnosis.currents import ONE_PHASE, at_slip, running
+from harness import currents, rigs
+from harness.currents import ONE_PHASE, at_slip, running
 from trainer.simulator import Operation, Rig
 
 SLIPS = (0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06)

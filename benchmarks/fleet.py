@@ -14,19 +14,19 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.batch import Basis, judge_recording, judge_rows, learn_baseline
+from edge.messages.flatten import health_of
 from edge.model.model_file import Model
-from edge.publish.flatten import health_of
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.windows import read_windows
-from tests.diagnosis import rigs
-from tests.training.fleet_rigs import MOTORS, STRANGER
+from harness import rigs
+from harness.fleet_rigs import MOTORS, STRANGER
 from trainer.config import PRESETS
-from trainer.evaluation import Evaluation, Scores
+from trainer.data.inputs import read_inputs
+from trainer.data.splits import make_folds
+from trainer.evaluation.evaluation import Evaluation, Scores
 from trainer.fitting import balancing_weights, fit
-from trainer.inputs import read_inputs
 from trainer.simulator import Operation
-from trainer.splits import make_folds
 
 SEEDS = (0, 1, 2)
 RIGS = ("adi", "cwru", "hit", "uestc")

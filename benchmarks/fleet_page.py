@@ -14,20 +14,20 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from edge.history.events import Event
-from edge.publish.sparkplug.metrics import (
+from edge.messages.sparkplug.metrics import (
     DEVICE_FIELDS,
     NODE_FIELDS,
     birth_metrics,
     changed_metrics,
 )
-from edge.publish.sparkplug.payload import Metric, encode, now_ms
+from edge.messages.sparkplug.payload import Metric, encode, now_ms
+from edge.storage.history.events import Event
 from fleet.agent import Agent, Record
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS, Period
 from fleet.store import FILE, Store
-from tests.broker import Broker, Subscriber
-from tests.fleet.served import message, served
-from tests.publish.samples import full_health
+from harness.broker import Broker, Subscriber
+from harness.samples import full_health
+from harness.served import message, served
 
 AGENTS = 500  # every other one in Sparkplug
 INTERVAL_S = 10

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from tests import canned_bus, rig
-from tests.broker import Broker, Subscriber, wait_until
+from harness import canned_bus, rig
+from harness.broker import Broker, Subscriber, wait_until
 from trainer.simulator import RATED_HZ, RATED_RPM, papers_machine
 
 RUNS = 3

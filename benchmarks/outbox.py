@@ -16,13 +16,13 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from edge.publish.config import MqttConfig
-from edge.publish.message import health_message, to_json
+from edge.messages.fields import health_message, to_json
+from edge.messages.sparkplug.payload import live_values
+from edge.mqtt.config import MqttConfig
 from edge.publish.outbox import Outbox
 from edge.publish.publisher import Publisher
-from edge.publish.sparkplug.payload import live_values
-from tests.broker import HOST, Broker, wait_until
-from tests.publish.samples import START_MS, full_health
+from harness.broker import HOST, Broker, wait_until
+from harness.samples import START_MS, full_health
 
 DAY = 86_400
 

@@ -7,10 +7,10 @@ import sys
 
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.diagnosis.states import State
-from tests.diagnosis import days
-from tests.diagnosis.plant import Agent, life
-from tests.diagnosis.plant_cases import CASES, count
-from tests.diagnosis.rigs import RAISED
+from harness import days
+from harness.plant import Agent, life
+from harness.plant_cases import CASES, count
+from harness.rigs import RAISED
 from trainer.simulator import Rig
 
 IMS_SOUND_UNTIL = 520

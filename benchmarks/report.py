@@ -11,16 +11,16 @@ from benchmarks.outbox import proc_figure
 from benchmarks.tables import data_folder, print_table, run_parts
 from benchmarks.usage import usage_of
 from edge.diagnosis.states import State
-from edge.history.file import EVENTS, HOURS
 from edge.recordings.manifest import read_manifest
-from tests import rig
-from tests.broker import Broker, Subscriber
-from tests.diagnosis.motor import CURRENT, OUTER, VIBRATION, machine, windows
-from tests.diagnosis.plant import gained
-from tests.diagnosis.rigs import RIGS, tally
-from tests.report.agent import HOUR_MS, START_MS, Plant
-from tests.report.lives import WORSENING, lead_h
-from tests.report.rigs import with_no_baseline
+from edge.storage.history.file import EVENTS, HOURS
+from harness import rig
+from harness.broker import Broker, Subscriber
+from harness.lives import WORSENING, lead_h
+from harness.motor import CURRENT, OUTER, VIBRATION, machine, windows
+from harness.no_baseline import with_no_baseline
+from harness.plant import gained
+from harness.recorded_plant import HOUR_MS, START_MS, Plant
+from harness.rigs import RIGS, tally
 
 SIGNALS = [VIBRATION, VIBRATION | {"name": "y"}, CURRENT]
 MOTOR = machine(

@@ -17,10 +17,11 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.tables import data_folder, print_table
-from edge.diagnosis import alarm, detectors, monitor, rules
-from edge.diagnosis.alarm import Delay
-from tests.diagnosis import plant, rigs
-from tests.diagnosis.plant_cases import CASES
+from edge.diagnosis import detectors, monitor
+from edge.diagnosis.verdict import alarm, rules
+from edge.diagnosis.verdict.alarm import Delay
+from harness import plant, rigs
+from harness.plant_cases import CASES
 
 INF = float("inf")
 NO_DELAY = Delay(0, 1)

@@ -25,8 +25,8 @@ from edge.machine.bearings import Bearing
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.settings import load_settings
-from tests import rig
-from tests.broker import Broker, Subscriber
+from harness import rig
+from harness.broker import Broker, Subscriber
 
 MACHINE = Machine(
     name="soak",

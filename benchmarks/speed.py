@@ -18,22 +18,22 @@ from edge.features.domains import feature_blocks
 from edge.features.emd import SIFTS, first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
+from edge.messages.fields import health_message, to_json
+from edge.messages.flatten import health_of
 from edge.model.model_file import load_model
-from edge.publish.flatten import health_of
-from edge.publish.message import health_message, to_json
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
 from edge.window import Trace, Window
-from trainer.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
 from trainer.config import PRESETS
-from trainer.descent import BATCH_SIZE
-from trainer.examples import load_examples
-from trainer.scaling import fit_scaling
-from trainer.splits import make_folds
-from trainer.tuning import decode, tune
+from trainer.data.examples import load_examples
+from trainer.data.splits import make_folds
+from trainer.networks.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
+from trainer.networks.descent import BATCH_SIZE
+from trainer.networks.scaling import fit_scaling
+from trainer.search.reconstruction import decode, tune
 
 DEFAULT = PRESETS["default"]
 TITLES = ["Work", "Ours", "Peer", "Ratio"]

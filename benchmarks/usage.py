@@ -22,5 +22,13 @@ class Usage(NamedTuple):
 
 
 def usage_of(*arguments, env=None):
-    command = [sys.executable, "-c", BETWEEN, sys.executable, "-m", "edge", *map(str, arguments)]
+    command = [
+        sys.executable,
+        "-c",
+        BETWEEN,
+        sys.executable,
+        "-m",
+        "spallwatch",
+        *map(str, arguments),
+    ]
     return Usage(*json.loads(subprocess.check_output(command, env=env)))

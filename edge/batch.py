@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice, repeat
 
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.memory import Memory
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.reference import Reference
 from edge.diagnosis.states import State
+from edge.diagnosis.verdict.memory import Memory
 from edge.errors import InputError
-from edge.history.capture import Capture, LastWindows
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
+from edge.storage.history.capture import Capture, LastWindows
 from edge.window import Window
 
 log = logging.getLogger(__name__)

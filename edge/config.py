@@ -9,8 +9,8 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from edge.publish.config import MqttConfig, TopicLevel
-from edge.publish.control.messages import CommandName
+from edge.messages.command import CommandName
+from edge.mqtt.config import MqttConfig, TopicLevel
 from edge.publish.identity import file_tag
 from edge.settings import FilePath, Settings
 from edge.sources.config import SourceConfig

@@ -4,8 +4,8 @@ import time
 
 from pydantic import BaseModel, Field
 
-from edge.publish.message import Message
-from edge.publish.watched_agent import WatchedAgent, keeping_held_codes
+from edge.messages.fields import Message
+from edge.subscribe.agent_view import WatchedAgent, keeping_held_codes
 from fleet.received_seqs import MOST_RUNS, ReceivedSeqs
 
 CLOCK_SLACK_MS = 300_000

@@ -2,9 +2,9 @@
 
 import time
 
-from edge.publish.link import Received
-from edge.publish.message import Message
-from edge.publish.sparkplug.payload import now_ms
+from edge.messages.fields import Message
+from edge.messages.sparkplug.payload import now_ms
+from edge.mqtt.link import Received
 
 PAUSE_S = 0.3
 LONGEST_S = 300

@@ -4,14 +4,14 @@ import json
 import time
 from typing import Any
 
-from edge.publish.config import NAMESPACE
-from edge.publish.control.messages import LONGEST_NAME
-from edge.publish.decoding import contents_of
-from edge.publish.link import MAX_PAYLOAD_BYTES, Received
-from edge.publish.message import FIELDS, Message
-from edge.publish.sparkplug.component_metrics import FOLDER
-from edge.publish.sparkplug.metrics import DEVICE
-from edge.publish.sparkplug.payload import Decoded, decode, now_ms, rebirth_request
+from edge.messages.command import LONGEST_NAME
+from edge.messages.fields import FIELDS, Message
+from edge.messages.sparkplug.component_metrics import FOLDER
+from edge.messages.sparkplug.metrics import DEVICE
+from edge.messages.sparkplug.payload import Decoded, decode, now_ms, rebirth_request
+from edge.mqtt.config import NAMESPACE
+from edge.mqtt.link import MAX_PAYLOAD_BYTES, Received
+from edge.subscribe.decoder import contents_of
 from fleet import untrusted
 from fleet.agent import Agent, SparkplugState
 from fleet.backlog import Backlog

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from edge.publish.message import Message
+from edge.messages.fields import Message
 from fleet.untrusted import MOST_COMPONENTS
 
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000

@@ -3,8 +3,8 @@
 import threading
 import time
 
-from edge.publish.message import Message
-from edge.publish.sparkplug.payload import now_ms
+from edge.messages.fields import Message
+from edge.messages.sparkplug.payload import now_ms
 from fleet.agent import Agent, Record
 from fleet.store import Store
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from edge.errors import InputError
-from edge.history.events import Event
-from edge.publish.message import Message
+from edge.messages.fields import Message
+from edge.storage.history.events import Event
 from edge.versions import check_format
 from fleet.agent import Agent, Record
 from fleet.periods import HOUR_MS, KEPT_MS, Period

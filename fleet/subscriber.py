@@ -5,9 +5,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from edge.publish.config import MqttConfig
-from edge.publish.link import Link, Received
-from edge.publish.reconnector import Reconnector
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.link import Link, Received
+from edge.mqtt.reconnector import Reconnector
 from fleet.intake import Intake
 from fleet.registry import Registry
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edge.history.events import Event
-from edge.publish.component_message import READING_FIELDS, VERDICT_FIELDS
-from edge.publish.message import FIELDS, HELD_CODES, Message, MessageField
+from edge.messages.component_message import READING_FIELDS, VERDICT_FIELDS
+from edge.messages.fields import FIELDS, HELD_CODES, Message, MessageField
+from edge.storage.history.events import Event
 from edge.terminal import printable
 
 LONGEST_TEXT = 600

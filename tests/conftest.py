@@ -29,7 +29,7 @@ def spallwatch():
     """Runs the command as a user would, and returns the finished process."""
 
     def run(*arguments, **options):
-        command = [sys.executable, "-m", "edge", *map(str, arguments)]
+        command = [sys.executable, "-m", "spallwatch", *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, **options)
 
     return run

@@ -2,7 +2,7 @@
 
 import time
 
-from edge import clock
+from edge.storage import clock
 
 DAY_MS = 86_400_000
 

@@ -9,29 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.diagnosis.prediction import Prediction, mean_of
+from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.features.domains import Block
 from edge.model.graph import Graph
 from edge.model.networks import AUTOENCODERS_GRAPH, GraphT, Networks, NetworksDescription, Scaling
 from edge.window import FloatArray
-from trainer.answers import Answers
-from trainer.autoencoder import encoder_widths
-from trainer.classifier import Fusion, train_fusion
 from trainer.config import TrainingSettings
-from trainer.design import Designed, Side, search_design, train_design
-from trainer.examples import Examples, Indices, Mask
-from trainer.export import FloatGraph, in_float, quantise, require_little_loss
-from trainer.grader import (
+from trainer.data.examples import Examples, Indices, Mask
+from trainer.data.splits import inner_splits, latest
+from trainer.networks.answers import Answers
+from trainer.networks.autoencoder import encoder_widths
+from trainer.networks.classifier import Fusion, train_fusion
+from trainer.networks.export import FloatGraph, in_float, quantise, require_little_loss
+from trainer.networks.grader import (
     TrainedGrader,
     grader_columns,
     probabilities,
     train_grader,
     train_speed_graders,
 )
+from trainer.networks.scaling import fit_scaling
 from trainer.progress import with_progress
-from trainer.scaling import fit_scaling
-from trainer.splits import inner_splits, latest
-from trainer.tuning import Tuned, tune
+from trainer.search.held_out import Designed, Side, search_design, train_design
+from trainer.search.reconstruction import Tuned, tune
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edge.check_result import CheckResult
+from edge.commissioning.result import CheckResult
 from edge.features.signal import BAND_FRACTION
 from edge.machine import Machine
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from edge.check_result import CheckResult
 from edge.commissioning.config_txt import Line, obeyed_lines, read_identity, text_or_empty
+from edge.commissioning.result import CheckResult
 
 STEP = "boot settings"
 BUFSIZ = 65_536

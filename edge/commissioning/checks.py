@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from edge.check_result import CheckResult
 from edge.commissioning.bandwidth import note_narrow_band
 from edge.commissioning.boot import check_boot
 from edge.commissioning.delivery_checks import check_delivery
 from edge.commissioning.feed import open_feed
+from edge.commissioning.result import CheckResult
 from edge.commissioning.window_checks import check_measurements
 from edge.config import AgentConfig
 from edge.errors import DeviceError, InputError
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.service.agent_monitor import load_machine_and_model
-from edge.service.state_dir import ACCESS_FIX, state_dir_problem
 from edge.settings import load_settings
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig
-from edge.state.store import Store
+from edge.storage.folder import ACCESS_FIX, state_dir_problem
+from edge.storage.store import Store
 
 
 def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterator[CheckResult]:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from edge import clock
-from edge.check_result import CheckResult
+from edge.commissioning.broker_checks import probe_broker
 from edge.commissioning.feed import greet_agent
+from edge.commissioning.id_probe import listen_for_agents
+from edge.commissioning.result import CheckResult
 from edge.config import AgentConfig
 from edge.errors import InputError
-from edge.publish.credentials import PasswordWithheld, read_password
-from edge.publish.failures import BrokerError
-from edge.publish.id_probe import listen_for_agents
-from edge.publish.probe import probe_broker
+from edge.mqtt.credentials import PasswordWithheld, read_password
+from edge.mqtt.failures import BrokerError
 from edge.service.window_socket import Greeting
+from edge.storage import clock
 
 ID_FIX = "Give each agent its own `id`, or leave it out and give each its own host name."
 CLOCK_FIX = "Name an NTP server that it can reach in /etc/systemd/timesyncd.conf, or use chrony."

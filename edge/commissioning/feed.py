@@ -14,13 +14,13 @@ from typing import BinaryIO
 from edge.config import AgentConfig
 from edge.errors import DeviceError, InputError
 from edge.machine import Machine
-from edge.publish.listener import Listener
 from edge.publish.session import Handler
 from edge.service import window_socket
 from edge.service.agent_monitor import AgentMonitor, observe
-from edge.service.state_dir import ACCESS_FIX
-from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.choice import open_source
+from edge.storage.folder import ACCESS_FIX
+from edge.storage.kept.judged_window import JudgedWindow
+from edge.subscribe.subscriber import Listener
 from edge.versions import check_format
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.check_result import CheckResult
+from edge.commissioning.result import CheckResult
 from edge.sources.config import AdcConfig
 from firmware_interface.ads7841 import (
     CODE_SHIFT,

@@ -10,9 +10,9 @@ from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
-from edge.service.state_dir import opened
-from edge.snapshots import segments
-from edge.snapshots.judged_window import JudgedWindow
+from edge.storage.folder import opened
+from edge.storage.kept import segments
+from edge.storage.kept.judged_window import JudgedWindow
 from edge.window import Window
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from edge.check_result import CheckResult
+from edge.commissioning.result import CheckResult
 from edge.features.signal import BAND_FRACTION
 from edge.machine import Machine
 from edge.window import FloatArray, Trace

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edge.check_result import CheckResult
 from edge.commissioning.minus_inputs import check_minus_inputs
+from edge.commissioning.result import CheckResult
 from edge.commissioning.tone import check_tone
 from edge.config import AgentConfig
 from edge.diagnosis.states import State
 from edge.features.quality import find_flaws
 from edge.features.signal import BAND_FRACTION, amplitude_spectrum
 from edge.machine import Machine, SignalSpec
-from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.config import AdcConfig, SourceConfig
+from edge.storage.kept.judged_window import JudgedWindow
 from edge.window import DeviceStatus, Flaw, Trace, Window
 
 BUSIEST_SHARE = 0.8  # of a window's length; the rest is for publishing and for busy moments

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from edge.diagnosis.alarm import AlarmState
-from edge.diagnosis.attribution import is_same_family
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.growth import Trend
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import Reference
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.states import State
+from edge.diagnosis.verdict.alarm import AlarmState
+from edge.diagnosis.verdict.attribution import is_same_family
+from edge.diagnosis.verdict.growth import Trend
 from edge.machine.component import Component
 from edge.window import DeviceStatus
 

@@ -6,24 +6,24 @@ from functools import partial
 from itertools import islice
 from typing import Protocol
 
-from edge.diagnosis import no_baseline
-from edge.diagnosis.activity import Activity, Pause
 from edge.diagnosis.assessment import Assessment, ComponentState, worst_of
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.blindness import Blindness
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.learning import Learner
+from edge.diagnosis.baseline.reference import Reference
 from edge.diagnosis.detectors import find_evidence
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.first_day import check_accepted, check_reset
-from edge.diagnosis.growth import damage_db
-from edge.diagnosis.judgement import Judgement, judge_component
-from edge.diagnosis.learning import Learner
-from edge.diagnosis.measurement import Measurement, SpeedSource, measure
-from edge.diagnosis.memory import Memory
-from edge.diagnosis.prediction import Prediction
-from edge.diagnosis.reasons import common_doubts, machine_reason, reason_for
-from edge.diagnosis.recent import Recent
-from edge.diagnosis.reference import Reference
+from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.measure.measurement import Measurement, SpeedSource, measure
+from edge.diagnosis.measure.prediction import Prediction
+from edge.diagnosis.measure.recent import Recent
+from edge.diagnosis.probation import check_accepted, check_reset
 from edge.diagnosis.states import State
+from edge.diagnosis.verdict.activity import Activity, Pause
+from edge.diagnosis.verdict.blindness import Blindness
+from edge.diagnosis.verdict.growth import damage_db
+from edge.diagnosis.verdict.judgement import Judgement, judge_component
+from edge.diagnosis.verdict.memory import Memory
+from edge.diagnosis.wording import no_baseline
+from edge.diagnosis.wording.reasons import common_doubts, machine_reason, reason_for
 from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.window import DeviceStatus, Window

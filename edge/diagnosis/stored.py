@@ -4,12 +4,7 @@ import base64
 from typing import Annotated
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    PlainSerializer,
-    PlainValidator,
-)
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from edge.features.floor import decibels
 from edge.features.orders import ORDERS

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.indicators import ALL_BANDS
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import Reference
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.measure.indicators import ALL_BANDS
+from edge.diagnosis.measure.measurement import Measurement
 from edge.features.domains import FEATURE_NAMES, Block, block_features
 from edge.features.envelope import FAULTS
 from edge.features.families import FAMILY_ORDERS, family_db, lines_db, widened

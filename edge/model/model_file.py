@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from edge.atomic import write_atomically
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.prediction import Prediction, mean_of
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.errors import InputError
 from edge.features.domains import feature_vector
 from edge.features.signal import Signal
@@ -22,7 +22,7 @@ from edge.model.fleet_features import fleet_features, judged_bearings
 from edge.model.graph import Graph
 from edge.model.networks import Networks, NetworksDescription, strikes_of
 from edge.settings import Settings
-from edge.state.migrations import baseline_from_1
+from edge.storage.migrations import baseline_from_1
 from edge.versions import check_format
 
 FORMAT_VERSION = 2

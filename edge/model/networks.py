@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from edge.diagnosis.operating_point import speed_steps
-from edge.diagnosis.prediction import Prediction
+from edge.diagnosis.measure.operating_point import speed_steps
+from edge.diagnosis.measure.prediction import Prediction
 from edge.features.domains import Block, Domain, feature_blocks
 from edge.features.signal import Signal
 from edge.features.strikes import STRIKE_FEATURES, strike_features

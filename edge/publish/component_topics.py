@@ -3,11 +3,11 @@
 import time
 from pathlib import Path
 
-from edge.publish.component_message import is_due
+from edge.messages.component_message import is_due
+from edge.messages.fields import Message, to_json
+from edge.messages.names import as_level
+from edge.mqtt.link import Answer, Link, Received
 from edge.publish.delivery import RETRY_DENIED_S
-from edge.publish.link import Answer, Link, Received
-from edge.publish.message import Message, to_json
-from edge.publish.names import as_level
 from edge.publish.topic_list import TopicList
 from edge.publish.trial import Trial
 

@@ -2,13 +2,13 @@
 
 import time
 
-from edge.clock import Clock
-from edge.publish.event_message import is_event
-from edge.publish.link import TOO_LARGE, Answer
+from edge.messages.event import is_event
+from edge.mqtt.link import TOO_LARGE, Answer
 from edge.publish.outbox import BEFORE_ALL, Entry, Outbox
 from edge.publish.pace import Pace
 from edge.publish.session import Session
 from edge.publish.stamps import for_broker
+from edge.storage.clock import Clock
 
 RETRY_DENIED_S = 10.0
 PACING_STEP_S = 0.02

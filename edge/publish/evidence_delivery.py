@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable
 
-from edge.publish.failures import LIMITS_FIX
-from edge.publish.link import Answer, Received
+from edge.mqtt.failures import LIMITS_FIX
+from edge.mqtt.link import Answer, Received
 from edge.publish.trial import Trial
 
 MOST_BYTES = 60_000

@@ -27,7 +27,7 @@ def file_tag(agent_id: str) -> str:
 def _build() -> str:
     """Tells apart two installs of one version. It is the same on every kind of computer."""
     root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for package in ("edge", "firmware_interface"):
+    for package in ("edge", "firmware_interface", "spallwatch"):
         for path in sorted((root / package).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

@@ -2,7 +2,7 @@
 
 import time
 
-from edge.publish.message import HELD_CODES, Message
+from edge.messages.fields import HELD_CODES, Message
 
 # A change in any of these goes out at once. The others are readings, which may wait.
 NEWS = (

@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edge.messages.event import is_event
+from edge.messages.fields import HELD_CODES, Message, to_json
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.failures import READ_FIX
+from edge.mqtt.link import Answer, Link, Received, Will
 from edge.publish.component_topics import ComponentTopics
-from edge.publish.config import MqttConfig
-from edge.publish.event_message import is_event
 from edge.publish.evidence_delivery import EvidenceDelivery
-from edge.publish.failures import READ_FIX
 from edge.publish.id_conflict import IdConflict
-from edge.publish.link import Answer, Link, Received, Will
-from edge.publish.message import HELD_CODES, Message, to_json
 from edge.publish.session import CANNOT_START, Handler
 from edge.publish.trial import Trial
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.errors import InputError
-from edge.publish.outbox_file import ALL, OutboxFile
-from edge.publish.outbox_owner import open_for
+from edge.storage.outbox_file import ALL, OutboxFile
+from edge.storage.outbox_owner import open_for
 
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000

@@ -12,24 +12,24 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from edge.clock import Clock
-from edge.publish.component_health import ComponentHealth
-from edge.publish.component_message import component_message
-from edge.publish.config import MqttConfig
-from edge.publish.control.inbox import Inbox
-from edge.publish.credentials import check_credentials
-from edge.publish.event_message import event_message
+from edge.messages.component_health import ComponentHealth
+from edge.messages.component_message import component_message
+from edge.messages.event import event_message
+from edge.messages.fields import Message, health_message
+from edge.messages.health import Health
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.credentials import check_credentials
+from edge.mqtt.reconnector import Reconnector
 from edge.publish.evidence_delivery import EvidenceSource
-from edge.publish.health import Health
 from edge.publish.id_conflict import IdConflict
+from edge.publish.inbox import Inbox
 from edge.publish.interval import Interval
 from edge.publish.json_session import JsonSession
-from edge.publish.message import Message, health_message
 from edge.publish.outbox import Outbox
-from edge.publish.reconnector import Reconnector
 from edge.publish.sender import Sender
 from edge.publish.session import Handler, Session
 from edge.publish.stamps import for_waiting
+from edge.storage.clock import Clock
 from edge.window import DeviceStatus
 
 STOP_TIMEOUT_S = 2.0
@@ -206,6 +206,6 @@ class Publisher:
         arguments = self._config, self._agent_id, self._state_dir, self._conflict, on_command
         if self._config.format == "json":
             return JsonSession(*arguments)
-        from edge.publish.sparkplug.session import SparkplugSession  # protobuf costs memory
+        from edge.publish.sparkplug_session import SparkplugSession
 
         return SparkplugSession(*arguments)

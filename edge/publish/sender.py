@@ -10,21 +10,21 @@ from typing import Any
 
 from paho.mqtt.client import topic_matches_sub
 
-from edge.clock import Clock
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
-from edge.publish.config import MqttConfig
-from edge.publish.control.inbox import Inbox
-from edge.publish.control.messages import part_bytes_within
+from edge.messages.command import part_bytes_within
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.failures import LIMITS_FIX
+from edge.mqtt.link import MAX_PAYLOAD_BYTES, TOO_LARGE, Answer, Link, Received
+from edge.mqtt.reconnector import Reconnector
 from edge.publish.delivery import PACING_STEP_S, THROTTLED, Delivery
-from edge.publish.failures import LIMITS_FIX
 from edge.publish.id_conflict import IdConflict
 from edge.publish.identity import identity
-from edge.publish.link import MAX_PAYLOAD_BYTES, TOO_LARGE, Answer, Link, Received
+from edge.publish.inbox import Inbox
 from edge.publish.outbox import Outbox
 from edge.publish.pace import Pace
-from edge.publish.reconnector import Reconnector
 from edge.publish.session import Handler, Session
 from edge.publish.stamps import for_broker
+from edge.storage.clock import Clock
 from edge.window import DeviceStatus
 
 IDLE_STEP_S = 0.2

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
+from edge.messages.fields import Message
+from edge.mqtt.link import Answer, Link, Received, Will
 from edge.publish.evidence_delivery import EvidenceDelivery
-from edge.publish.link import Answer, Link, Received, Will
-from edge.publish.message import Message
 
 CANNOT_START = "the agent cannot start"  # begins the `reason` of the one message that it sends
 

@@ -7,8 +7,8 @@ times was read. That key never goes out.
 import json
 from collections.abc import Sequence
 
-from edge.clock import Clock, Origin
-from edge.publish.message import Message, to_json
+from edge.messages.fields import Message, to_json
+from edge.storage.clock import Clock, Origin
 
 _ORIGINS = "unset_clock"
 _MARK = f'"{_ORIGINS}":{{'.encode()

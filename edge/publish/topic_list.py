@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edge.small_file import SmallFile
+from edge.storage.small_file import SmallFile
 
 FORMAT_VERSION = 1
 

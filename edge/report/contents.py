@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from edge.history.capture import Capture, Spectra
-from edge.history.events import Event
-from edge.history.levels import Levels
-from edge.history.status import Status
 from edge.machine import Machine
+from edge.storage.history.capture import Capture, Spectra
+from edge.storage.history.events import Event
+from edge.storage.history.levels import Levels
+from edge.storage.history.status import Status
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from edge.diagnosis.detectors.harmonic_families import CAGE_ORDER
-from edge.history.status import ComponentStatus, Status
 from edge.report.plots import COLOURS, INK, MUTED, Trace, marks, text
+from edge.storage.history.status import ComponentStatus, Status
 
 LINE_NAMES = {"outer_race": "BPFO", "inner_race": "BPFI", "ball": "2×BSF", "cage": "FTF"}
 HEIGHTS = {"outer_race": 0.9, "inner_race": 0.82, "ball": 0.74, "cage": 0.9}  # so labels clear

@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.batch import Basis, judge_recording
-from edge.diagnosis.advice import advice_for, leading
 from edge.diagnosis.assessment import ComponentState
 from edge.diagnosis.states import State
+from edge.diagnosis.wording.advice import advice_for, leading
 from edge.errors import SpallwatchError
-from edge.history.capture import Capture
-from edge.history.events import Event, event_of
-from edge.history.file import DAYS, EVENTS, HOURS, LATEST, RISES, STATUS, HistoryFile
-from edge.history.status import Status, component_status
 from edge.machine import Machine
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.report.contents import Contents, Detail
 from edge.report.of_recordings import capture_of
 from edge.report.wording import when
-from edge.snapshots.folder import SAMPLE, SnapshotFolder
-from edge.snapshots.owner import belongs_to
-from edge.state.record import Record
-from edge.state.requests import answers_after
+from edge.storage.history.capture import Capture
+from edge.storage.history.events import Event, event_of
+from edge.storage.history.file import DAYS, EVENTS, HOURS, LATEST, RISES, STATUS, HistoryFile
+from edge.storage.history.status import Status, component_status
+from edge.storage.kept.folder import SAMPLE, SnapshotFolder
+from edge.storage.kept.owner import belongs_to
+from edge.storage.requests import answers_after
+from edge.storage.state import Record
 
 log = logging.getLogger(__name__)
 

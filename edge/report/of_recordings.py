@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from edge.batch import Basis, Outcome
-from edge.history.capture import (
+from edge.recordings.manifest import Row
+from edge.report.contents import Contents, Detail, Verdict
+from edge.storage.history.capture import (
     Capture,
     for_waterfall,
     is_like_the_baseline,
     nearest_to,
     take_capture,
 )
-from edge.history.events import Changes
-from edge.history.levels import levels_of
-from edge.history.status import Status, status_of
-from edge.recordings.manifest import Row
-from edge.report.contents import Contents, Detail, Verdict
+from edge.storage.history.events import Changes
+from edge.storage.history.levels import levels_of
+from edge.storage.history.status import Status, status_of
 
 MOST_BYTES = 50e6
 MOST_DETAILS = 200

@@ -7,7 +7,6 @@ import jinja2
 
 from edge.atomic import write_atomically
 from edge.errors import InputError
-from edge.history.status import Status
 from edge.report import wording
 from edge.report.contents import Contents, Detail
 from edge.report.frequency_marks import LINE_NAMES, bearings_at, top_order
@@ -15,6 +14,7 @@ from edge.report.history_plots import trend_plots, waterfall_plots
 from edge.report.packing import Packer
 from edge.report.plots import Plot
 from edge.report.signal_plots import signal_plots
+from edge.storage.history.status import Status
 
 WATERFALL_ROWS = 1500  # of all signals together
 EVENTS_OPEN = 15

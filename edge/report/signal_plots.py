@@ -5,8 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from edge.features.orders import ORDERS
-from edge.history.capture import Capture, Curves, SignalCapture
-from edge.history.series import Series
 from edge.report.frequency_marks import (
     bearings_at,
     fault_marks,
@@ -15,6 +13,8 @@ from edge.report.frequency_marks import (
     top_order,
 )
 from edge.report.plots import BASELINE, NOW, Plot, Trace, line, plot
+from edge.storage.history.capture import Capture, Curves, SignalCapture
+from edge.storage.history.series import Series
 from edge.window import FloatArray
 
 # Lower down, integration only inflates drift. A slow shaft needs the lower one.

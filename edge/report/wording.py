@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
-from edge.history.events import Event
-from edge.history.status import Status
+from edge.storage.history.events import Event
+from edge.storage.history.status import Status
 
 
 def words(name: str | None) -> str:

@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from edge.config import AgentConfig
-from edge.history.evidence_message import evidence_payload
-from edge.history.recorder import Recorder
 from edge.publish.publisher import Publisher, needing_attention
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.service.change_log import ChangeLog
@@ -21,11 +19,13 @@ from edge.service.model_fallback import ModelFallback
 from edge.service.notify import feed_watchdog, notify, notify_ready
 from edge.service.os_signals import Signals
 from edge.service.start_failure import publish_start_failure
-from edge.service.state_dir import holding
 from edge.service.window_socket import WindowServer
-from edge.snapshots.selector import SnapshotSelector
 from edge.sources.choice import open_source
 from edge.sources.source import Source
+from edge.storage.folder import holding
+from edge.storage.history.evidence_message import evidence_payload
+from edge.storage.history.recorder import Recorder
+from edge.storage.kept.selector import SnapshotSelector
 from edge.window import Window
 
 log = logging.getLogger(__name__)

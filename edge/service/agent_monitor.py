@@ -7,22 +7,22 @@ from typing import Self
 
 from edge.config import AgentConfig
 from edge.diagnosis.assessment import Assessment
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.memory import Memory
+from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import fault_codes
+from edge.diagnosis.verdict.memory import Memory
 from edge.errors import InputError
 from edge.machine import Machine
+from edge.messages.component_health import ComponentHealth
+from edge.messages.flatten import components_of, health_of
+from edge.messages.health import Health
 from edge.model.model_file import Model, load_model
-from edge.publish.component_health import ComponentHealth
-from edge.publish.flatten import components_of, health_of
-from edge.publish.health import Health
+from edge.service.stored_monitor import StoredMonitor
 from edge.settings import load_settings
-from edge.snapshots.judged_window import JudgedWindow
 from edge.sources.source import Source
 from edge.sources.speed import TopicSpeed, speed_source
-from edge.state.requests import Answer
-from edge.state.stored_monitor import StoredMonitor
+from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.requests import Answer
 from edge.window import DeviceStatus, Window
 
 LOUDER_DB = 3

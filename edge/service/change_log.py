@@ -5,8 +5,8 @@ import time
 from collections import deque
 
 from edge.diagnosis.states import State
-from edge.publish.health import Health
-from edge.publish.wording import fault_text, machine_text
+from edge.messages.health import Health
+from edge.messages.wording import fault_text, machine_text
 from edge.service.notify import notify
 from edge.terminal import printable
 

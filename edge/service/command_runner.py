@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge.errors import SpallwatchError
-from edge.history.events import Event, event_of
-from edge.publish.control.inbox import Arrival, Inbox
-from edge.publish.control.messages import (
+from edge.messages.command import (
     AcceptCommand,
     Command,
     FetchCommand,
@@ -17,12 +15,14 @@ from edge.publish.control.messages import (
     ModelCommand,
     ResetCommand,
 )
+from edge.publish.inbox import Arrival, Inbox
 from edge.service.agent_monitor import AgentMonitor
 from edge.service.fetcher import Fetcher
 from edge.service.model_fallback import ModelFallback
-from edge.state.answering import accept_request, reset_request
-from edge.state.maintenance import MaintenanceTimer
-from edge.state.requests import Answer, Maintenance
+from edge.storage.answering import accept_request, reset_request
+from edge.storage.history.events import Event, event_of
+from edge.storage.maintenance import MaintenanceTimer
+from edge.storage.requests import Answer, Maintenance
 
 LONGEST_REASON = 500
 log = logging.getLogger(__name__)

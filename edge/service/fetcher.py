@@ -6,14 +6,14 @@ from pathlib import Path
 
 from edge.errors import SpallwatchError
 from edge.machine import Machine
-from edge.publish.control.messages import FetchCommand
+from edge.messages.command import FetchCommand
 from edge.recordings.manifest import read_manifest
 from edge.recordings.npz import recording_bytes
 from edge.settings import load_settings
-from edge.snapshots.fetched import Listed, Listing
-from edge.snapshots.folder import SnapshotFolder
-from edge.snapshots.judged_window import JudgedWindow
-from edge.snapshots.segments import (
+from edge.storage.kept.fetched import Listed, Listing
+from edge.storage.kept.folder import SnapshotFolder
+from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import (
     MACHINE_FILE,
     MANIFEST,
     STAMP,
@@ -21,7 +21,7 @@ from edge.snapshots.segments import (
     split_into_segments,
     time_of,
 )
-from edge.snapshots.selector import windows_within
+from edge.storage.kept.selector import windows_within
 from edge.window import Window
 
 Files = list[Path | bytes]  # the listing, then the recordings

@@ -10,19 +10,19 @@ from pathlib import Path
 
 from pydantic import ConfigDict
 
-from edge.clock import uptime_ms
 from edge.config import AgentAddress, AgentConfig
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
-from edge.publish.component_health import ComponentHealth
-from edge.publish.config import MqttConfig
-from edge.publish.health import Health
+from edge.messages.component_health import ComponentHealth
+from edge.messages.health import Health
+from edge.mqtt.config import MqttConfig
 from edge.publish.publisher import Publisher
 from edge.publish.session import CANNOT_START
 from edge.service.model_fallback import ModelFallback
 from edge.service.notify import notify
-from edge.service.state_dir import holding, is_held
 from edge.settings import load_settings
+from edge.storage.clock import uptime_ms
+from edge.storage.folder import holding, is_held
 from edge.window import DeviceStatus, Flaw, Window
 
 CONNECT_WAIT_S = 3

@@ -21,8 +21,8 @@ from pydantic import BaseModel
 from edge.config import AgentConfig
 from edge.diagnosis.states import State
 from edge.machine import Machine
-from edge.service.state_dir import opened
-from edge.snapshots.judged_window import JudgedWindow
+from edge.storage.folder import opened
+from edge.storage.kept.judged_window import JudgedWindow
 from edge.window import Flaw, Trace, Window
 
 log = logging.getLogger(__name__)

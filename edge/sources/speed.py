@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from edge.diagnosis.measurement import SpeedSource
+from edge.diagnosis.measure.measurement import SpeedSource
 from edge.settings import Settings
 from edge.window import Window
 

@@ -16,10 +16,10 @@ from flask.typing import ResponseReturnValue
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from edge.errors import SpallwatchError
-from edge.publish.config import MqttConfig
-from edge.publish.control.messages import MOST_MODEL_BYTES
+from edge.messages.command import MOST_MODEL_BYTES
+from edge.messages.sparkplug.payload import now_ms
+from edge.mqtt.config import MqttConfig
 from edge.publish.identity import file_tag
-from edge.publish.sparkplug.payload import now_ms
 from edge.report import wording
 from edge.terminal import printable
 from fleet import untrusted

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from pydantic import ValidationError
 
 from edge.errors import InputError
-from edge.publish.config import MqttConfig
-from edge.publish.control.messages import COMMAND, Command
-from edge.publish.control.remote_agent import RemoteAgent, model_keys
-from edge.snapshots.fetched import save_fetched
+from edge.messages.command import COMMAND, Command
+from edge.mqtt.config import MqttConfig
+from edge.storage.kept.fetched import save_fetched
+from edge.subscribe.remote_agent import RemoteAgent, model_keys
 
 TIMEOUT_S = 30
 MOST_FETCHED_BYTES = 128 * 2**20

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge.history.capture import Capture
-from edge.history.events import Event
-from edge.history.evidence_message import capture_in
-from edge.history.levels import Levels
 from edge.machine import Machine
 from edge.report.history_plots import trend_plots
 from edge.report.packing import Packer
 from edge.report.plots import Plot
 from edge.report.signal_plots import signal_plots
+from edge.storage.history.capture import Capture
+from edge.storage.history.events import Event
+from edge.storage.history.evidence_message import capture_in
+from edge.storage.history.levels import Levels
 from fleet.periods import Period, index_key
 from fleet.untrusted import LARGEST_NUMBER, MOST_COMPONENTS
 

@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edge.publish.message import Message
-from edge.publish.sparkplug.payload import now_ms
-from edge.publish.wording import (
+from edge.messages.fields import Message
+from edge.messages.sparkplug.payload import now_ms
+from edge.messages.wording import (
     BEARING_FAULTS,
     MACHINE_FAULTS,
     STATUS_WORDS,

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from edge.errors import InputError
-from edge.publish.credentials import password_in
+from edge.mqtt.credentials import password_in
 
 SHORTEST_PASSWORD = 12
 

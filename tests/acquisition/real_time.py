@@ -5,7 +5,7 @@ import time
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
 from firmware_interface.errors import BusError
-from tests.acquisition.bench import tone
+from harness.bench import tone
 
 
 class RealTimeBoard(EmulatedBoard):

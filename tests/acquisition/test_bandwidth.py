@@ -1,5 +1,5 @@
 from edge.commissioning.bandwidth import note_narrow_band
-from tests.acquisition.bench import machine_of
+from harness.bench import machine_of
 from trainer.simulator import papers_machine
 
 

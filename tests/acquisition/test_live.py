@@ -22,7 +22,7 @@ from edge.sources.live import LiveSource
 from firmware_interface.driver import transfer
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.errors import BusError
-from tests.acquisition.bench import config_of, machine_of
+from harness.bench import config_of, machine_of
 from tests.acquisition.real_time import RealTimeBoard
 
 MACHINE = machine_of(12_000, window_s=0.1)

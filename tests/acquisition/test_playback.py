@@ -26,14 +26,7 @@ from edge.sources.choice import open_source
 from edge.sources.config import ReplayConfig
 from edge.window import DeviceStatus, Trace, Window
 from firmware_interface.boards import Fault
-from tests.acquisition.bench import (
-    FLAT_OUT,
-    VOLTS_PER_UNIT,
-    config_of,
-    machine_of,
-    measure_tone,
-    rig_windows,
-)
+from harness.bench import FLAT_OUT, VOLTS_PER_UNIT, config_of, machine_of, measure_tone, rig_windows
 
 RATE_HZ = 12_000
 MACHINE = machine_of(RATE_HZ, window_s=0.5)

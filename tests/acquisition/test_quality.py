@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from edge.features.quality import find_flaws
 from edge.window import DeviceStatus, Flaw, Trace, Window
-from tests.acquisition.bench import machine_of
+from harness.bench import machine_of
 
 RATE_HZ = 12_000
 TIMES_S = np.arange(RATE_HZ) / RATE_HZ

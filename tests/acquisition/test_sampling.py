@@ -18,7 +18,7 @@ from firmware_interface.ads7841 import Input
 from firmware_interface.boards import BOARDS
 from firmware_interface.errors import BusError, PlanError
 from firmware_interface.plan import DMA_RUN_BYTES, make_plan
-from tests.acquisition.bench import WIRES, Bench, config_of, machine_of, measure_tone, tone
+from harness.bench import WIRES, Bench, config_of, machine_of, measure_tone, tone
 
 PLANS = [
     ((3000, 3000, 6000), 1),

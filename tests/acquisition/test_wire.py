@@ -15,7 +15,7 @@ from firmware_interface.driver import Capture, Timing, transfer
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
 from firmware_interface.errors import BusError
-from tests.acquisition.bench import config_of, machine_of
+from harness.bench import config_of, machine_of
 
 HELD_CODES = (0xABC, 0x123, 0x800, 0xFFF)
 VOLTS_PER_CODE = 3.3 / 4096

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests import rig
-from tests.broker import Broker, Subscriber
+from harness import rig
+from harness.broker import Broker, Subscriber
 from trainer.simulator import RATED_HZ, RATED_RPM, papers_machine
 
 MACHINE = papers_machine()
@@ -62,7 +62,7 @@ def run_agent(python, folder, name):
             "mqtt": broker.settings,
         }
         config = rig.write_yaml(folder / f"{name}.yaml", settings)
-        subprocess.run([*python, "-m", "edge", "run", config], cwd=folder, check=True)
+        subprocess.run([*python, "-m", "spallwatch", "run", config], cwd=folder, check=True)
         return subscriber.wait_for_json("spallwatch/pump/health", sum(PLAYED.values()))
 
 

@@ -12,8 +12,8 @@ from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
-from trainer.datasets import cwru
-from trainer.datasets.cwru_records import RECORDS
+from trainer.data import cwru
+from trainer.data.cwru_records import RECORDS
 
 
 def mat(**variables):

@@ -1,10 +1,7 @@
 import pytest
 
 from edge.diagnosis.states import State
-from tests.diagnosis.motor import (
-    ROUGH,
-    windows,
-)
+from harness.motor import ROUGH, windows
 from tests.diagnosis.site import Site
 
 

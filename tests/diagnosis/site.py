@@ -6,11 +6,7 @@ from edge.config import AgentConfig
 from edge.model.model_file import save_model
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
-from tests.diagnosis.motor import (
-    MACHINE,
-    feed,
-    model,
-)
+from harness.motor import MACHINE, feed, model
 
 ADC = {"type": "ads7841", "inputs": {"x": {"channel": 0, "volts_per_unit": 1, "zero_volts": 1}}}
 REPLAY = {"type": "replay", "manifest": "rows.csv"}

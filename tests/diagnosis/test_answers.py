@@ -7,17 +7,11 @@ from contextlib import suppress
 
 import pytest
 
-from edge.commands.reset import reset
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
-from edge.state import requests, store
-from tests.diagnosis.motor import (
-    ROUGH,
-    feed,
-    louder,
-    phases,
-    windows,
-)
+from edge.storage import requests, store
+from harness.motor import ROUGH, feed, louder, phases, windows
+from spallwatch.cli.reset import reset
 from tests.diagnosis.site import REPLAY
 from trainer.simulator import Defect, Rig
 

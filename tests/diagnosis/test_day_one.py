@@ -3,7 +3,7 @@
 import pytest
 
 from edge.diagnosis.states import State
-from tests.diagnosis import days, rigs
+from harness import days, rigs
 from trainer.simulator import Rig
 
 

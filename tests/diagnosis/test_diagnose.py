@@ -6,13 +6,13 @@ import re
 import pytest
 
 from edge.config import AgentConfig
+from edge.messages.fields import health_message
 from edge.model.model_file import Model, save_model
-from edge.publish.message import health_message
 from edge.recordings.npz import write_recording
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
 from edge.sources.choice import open_source
-from tests.diagnosis.motor import MACHINE, OUTER, machine, model, windows
+from harness.motor import MACHINE, OUTER, machine, model, windows
 from tests.report.pages import Page
 from trainer.simulator import Rig
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.batch import learn_baseline
-from edge.diagnosis.baseline import Baseline
-from edge.diagnosis.measurement import measure
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.measure.measurement import measure
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.features.rotor_sidebands import find_sidebands
@@ -20,9 +20,9 @@ from edge.recordings.manifest import read_manifest
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.window import Trace
-from tests.acquisition.bench import ZERO_VOLTS, Bench, machine_of
-from tests.diagnosis import currents, motor, rigs
-from tests.diagnosis.currents import ONE_PHASE, at_slip, evidence, named, phases, rewired, running
+from harness import currents, motor, rigs
+from harness.bench import ZERO_VOLTS, Bench, machine_of
+from harness.currents import ONE_PHASE, at_slip, evidence, named, phases, rewired, running
 from trainer.simulator import Operation, Rig, simulate
 
 BARS, UNBALANCE = {"rotor_bars"}, {"current_unbalance"}

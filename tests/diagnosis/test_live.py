@@ -13,19 +13,9 @@ import pytest
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
 from edge.model.model_file import save_model
-from edge.state import store
+from edge.storage import store
 from edge.window import DeviceStatus
-from tests.diagnosis.motor import (
-    OUTER,
-    ROUGH,
-    VIBRATION,
-    feed,
-    machine,
-    model,
-    phases,
-    spaced,
-    windows,
-)
+from harness.motor import OUTER, ROUGH, VIBRATION, feed, machine, model, phases, spaced, windows
 from tests.diagnosis.site import REPLAY
 
 
@@ -38,7 +28,7 @@ def test_learning_goes_on_after_a_restart(site):
 def test_the_alarm_and_the_baseline_survive_sigkill(site):
     site.run([])
     script = (
-        "import os, sys, pathlib; from tests.diagnosis.motor import *\n"
+        "import os, sys, pathlib; from harness.motor import *\n"
         "from tests.diagnosis.site import Site\n"
         "feed(Site(pathlib.Path(sys.argv[1])).start(), windows(12) + windows(16, OUTER))\n"
         "os.kill(os.getpid(), 9)"

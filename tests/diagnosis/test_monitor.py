@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.batch import learn_baseline
+from edge.diagnosis.measure.prediction import Prediction
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.prediction import Prediction
 from edge.diagnosis.states import State
+from edge.messages.fields import health_message
 from edge.model.model_file import Model
-from edge.publish.message import health_message
 from edge.window import DeviceStatus, Flaw, Trace, Window
-from tests.diagnosis import days
-from tests.diagnosis.motor import (
+from harness import days
+from harness.motor import (
     CURRENT,
     DAY_S,
     MACHINE,

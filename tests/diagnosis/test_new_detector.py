@@ -2,12 +2,12 @@
 
 import json
 
-from edge.commands.diagnose import diagnose
 from edge.diagnosis.detectors import DETECTORS
-from edge.diagnosis.evidence import Evidence
+from edge.diagnosis.detectors.findings import Evidence
 from edge.model.model_file import save_model
 from edge.recordings.npz import write_recording
-from tests.diagnosis.motor import MACHINE, louder, model, windows
+from harness.motor import MACHINE, louder, model, windows
+from spallwatch.cli.diagnose import diagnose
 
 
 def overall_level(recent, reference, bearing):

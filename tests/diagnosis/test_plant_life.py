@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.diagnosis.plant_cases import CASES
+from harness.plant_cases import CASES
 
 
 @pytest.mark.parametrize("title", CASES)

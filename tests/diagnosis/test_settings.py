@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from edge.machine.bearings import CATALOGUE, Bearing
 from edge.sources.speed import SpeedConfig, TopicSpeed, speed_source
 from edge.window import Window
-from tests.diagnosis.motor import VIBRATION, machine
+from harness.motor import VIBRATION, machine
 
 WINDOW = Window({}, 1, 0)
 

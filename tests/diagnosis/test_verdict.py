@@ -8,9 +8,9 @@ import pytest
 
 from edge.batch import judge_recording
 from edge.diagnosis.states import State
-from edge.publish.flatten import health_of
+from edge.messages.flatten import health_of
 from edge.window import DeviceStatus, Flaw
-from tests.diagnosis.motor import (
+from harness.motor import (
     CURRENT,
     MACHINE,
     OUTER,

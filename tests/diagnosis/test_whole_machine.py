@@ -9,10 +9,10 @@ from scipy.signal import butter, sosfiltfilt
 from edge.batch import judge_recording, learn_baseline
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
+from edge.messages.flatten import components_of, health_of
 from edge.model.model_file import Model
-from edge.publish.flatten import components_of, health_of
-from tests.diagnosis import rigs
-from tests.diagnosis.motor import (
+from harness import rigs
+from harness.motor import (
     CURRENT,
     HEALTHY,
     MACHINE,

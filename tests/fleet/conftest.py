@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fleet.served import Unserved
+from harness.served import Unserved
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
-from tests import rig
-from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
-from tests.fleet.served import message, served
+from harness import rig
+from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from harness.served import message, served
 from tests.service.site import MACHINE
 
 HOSTILE = '<img src=x onerror=alert(1)>"&name={{7*7}}'

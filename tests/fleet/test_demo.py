@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from tests import rig
-from tests.broker import HOST, PATIENCE_S, wait_until
-from tests.fleet.served import Served
+from harness import rig
+from harness.broker import HOST, PATIENCE_S, wait_until
+from harness.served import Served
 
 
 def test_the_demo_serves_failing_motors_until_ctrl_c():

@@ -10,7 +10,7 @@ import pytest
 from edge.errors import InputError
 from fleet.web.server import serving
 from fleet.web.site import Site, checked_site
-from tests.fleet.served import Unserved, message
+from harness.served import Unserved, message
 
 PASSWORD = "gehäuse und lager"
 PROXY = "https://fleet.example"

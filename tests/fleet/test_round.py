@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from edge.diagnosis.states import State
 from edge.errors import InputError
-from edge.publish.message import FIELDS
+from edge.messages.fields import FIELDS
+from edge.messages.sparkplug.metrics import birth_metrics
+from edge.messages.sparkplug.payload import Metric, encode, now_ms
 from edge.publish.session import CANNOT_START
-from edge.publish.sparkplug.metrics import birth_metrics
-from edge.publish.sparkplug.payload import Metric, encode, now_ms
 from fleet import registry, store
 from fleet.backlog import Backlog
 from fleet.periods import DAY_MS, HOUR_MS, index_key
 from fleet.received_seqs import ReceivedSeqs
-from tests.fleet.served import Unserved, message
-from tests.publish.samples import health
+from harness.samples import health
+from harness.served import Unserved, message
 
 ALARM = health(State.ALARM, machine_state_code=0, health_index=20)
 EVENT = {"kind": "command", "what": "accept", "reason": "", "sender": "", "note": "", "number": 0}

@@ -7,16 +7,16 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from edge.publish.config import MqttConfig
-from edge.publish.sparkplug.payload import now_ms
+from edge.messages.sparkplug.payload import now_ms
+from edge.mqtt.config import MqttConfig
 from fleet.periods import HOUR_MS
 from fleet.registry import Registry
 from fleet.store import Store
 from fleet.subscriber import Subscriber
-from tests import broker as brokers
-from tests.broker import Broker, wait_until
-from tests.fleet.served import message
-from tests.publish.samples import health, publisher
+from harness import broker as brokers
+from harness.broker import Broker, wait_until
+from harness.samples import health, publisher
+from harness.served import message
 
 
 @contextmanager

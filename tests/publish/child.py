@@ -7,9 +7,9 @@ import sys
 import time
 from pathlib import Path
 
-from edge.publish.config import MqttConfig
+from edge.mqtt.config import MqttConfig
 from edge.publish.publisher import Publisher
-from tests.publish.samples import full_health
+from harness.samples import full_health
 
 if __name__ == "__main__":
     settings, state_dir, max_file_bytes = json.loads(sys.argv[1])

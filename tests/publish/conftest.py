@@ -1,6 +1,6 @@
 import pytest
 
-from tests.broker import Broker, Subscriber
+from harness.broker import Broker, Subscriber
 from tests.publish.proxy import Proxy
 
 

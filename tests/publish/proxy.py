@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from tests.broker import HOST
+from harness.broker import HOST
 
 
 def _packets(source):

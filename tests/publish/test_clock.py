@@ -5,19 +5,12 @@ import time
 
 import pytest
 
-from edge import clock
-from edge.clock import Clock
 from edge.publish.stamps import for_broker, for_waiting
-from tests.broker import PATIENCE_S, wait_until
+from edge.storage import clock
+from edge.storage.clock import Clock
+from harness.broker import PATIENCE_S, wait_until
+from harness.samples import HEALTH, HISTORY, STATE, assert_fits_schema, health, publisher
 from tests.fake_clock import DAY_MS, FakeClock
-from tests.publish.samples import (
-    HEALTH,
-    HISTORY,
-    STATE,
-    assert_fits_schema,
-    health,
-    publisher,
-)
 from tests.publish.sparkplug_host import audit, rows
 
 

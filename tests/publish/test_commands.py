@@ -13,15 +13,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.publish.config import MqttConfig
-from edge.publish.control.inbox import Inbox
-from edge.publish.control.messages import FetchCommand, ModelCommand, ResetCommand
-from edge.publish.control.remote_agent import Refused, RemoteAgent
+from edge.messages.command import FetchCommand, ModelCommand, ResetCommand
+from edge.messages.sparkplug.payload import Metric, encode
+from edge.mqtt.config import MqttConfig
+from edge.publish.inbox import Inbox
 from edge.publish.publisher import Publisher
-from edge.publish.sparkplug.payload import Metric, encode
-from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from edge.subscribe.remote_agent import Refused, RemoteAgent
+from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from harness.samples import ROOT, health, publish
 from tests.publish.proxy import Proxy
-from tests.publish.samples import ROOT, health, publish
 from tests.publish.sparkplug_host import audit
 
 EVERY = ("accept", "maintenance", "reset", "fetch", "model")
@@ -173,7 +173,7 @@ def test_a_transfer_goes_on_after_a_dropped_link(broker, proxy, tmp_path, monkey
             raise OSError
         return packet
 
-    monkeypatch.setattr("edge.publish.control.remote_agent.REPEAT_S", 0.3)
+    monkeypatch.setattr("edge.subscribe.remote_agent.REPEAT_S", 0.3)
     proxy.to_client = drop_once
     with (
         obeying(proxy, tmp_path, format=wire_format) as agent,
@@ -187,7 +187,7 @@ def test_a_transfer_that_stands_still_is_refused(monkeypatch):
     inbox = Inbox(EVERY, "run")
     inbox.receive(order("run", "model", **MODEL), False)
     assert inbox.take() == []
-    monkeypatch.setattr("edge.publish.control.transfers.IDLE_S", 0)
+    monkeypatch.setattr("edge.publish.transfers.IDLE_S", 0)
     assert [(each.command, each.refusal) for each in inbox.take()] == [
         (None, "the transfer broke off")
     ]

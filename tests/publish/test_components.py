@@ -10,13 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import State
-from edge.publish.component_health import ComponentHealth, SensorLevels
-from edge.publish.names import as_caseless_levels, as_level
+from edge.messages.component_health import ComponentHealth, SensorLevels
+from edge.messages.names import as_caseless_levels, as_level
 from edge.window import DeviceStatus
-from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
-from tests.fake_clock import FakeClock
-from tests.publish.proxy import Proxy
-from tests.publish.samples import (
+from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from harness.samples import (
     HEALTH,
     INFO,
     START_MS,
@@ -29,6 +27,8 @@ from tests.publish.samples import (
     wait_for_every_seq,
     wait_for_log,
 )
+from tests.fake_clock import FakeClock
+from tests.publish.proxy import Proxy
 from tests.publish.sparkplug_host import audit, rows
 
 PARENT = "spallwatch/pump/component"

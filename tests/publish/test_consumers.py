@@ -12,17 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from edge.commands.agent_table import AgentTable
 from edge.diagnosis.states import State
-from edge.publish.config import MqttConfig
-from edge.publish.link import Received
-from edge.publish.listener import Listener
+from edge.messages.sparkplug.payload import Metric, encode
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.link import Received
 from edge.publish.publisher import Publisher
 from edge.publish.session import CANNOT_START
-from edge.publish.sparkplug.payload import Metric, encode
+from edge.subscribe.subscriber import Listener
+from edge.subscribe.table import AgentTable
 from edge.window import DeviceStatus
-from tests.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
-from tests.publish.samples import HEALTH, ROOT, STATUS, health, publisher, publishing
+from harness.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
+from harness.samples import HEALTH, ROOT, STATUS, health, publisher, publishing
 from tests.publish.sparkplug_host import node_module
 
 
@@ -46,7 +46,16 @@ def test_watch_shows_agents_of_both_formats(broker, subscriber, tmp_path):
         publishing(mill, health(State.ALARM, fault="cage")),
     ):
         subscriber.wait_for("spBv1.0/spallwatch/NBIRTH/mill")  # before watch can see it
-        command = [sys.executable, "-m", "edge", "watch", "--host", HOST, "--port", broker.port]
+        command = [
+            sys.executable,
+            "-m",
+            "spallwatch",
+            "watch",
+            "--host",
+            HOST,
+            "--port",
+            broker.port,
+        ]
         with subprocess.Popen(map(str, command), stdout=subprocess.PIPE, text=True) as process:
             try:
                 subscriber.wait_for("spBv1.0/spallwatch/NBIRTH/mill", 2)

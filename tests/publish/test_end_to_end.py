@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
-from tests.broker import PATIENCE_S, wait_until
-from tests.publish.samples import (
+from harness.broker import PATIENCE_S, wait_until
+from harness.samples import (
     HEALTH,
     HISTORY,
     INFO,
@@ -67,7 +67,7 @@ def test_a_replay_in_sparkplug_keeps_the_rules(proxy, config, spallwatch):
 
 
 def test_a_replay_outlasts_a_cut_link(proxy, subscriber, config):
-    command = [sys.executable, "-m", "edge", "run", config(proxy, pace=10, keepalive_s=1)]
+    command = [sys.executable, "-m", "spallwatch", "run", config(proxy, pace=10, keepalive_s=1)]
     with subprocess.Popen(command) as agent:
         try:
             subscriber.wait_for(HEALTH)
@@ -80,7 +80,9 @@ def test_a_replay_outlasts_a_cut_link(proxy, subscriber, config):
 
 
 def test_sigterm_says_offline(broker, subscriber, config):
-    with subprocess.Popen([sys.executable, "-m", "edge", "run", config(broker, pace=1)]) as agent:
+    with subprocess.Popen(
+        [sys.executable, "-m", "spallwatch", "run", config(broker, pace=1)]
+    ) as agent:
         try:
             subscriber.wait_for(HEALTH)
             agent.send_signal(signal.SIGTERM)

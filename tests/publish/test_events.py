@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from edge.history.events import Event
-from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
-from tests.publish.proxy import Proxy, is_publish
-from tests.publish.samples import (
+from edge.storage.history.events import Event
+from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from harness.samples import (
     HEALTH,
     HISTORY,
     START_MS,
@@ -20,6 +19,7 @@ from tests.publish.samples import (
     wait_for_every_seq,
     wait_for_log,
 )
+from tests.publish.proxy import Proxy, is_publish
 from tests.publish.sparkplug_host import audit, command
 from tests.publish.test_messages import table
 

@@ -14,8 +14,8 @@ import yaml
 from paho.mqtt import client as mqtt
 
 from edge.diagnosis.states import State
-from tests.broker import HOST, PATIENCE_S, Broker, free_port, wait_until
-from tests.publish.samples import ROOT, fill_outbox, full_health, health, publisher, publishing
+from harness.broker import HOST, PATIENCE_S, Broker, free_port, wait_until
+from harness.samples import ROOT, fill_outbox, full_health, health, publisher, publishing
 
 EXAMPLES = ROOT / "examples/scada"
 BACKLOG = 3600

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.publish.config import MqttConfig
+from edge.messages.fields import to_json
+from edge.messages.sparkplug.payload import live_values
+from edge.mqtt.config import MqttConfig
 from edge.publish.id_conflict import IdConflict
 from edge.publish.identity import identity
-from edge.publish.message import to_json
 from edge.publish.outbox import Outbox
-from edge.publish.outbox_file import ALL, OutboxFile
 from edge.publish.publisher import Publisher
-from edge.publish.sparkplug.payload import live_values
-from tests.broker import PATIENCE_S, wait_until
-from tests.publish.samples import (
+from edge.storage.outbox_file import ALL, OutboxFile
+from harness.broker import PATIENCE_S, wait_until
+from harness.samples import (
     HEALTH,
     HISTORY,
     INFO,

@@ -1,8 +1,8 @@
 """Fewer health messages, with `mqtt.interval_s`."""
 
 from edge.diagnosis.states import State
-from tests.broker import PATIENCE_S, wait_until
-from tests.publish.samples import HEALTH, START_MS, health, publish, publisher
+from harness.broker import PATIENCE_S, wait_until
+from harness.samples import HEALTH, START_MS, health, publish, publisher
 from tests.publish.sparkplug_host import audit, rows
 
 SENT = [(0, 0), (1, 10), (2, 13), (3, 23), (4, 24), (5, 34)]  # seq and window

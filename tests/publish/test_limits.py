@@ -8,14 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from edge.commissioning.broker_checks import probe_broker
 from edge.diagnosis.states import State
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.link import connect
 from edge.publish import pace
-from edge.publish.config import MqttConfig
-from edge.publish.link import connect
-from edge.publish.probe import probe_broker
-from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
-from tests.publish.proxy import is_publish
-from tests.publish.samples import (
+from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from harness.samples import (
     HEALTH,
     HISTORY,
     INFO,
@@ -30,13 +29,14 @@ from tests.publish.samples import (
     wait_for_every_seq,
     wait_for_log,
 )
+from tests.publish.proxy import is_publish
 from tests.publish.sparkplug_host import audit, decode, rows
 
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("edge.publish.link.ANSWER_TIMEOUT_S", 1)
-    monkeypatch.setattr("edge.publish.probe.READ_BACK_TIMEOUT_S", 1)
+    monkeypatch.setattr("edge.mqtt.link.ANSWER_TIMEOUT_S", 1)
+    monkeypatch.setattr("edge.commissioning.broker_checks.READ_BACK_TIMEOUT_S", 1)
 
 
 def failures(endpoint, **settings):

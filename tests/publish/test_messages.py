@@ -13,14 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
-from edge.publish.component_health import ComponentHealth, SensorLevels
-from edge.publish.component_message import LEVEL_FIELDS, READING_FIELDS, VERDICT_FIELDS
-from edge.publish.config import MqttConfig, SparkplugConfig
-from edge.publish.health import Health
-from edge.publish.message import FIELDS, health_message, to_json
+from edge.messages.component_health import ComponentHealth, SensorLevels
+from edge.messages.component_message import LEVEL_FIELDS, READING_FIELDS, VERDICT_FIELDS
+from edge.messages.fields import FIELDS, health_message, to_json
+from edge.messages.health import Health
+from edge.mqtt.config import MqttConfig, SparkplugConfig
 from edge.window import DeviceStatus
-from tests.broker import wait_until
-from tests.publish.samples import INFO, ROOT, assert_fits_schema, full_health, health, publisher
+from harness.broker import wait_until
+from harness.samples import INFO, ROOT, assert_fits_schema, full_health, health, publisher
 
 JSON_TYPES = {int: "integer", float: "number", str: "string"}
 

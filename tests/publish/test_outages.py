@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from edge.diagnosis.states import State
-from tests.broker import PATIENCE_S, Broker, Subscriber, wait_until
-from tests.publish.samples import (
+from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
+from harness.samples import (
     HEALTH,
     HISTORY,
     INFO,

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.publish.outbox import BEFORE_ALL, MAX_IN_MEMORY, Outbox
-from edge.publish.outbox_file import OutboxFile
+from edge.storage.outbox_file import OutboxFile
 
 
 class Clock:

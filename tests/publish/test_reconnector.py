@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 from amqtt.broker import Broker as Amqtt
 
-from edge.publish import reconnector
-from edge.publish.config import MqttConfig
-from edge.publish.failures import socket_failure
-from edge.publish.link import connect
-from tests.broker import HOST, free_port
+from edge.mqtt import reconnector
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.failures import socket_failure
+from edge.mqtt.link import connect
+from harness.broker import HOST, free_port
 
 
 def test_waits_double_up_to_the_limit_with_jitter(monkeypatch):
@@ -33,7 +33,7 @@ def test_waits_double_up_to_the_limit_with_jitter(monkeypatch):
 
 
 def test_it_falls_back_for_a_broker_without_mqtt_5(monkeypatch):
-    monkeypatch.setattr("edge.publish.link.LOGIN_TIMEOUT_S", 2)
+    monkeypatch.setattr("edge.mqtt.link.LOGIN_TIMEOUT_S", 2)
     config = MqttConfig(host=HOST, port=free_port())
 
     async def version_agreed():

@@ -9,12 +9,11 @@ import subprocess
 import pytest
 from pydantic import ValidationError
 
+from edge.commissioning.broker_checks import probe_broker
 from edge.errors import InputError
-from edge.publish.config import MqttConfig
-from edge.publish.probe import probe_broker
-from tests.broker import HOST, PATIENCE_S, Broker, Subscriber, free_port, wait_until
-from tests.publish.proxy import Proxy
-from tests.publish.samples import (
+from edge.mqtt.config import MqttConfig
+from harness.broker import HOST, PATIENCE_S, Broker, Subscriber, free_port, wait_until
+from harness.samples import (
     HEALTH,
     HISTORY,
     INFO,
@@ -26,6 +25,7 @@ from tests.publish.samples import (
     wait_for_every_seq,
     wait_for_log,
 )
+from tests.publish.proxy import Proxy
 
 PASSWORD = "correct hörse"
 STEPS = ["broker name", "TCP", "TLS", "login", "read back", "broker limits"]
@@ -179,7 +179,7 @@ def test_outside_the_service_a_credential_is_found_by_the_unit(
         ("CREDENTIAL_STORE", "store"),
         ("SERVICE_CREDENTIALS", "run"),
     ):
-        monkeypatch.setattr(f"edge.publish.credentials.{name}", tmp_path / path)
+        monkeypatch.setattr(f"edge.mqtt.credentials.{name}", tmp_path / path)
     lines = ["LoadCredential=mqtt:/old", line.format(folder=tmp_path), "#LoadCredential=mqtt:/old"]
     for path, text in ("a.service.d/override.conf", "\n".join(lines)), (place, PASSWORD):
         (tmp_path / path).parent.mkdir(exist_ok=True)
@@ -215,7 +215,7 @@ def test_a_denied_topic_is_named_and_its_messages_are_kept(tmp_path, keys, caplo
         wait_for_log(caplog, f"denied the topic {HISTORY}")
         assert not agent.wait_until_delivered(0)
         assert "denied the topic" in probe(broker, **settings)[-1].detail
-        monkeypatch.setattr("edge.publish.probe.READ_BACK_TIMEOUT_S", 0.3)
+        monkeypatch.setattr("edge.commissioning.broker_checks.READ_BACK_TIMEOUT_S", 0.3)
         assert "did not come back" in probe(broker, protocol="3.1.1", **settings)[-1].detail
         rules.write_text(rules.read_text() + "topic write spallwatch/pump/#\n")
         broker.reload()
@@ -304,7 +304,7 @@ def test_a_speed_topic_is_served_and_rubbish_is_counted(
 def test_unusable_files_are_refused_at_the_start(broker, keys, monkeypatch, settings, message):
     monkeypatch.chdir(keys)
     monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
-    monkeypatch.setattr("edge.publish.credentials.UNIT", keys / "absent.service")
+    monkeypatch.setattr("edge.mqtt.credentials.UNIT", keys / "absent.service")
     with pytest.raises(InputError, match=message):
         publisher(broker, keys, **settings)
     (result,) = probe(broker, **settings)

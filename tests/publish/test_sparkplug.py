@@ -5,21 +5,13 @@ from unittest.mock import Mock
 import pytest
 
 from edge.diagnosis.states import State
-from edge.publish.config import MqttConfig
-from edge.publish.message import health_message
-from edge.publish.sparkplug.bd_seq import BdSeq
-from edge.publish.sparkplug.session import SparkplugSession
+from edge.messages.fields import health_message
+from edge.mqtt.config import MqttConfig
+from edge.publish.bd_seq import BdSeq
+from edge.publish.sparkplug_session import SparkplugSession
 from edge.window import DeviceStatus
-from tests.broker import PATIENCE_S, Broker, wait_until
-from tests.publish.samples import (
-    START_MS,
-    child,
-    full_health,
-    health,
-    publish,
-    publisher,
-    wait_for_log,
-)
+from harness.broker import PATIENCE_S, Broker, wait_until
+from harness.samples import START_MS, child, full_health, health, publish, publisher, wait_for_log
 from tests.publish.sparkplug_host import audit, command, rows
 
 NBIRTH, NDATA, NDEATH, NCMD = (
@@ -48,7 +40,7 @@ def expected(agent, seqs, make, synced):
 
 @pytest.fixture(autouse=True)
 def synced_clock(monkeypatch, tmp_path):
-    monkeypatch.setattr("edge.clock.SYNCED_FLAG", tmp_path)
+    monkeypatch.setattr("edge.storage.clock.SYNCED_FLAG", tmp_path)
 
 
 def varied(seq):
@@ -242,7 +234,7 @@ def test_a_denied_birth_is_named(tmp_path, caplog, monkeypatch, access):
     with Broker(tmp_path, f"acl_file {rules}") as broker, node(broker, tmp_path) as agent:
         for seq in range(4):
             if seq == 2:  # by now an echo has had a whole round trip
-                monkeypatch.setattr("edge.publish.sparkplug.session.ECHO_TIMEOUT_S", 0)
+                monkeypatch.setattr("edge.publish.sparkplug_session.ECHO_TIMEOUT_S", 0)
             publish(agent, [seq])
             assert agent.wait_until_delivered(PATIENCE_S)
     assert caplog.text.count(f"denied the topic {NBIRTH}") == (access == "read")

@@ -6,7 +6,7 @@ import pytest
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.publish.credentials import read_password
+from edge.mqtt.credentials import read_password
 from edge.settings import FilePath, Settings, load_settings
 
 MACHINE = """\

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from edge.errors import InputError
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.summary import summarise
-from tests import rig
+from harness import rig
 from tests.recordings.helpers import joined, machine, noise, windows_of
 
 RATES_HZ = [1600, 3987.3, 4000, 6667, 12_000]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests import rig
-from tests.broker import Broker, Subscriber
+from harness import rig
+from harness.broker import Broker, Subscriber
 
 STORED = Path(__file__).with_name("format-1")
 AGENT_ID = "bar"

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from edge.clock import Clock
 from edge.diagnosis.monitor import Monitor
-from edge.history.evidence_message import capture_in, evidence_payload
-from edge.history.recorder import HOUR_MS, Recorder
 from edge.machine import Machine, SignalSpec
 from edge.machine.bearings import Bearing
 from edge.publish.evidence_delivery import MOST_BYTES
 from edge.report.signal_plots import signal_plots
-from tests import rig
+from edge.storage.clock import Clock
+from edge.storage.history.evidence_message import capture_in, evidence_payload
+from edge.storage.history.recorder import HOUR_MS, Recorder
+from harness import rig
 
 MACHINE = Machine(
     name="pump",

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.history.events import Event
-from edge.history.file import (
+from edge.storage.history.events import Event
+from edge.storage.history.file import (
     BASELINES,
     DAYS,
     EVENTS,
@@ -25,11 +25,11 @@ from edge.history.file import (
     HistoryFile,
     Row,
 )
-from edge.history.recorder import PROMPT_WRITES
-from edge.history.series import Series
-from tests.diagnosis.motor import OUTER, changed, louder, windows
+from edge.storage.history.recorder import PROMPT_WRITES
+from edge.storage.history.series import Series
+from harness.motor import OUTER, changed, louder, windows
+from harness.recorded_plant import HOUR_MS, START_MS, Plant
 from tests.fake_clock import FakeClock
-from tests.report.agent import HOUR_MS, START_MS, Plant
 from tests.report.pages import Page
 
 

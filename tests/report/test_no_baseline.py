@@ -11,9 +11,9 @@ from edge.diagnosis.states import State
 from edge.recordings.npz import write_recording
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
-from tests.diagnosis.motor import MACHINE, OUTER, ROUGH, VIBRATION, louder, windows
-from tests.diagnosis.rigs import RIGS, tally
-from tests.report.rigs import with_no_baseline
+from harness.motor import MACHINE, OUTER, ROUGH, VIBRATION, louder, windows
+from harness.no_baseline import with_no_baseline
+from harness.rigs import RIGS, tally
 
 CONFIG = (
     "id: a\nmachine: machine.yaml\nstate_dir: state\nspeed: {rpm: 3550}\n"

@@ -8,16 +8,16 @@ import plotly.graph_objects as go
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edge.history.file import DAYS, EVENTS, HOURS, RISES
 from edge.recordings.npz import write_recording
 from edge.report.history_plots import trend_plots, waterfall_plots
 from edge.report.signal_plots import signal_plots
-from tests import rig
-from tests.diagnosis.motor import CURRENT, MACHINE, VIBRATION, changed, machine, windows
-from tests.diagnosis.plant import life
-from tests.diagnosis.rigs import machine_of
+from edge.storage.history.file import DAYS, EVENTS, HOURS, RISES
+from harness import rig
+from harness.motor import CURRENT, MACHINE, VIBRATION, changed, machine, windows
+from harness.plant import life
+from harness.recorded_plant import Plant
+from harness.rigs import machine_of
 from tests.released.test_stored_files import STORED
-from tests.report.agent import Plant
 from tests.report.pages import Page
 from tests.service.conftest import recordings, site  # noqa: F401
 from tests.service.site import stops_cleanly

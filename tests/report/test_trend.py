@@ -10,17 +10,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.diagnosis.advice import HOW_SOON, advice_for
-from edge.diagnosis.alarm import AlarmState
 from edge.diagnosis.assessment import ComponentState
-from edge.diagnosis.growth import TRENDS, Growth
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
+from edge.diagnosis.verdict.alarm import AlarmState
+from edge.diagnosis.verdict.growth import TRENDS, Growth
+from edge.diagnosis.wording.advice import HOW_SOON, advice_for
 from edge.model.model_file import save_model
 from edge.recordings.npz import write_recording
 from edge.window import DeviceStatus
-from tests.diagnosis.motor import MACHINE, OUTER, feed, louder, model, spaced, windows
-from tests.report.lives import WORSENING, lead_h, lived
+from harness.lives import WORSENING, lead_h, lived
+from harness.motor import MACHINE, OUTER, feed, louder, model, spaced, windows
 from trainer.simulator import Rig
 
 BEARING, SHAFT = MACHINE.components

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests import rig
-from tests.broker import Broker, Subscriber
+from harness import rig
+from harness.broker import Broker, Subscriber
 from tests.service.site import MACHINE, Site
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from edge.machine import Machine, SignalSpec
 from edge.machine.bearings import Bearing
-from tests import canned_bus, rig
-from tests.broker import PATIENCE_S, wait_until
+from harness import canned_bus, rig
+from harness.broker import PATIENCE_S, wait_until
 
 MACHINE = Machine(
     name="pump",

@@ -11,7 +11,7 @@ from edge.config import AgentConfig
 from edge.machine import Machine
 from edge.settings import load_settings
 from edge.window import Trace, Window
-from tests import rig
+from harness import rig
 from tests.service.site import FAST, MACHINE
 from trainer.simulator import papers_machine
 

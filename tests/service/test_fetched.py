@@ -5,13 +5,13 @@ import json
 import pytest
 
 from edge.errors import SpallwatchError
-from edge.publish.control.messages import FetchCommand
+from edge.messages.command import FetchCommand
 from edge.recordings.manifest import read_manifest
 from edge.service.fetcher import Fetcher
-from edge.snapshots.fetched import Saved, save_fetched
-from edge.snapshots.folder import SnapshotFolder
-from tests import rig
-from tests.broker import wait_until
+from edge.storage.kept.fetched import Saved, save_fetched
+from edge.storage.kept.folder import SnapshotFolder
+from harness import rig
+from harness.broker import wait_until
 from tests.service.site import MACHINE
 
 

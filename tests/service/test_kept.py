@@ -18,17 +18,17 @@ from edge.config import KeepConfig
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
-from edge.publish.health import Health
+from edge.messages.health import Health
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.service.change_log import BURST_LINES, ChangeLog
 from edge.settings import load_settings
-from edge.snapshots import folder as folder_module
-from edge.snapshots.folder import SnapshotFolder
-from edge.snapshots.judged_window import JudgedWindow
-from edge.snapshots.selector import SnapshotSelector
+from edge.storage.kept import folder as folder_module
+from edge.storage.kept.folder import SnapshotFolder
+from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.selector import SnapshotSelector
 from edge.window import DeviceStatus, Trace, Window
-from tests.broker import wait_until
+from harness.broker import wait_until
 from tests.service.site import MACHINE
 
 START_S = 1_800_000_000
@@ -230,7 +230,7 @@ def test_the_machine_file_follows_a_changed_bearing_and_the_old_one_stays(tmp_pa
 
 def test_a_live_agent_that_keeps_windows_loads_no_file_reader(site):
     script = (
-        "import atexit, sys; from tests.canned_bus import main; "
+        "import atexit, sys; from harness.canned_bus import main; "
         "atexit.register(lambda: print(*sys.modules)); main()"
     )
     site.go_live(keep={"sample_s": 0.5})

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from edge.diagnosis.monitor import Monitor
-from edge.state.maintenance import MaintenanceTimer
-from edge.state.requests import Answer, Maintenance
-from tests import rig
+from edge.storage.maintenance import MaintenanceTimer
+from edge.storage.requests import Answer, Maintenance
+from harness import rig
 from tests.service.site import MACHINE
 
 

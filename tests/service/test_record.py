@@ -5,8 +5,8 @@ import pytest
 
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
-from tests import rig
-from tests.broker import wait_until
+from harness import rig
+from harness.broker import wait_until
 from tests.service.site import FAST, MACHINE, stops_cleanly
 from trainer.simulator import Operation, Rig, simulate
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.clock import Clock
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import Description, description_text
 from edge.recordings.windows import read_windows
 from edge.service.agent import run_agent
-from edge.snapshots.restamping import RestampingFolder
-from tests.broker import wait_until
+from edge.storage.clock import Clock
+from edge.storage.kept.restamping import RestampingFolder
+from harness.broker import wait_until
 from tests.fake_clock import DAY_MS, FakeClock
 from tests.publish.proxy import Proxy
 from tests.service.site import MACHINE
@@ -92,7 +92,7 @@ class Signals:
 
 
 def test_a_running_agent_restamps_its_outbox_and_its_kept_windows(site, wall, monkeypatch):
-    monkeypatch.setattr("edge.snapshots.selector.RESTAMP_EVERY_S", 0.1)
+    monkeypatch.setattr("edge.storage.kept.selector.RESTAMP_EVERY_S", 0.1)
     manifest, signals = site.folder / "state/playback/kept/manifest.csv", Signals()
     with Proxy(site.broker) as proxy:
         proxy.accepting = False

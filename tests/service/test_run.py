@@ -16,8 +16,8 @@ from edge.model.model_file import load_model, save_model
 from edge.recordings.manifest import read_manifest
 from edge.window import Trace
 from firmware_interface.boards import Fault
-from tests import rig
-from tests.broker import wait_until
+from harness import rig
+from harness.broker import wait_until
 from tests.service.site import MACHINE, WINDOWS, stops_cleanly
 
 

@@ -10,17 +10,17 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from edge.commands.send import send
 from edge.errors import SpallwatchError
-from edge.history.evidence_message import capture_in
-from edge.publish.decoding import contents_of
-from edge.publish.link import Received
-from edge.publish.sparkplug.payload import live_values
+from edge.messages.sparkplug.payload import live_values
+from edge.mqtt.link import Received
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.report.signal_plots import signal_plots
-from tests import rig
-from tests.broker import HOST, wait_until
+from edge.storage.history.evidence_message import capture_in
+from edge.subscribe.decoder import contents_of
+from harness import rig
+from harness.broker import HOST, wait_until
+from spallwatch.cli.send import send
 from tests.publish.proxy import Proxy
 from tests.publish.test_commands import EVERY, FORMATS, order, put
 from tests.service.site import MACHINE, stops_cleanly

@@ -6,7 +6,7 @@ from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.service.model_fallback import ModelFallback
 from edge.settings import load_settings
-from tests import rig
+from harness import rig
 from tests.service.site import MACHINE
 
 

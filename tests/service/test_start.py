@@ -12,13 +12,13 @@ import yaml
 
 from edge.commissioning.checks import run_checks
 from edge.errors import InputError
-from edge.publish.limits import LARGEST_PACKET_BYTES
-from edge.publish.sparkplug.payload import live_values
+from edge.messages.sparkplug.payload import live_values
+from edge.mqtt.limits import LARGEST_PACKET_BYTES
 from edge.service import start_failure
-from tests import rig
-from tests.broker import wait_until
+from harness import rig
+from harness.broker import wait_until
+from harness.samples import STATE, STATUS, health, publisher, publishing, retained
 from tests.fake_clock import FakeClock
-from tests.publish.samples import STATE, STATUS, health, publisher, publishing, retained
 from tests.service.site import MACHINE, WINDOWS, stops_cleanly
 
 

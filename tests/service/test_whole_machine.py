@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests import rig
-from tests.diagnosis.motor import VIBRATION, machine, windows
+from harness import rig
+from harness.motor import VIBRATION, machine, windows
+from harness.samples import STATE, assert_fits_schema, retained
 from tests.publish.proxy import Proxy
-from tests.publish.samples import STATE, assert_fits_schema, retained
 from tests.publish.sparkplug_host import audit, rows
 from tests.publish.test_components import metrics, on_broker
 from tests.service.site import FAST

@@ -10,12 +10,12 @@ from edge.commissioning.feed import open_feed
 from edge.config import AgentConfig
 from edge.diagnosis.states import State
 from edge.errors import DeviceError, InputError
-from edge.service.state_dir import holding
 from edge.service.window_socket import WindowServer
 from edge.settings import load_settings
-from edge.snapshots.judged_window import JudgedWindow
+from edge.storage.folder import holding
+from edge.storage.kept.judged_window import JudgedWindow
 from edge.window import DeviceStatus, Flaw, Trace, Window
-from tests import rig
+from harness import rig
 from tests.service.site import MACHINE
 
 SAMPLES = np.random.default_rng(0).normal(size=200_000)  # more than a socket buffers

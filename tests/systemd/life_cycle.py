@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 
 from edge.model.model_file import load_model
-from tests import rig
+from harness import rig
 from tests.systemd.pins import PINS
 from tests.systemd.system import HERE, System, wait_until
 

@@ -70,7 +70,7 @@ def test_it_asks_first_changes_nothing_twice_and_uninstalls(root):
     installed = {
         each.parent.name for each in home.glob("current/lib/*/site-packages/*/__init__.py")
     }
-    assert installed >= {"edge", "firmware_interface", "fleet", "trainer"}
+    assert installed >= {"edge", "firmware_interface", "fleet", "spallwatch", "trainer"}
     assert list(home.glob("current/lib/*/site-packages/fleet/web/templates/round.html"))
     assert (root / UNIT).read_text() == (SYSTEMD / "spallwatch.service").read_text()
     assert re.search(r"^spi:.*:spallwatch$", (root / "etc/group").read_text(), re.M)

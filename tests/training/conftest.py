@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-from edge import cli
 from edge.machine import Machine
-from tests import rig
+from harness import rig
+from spallwatch import cli
 from trainer.config import TrainingSettings
 from trainer.simulator import Defect, Operation, Rig, simulate
 

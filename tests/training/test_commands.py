@@ -21,7 +21,7 @@ from edge.model import model_file
 from edge.model.model_file import Validation, load_model, save_model
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
-from tests import rig
+from harness import rig
 from tests.training.conftest import MACHINE, ODD_NAME, stretch
 
 
@@ -168,7 +168,7 @@ def test_train_does_not_write_over_its_inputs_or_into_nowhere(bench, spallwatch)
 def test_an_interrupted_train_leaves_the_earlier_model_whole(bench, model, tmp_path):
     out = tmp_path / "m.spall"
     out.write_bytes(model.read_bytes())
-    command = [sys.executable, "-m", "edge", *training(bench, out)]
+    command = [sys.executable, "-m", "spallwatch", *training(bench, out)]
     # A shell's background jobs ignore Ctrl-C, and pass that on.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:

@@ -7,11 +7,11 @@ import pytest
 
 from edge.features.domains import Block
 from tests.training.conftest import QUICK
-from trainer import design
 from trainer.config import Search
-from trainer.descent import as_tensors
-from trainer.design import Side, read_design, search_design, train_design
-from trainer.genetic import evolve
+from trainer.networks.descent import as_tensors
+from trainer.search import held_out as design
+from trainer.search.genetic import evolve
+from trainer.search.held_out import Side, read_design, search_design, train_design
 
 BLOCKS = [Block("vibration", "sound", 0, 3), Block("vibration", "fickle", 3, 6)]
 SETTINGS = QUICK.model_copy(update={"search": Search(population=4, held_out_steps=100)})

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from edge.errors import InputError
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, QUICK
-from trainer import extraction
 from trainer.config import PRESETS, Augmentation, training_settings
-from trainer.examples import labelled_rows, load_examples
-from trainer.splits import inner_splits, make_folds, strictest_split
+from trainer.data import extraction
+from trainer.data.examples import labelled_rows, load_examples
+from trainer.data.splits import inner_splits, make_folds, strictest_split
 
 OVERLAPPING = QUICK.model_copy(update={"augmentation": Augmentation(copies=3)})
 

@@ -12,9 +12,9 @@ import pytest
 from edge.batch import Basis, judge_recording, learn_baseline
 from edge.config import AgentConfig
 from edge.diagnosis.detectors.classifier import detect, yielding_to_lines
-from edge.diagnosis.evidence import FLEET, Evidence
+from edge.diagnosis.detectors.findings import FLEET, Evidence
+from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.prediction import Prediction, mean_of
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
@@ -25,16 +25,16 @@ from edge.recordings.manifest.appending import append_rows
 from edge.recordings.windows import read_windows
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
-from tests import rig
+from harness import rig
+from harness.fleet_rigs import MOTORS, STRANGER
 from tests.training.conftest import QUICK
-from tests.training.fleet_rigs import MOTORS, STRANGER
-from trainer.answers import Answers
 from trainer.config import PRESETS
-from trainer.evaluation import Evaluation
+from trainer.data.inputs import read_inputs
+from trainer.data.splits import inner_splits, make_folds, untested_reason
+from trainer.evaluation.evaluation import Evaluation
 from trainer.fitting import _scored_predictions, fit
-from trainer.inputs import read_inputs
+from trainer.networks.answers import Answers
 from trainer.simulator import Defect
-from trainer.splits import inner_splits, make_folds, untested_reason
 
 PARTS = ("outer_race", "inner_race", "ball")
 FAN, PUMP, MILL = (motor.name for motor in MOTORS)

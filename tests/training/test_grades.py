@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.diagnosis.prediction import Prediction, steady_grade
+from edge.diagnosis.measure.prediction import Prediction, steady_grade
 from edge.features.signal import Signal
 from edge.features.strikes import BANDS, LAGS, STRIKE_FEATURES, strike_features
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, QUICK
-from trainer.examples import load_examples
-from trainer.grades import GradeScores, grade_ranks
+from trainer.data.examples import load_examples
+from trainer.evaluation.grades import GradeScores, grade_ranks
 
 RATE_HZ, STRIKE_HZ = 8000, 20
 

@@ -14,10 +14,10 @@ import pytest
 
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
-from tests import rig
-from tests.broker import HOST, Broker, Subscriber
+from harness import rig
+from harness.broker import HOST, Broker, Subscriber
 from tests.training.conftest import MACHINE, QUICK
-from trainer.examples import load_examples
+from trainer.data.examples import load_examples
 
 CHECKOUT = Path(__file__).parents[2]
 

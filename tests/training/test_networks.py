@@ -11,19 +11,19 @@ from edge.model.graph import Graph
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, ODD_NAME, QUICK
 from trainer import fitting
-from trainer.autoencoder import (
+from trainer.config import PRESETS, Search
+from trainer.data.examples import load_examples
+from trainer.data.splits import make_folds
+from trainer.networks.autoencoder import (
     Genes,
     encoder_widths,
     reconstruction_mse,
     sparse_cost,
     train_candidates,
 )
-from trainer.config import PRESETS, Search
-from trainer.descent import as_tensors
-from trainer.examples import load_examples
-from trainer.export import require_little_loss
-from trainer.splits import make_folds
-from trainer.tuning import decode, tune
+from trainer.networks.descent import as_tensors
+from trainer.networks.export import require_little_loss
+from trainer.search.reconstruction import decode, tune
 
 POINTS = 0.5 + 0.4 * np.sin(np.random.default_rng(0).uniform(0, 3, (200, 1)) + np.arange(6))
 WIDTHS = [6, 8, 2]

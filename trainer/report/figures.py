@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.manifold import TSNE
 
 from edge.window import FloatArray
-from trainer.design import Designed
-from trainer.examples import Examples, Indices, condition_of
+from trainer.data.examples import Examples, Indices, condition_of
 from trainer.fitting import Fitted, Outputs, class_numbers
+from trainer.search.held_out import Designed
 
 PANEL_INCHES = (3.6, 2.9)
 COLUMNS = 3

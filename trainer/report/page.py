@@ -16,13 +16,13 @@ from sklearn.metrics import confusion_matrix
 
 from edge.atomic import write_atomically
 from edge.report.wording import with_code
-from trainer.comparisons import compare
 from trainer.config import TrainingSettings
-from trainer.design import Designed
-from trainer.evaluation import Evaluation, MachineScores, Scores
-from trainer.examples import Examples, condition_of
+from trainer.data.examples import Examples, condition_of
+from trainer.evaluation.comparisons import compare
+from trainer.evaluation.evaluation import Evaluation, MachineScores, Scores
 from trainer.fitting import Fitted
 from trainer.report import figures
+from trainer.search.held_out import Designed
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from edge.model.model_file import TRUSTED_FALSE_ALARMS, TRUSTED_MACRO_F1
-from trainer.evaluation import Evaluation
+from trainer.evaluation.evaluation import Evaluation
 
 SPLITS = {"windows": "at random", "time": "by time"}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge.diagnosis.attribution import attribute
+from edge.diagnosis.baseline.reference import Reference
 from edge.diagnosis.detectors import (
     broadband,
     classifier,
@@ -14,11 +14,11 @@ from edge.diagnosis.detectors import (
     shaft,
     standing_lines,
 )
-from edge.diagnosis.evidence import Detector, Evidence
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.own_signals import seen_by
-from edge.diagnosis.reference import Reference
-from edge.diagnosis.rules import weigh
+from edge.diagnosis.detectors.findings import Detector, Evidence
+from edge.diagnosis.detectors.view import seen_by
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.verdict.attribution import attribute
+from edge.diagnosis.verdict.rules import weigh
 from edge.machine import Machine
 
 # By kind of component. Where two name a part or raise a doubt, the earlier is heard first.

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge.diagnosis.baseline.reference import REFINING_DB, Reference
+from edge.diagnosis.detectors.findings import Evidence
 from edge.diagnosis.detectors.levels import (
     GAIN_DB,
     MARGIN_DB,
@@ -13,9 +15,7 @@ from edge.diagnosis.detectors.levels import (
     on_all_sensors,
     rise_db,
 )
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import REFINING_DB, Reference
+from edge.diagnosis.measure.measurement import Measurement
 from edge.machine.component import Component
 from edge.window import FloatArray
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from edge.diagnosis.baseline.reference import REFINING_DB, Reference
+from edge.diagnosis.detectors.findings import FLEET, Evidence
 from edge.diagnosis.detectors.line_sources import RACES
-from edge.diagnosis.evidence import FLEET, Evidence
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.prediction import Prediction, mean_of
-from edge.diagnosis.reference import REFINING_DB, Reference
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.machine.component import Component
 
 CONFIDENT = 0.8  # odds of four to one

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.indicators import UNBALANCE
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import Reference
-from edge.diagnosis.verdict import ALARM_DB
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.measure.indicators import UNBALANCE
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.verdict.verdict import ALARM_DB
 from edge.features.floor import decibels
 from edge.features.stator import Balance
 from edge.machine.component import Component

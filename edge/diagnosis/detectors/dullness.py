@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.findings import Evidence
 from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB, rise_db
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import Reference
+from edge.diagnosis.measure.measurement import Measurement
 from edge.machine.component import Component
 
 

@@ -7,14 +7,8 @@ from typing import Self
 import numpy as np
 
 from edge.diagnosis.detectors.line_sources import LineSources, Mask
-from edge.diagnosis.measurement import Measurement
-from edge.features.families import (
-    FAMILY_ORDERS,
-    HARMONICS,
-    WEIGHTS,
-    family_db,
-    family_peaks,
-)
+from edge.diagnosis.measure.measurement import Measurement
+from edge.features.families import FAMILY_ORDERS, HARMONICS, WEIGHTS, family_db, family_peaks
 from edge.features.orders import ORDERS, place_of
 from edge.machine.component import ONLY_BEARING, Component
 from edge.window import FloatArray

@@ -9,13 +9,13 @@ from statistics import fmean
 
 import numpy as np
 
+from edge.diagnosis.baseline.reference import Reference
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
+from edge.diagnosis.detectors.findings import Evidence
 from edge.diagnosis.detectors.line_sources import LineSources
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.indicators import ALL_BANDS, EACH_BAND
-from edge.diagnosis.measurement import Measurement, mean_spectra
-from edge.diagnosis.reference import Reference
-from edge.diagnosis.verdict import CLEAR_DB
+from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND
+from edge.diagnosis.measure.measurement import Measurement, mean_spectra
+from edge.diagnosis.verdict.verdict import CLEAR_DB
 from edge.features.families import lines_db, widened
 from edge.features.frequencies import SPEED_ERROR, WANDER
 from edge.features.orders import STEP

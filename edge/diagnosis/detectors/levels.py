@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import Reference
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.measure.measurement import Measurement
 from edge.window import FloatArray
 
 MARGIN_DB = 6.0  # twice the amplitude

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.measure.measurement import Measurement
 from edge.features.families import FAMILY_ORDERS, widened
 from edge.features.frequencies import MAINS_HZ, SPEED_ERROR
 from edge.features.orders import ORDERS, STEP, place_of

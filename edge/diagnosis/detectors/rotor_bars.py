@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.findings import Evidence
 from edge.diagnosis.detectors.levels import MARGIN_DB
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.indicators import ROTOR_BARS
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import Reference
-from edge.diagnosis.verdict import ALARM_DB
+from edge.diagnosis.measure.indicators import ROTOR_BARS
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.verdict.verdict import ALARM_DB
 from edge.machine.component import Component
 
 # Against the supply line. One broken bar of N gives about 1 / (2 N) at full load: -35 dB with 28

@@ -7,13 +7,13 @@ from statistics import median_low
 
 import numpy as np
 
+from edge.diagnosis.baseline.reference import REFINING_DB, Reference
+from edge.diagnosis.detectors.findings import Evidence
 from edge.diagnosis.detectors.levels import MARGIN_DB, common_db, median_db, on_all_sensors, rise_db
 from edge.diagnosis.detectors.shaft_pattern import GROUPS, ORDERS, pattern_of
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.indicators import name_on
-from edge.diagnosis.measurement import Measurement
-from edge.diagnosis.reference import REFINING_DB, Reference
-from edge.diagnosis.verdict import ALARM_DB, LARGE_RISE_DB
+from edge.diagnosis.measure.indicators import name_on
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.verdict.verdict import ALARM_DB, LARGE_RISE_DB
 from edge.features.frequencies import SPEED_ERROR
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS
 from edge.features.signal import BAND_FRACTION

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from edge.diagnosis.detectors.levels import median_db
-from edge.diagnosis.indicators import HIGHER_ORDERS, name_on
-from edge.diagnosis.measurement import Measurement
+from edge.diagnosis.measure.indicators import HIGHER_ORDERS, name_on
+from edge.diagnosis.measure.measurement import Measurement
 from edge.machine.component import Component
 from edge.window import FloatArray
 

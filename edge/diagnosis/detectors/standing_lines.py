@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from edge.diagnosis.baseline.reference import Reference
 from edge.diagnosis.detectors import impacts
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily, describe
+from edge.diagnosis.detectors.findings import Evidence
 from edge.diagnosis.detectors.levels import median_db
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
-from edge.diagnosis.evidence import Evidence
-from edge.diagnosis.indicators import ALL_BANDS
-from edge.diagnosis.measurement import Measurement, mean_spectra
-from edge.diagnosis.reference import Reference
+from edge.diagnosis.measure.indicators import ALL_BANDS
+from edge.diagnosis.measure.measurement import Measurement, mean_spectra
 from edge.features.families import family_db, lines_db
 from edge.machine import MARGIN_FACTORS
 from edge.machine.component import Component

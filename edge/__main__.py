@@ -1,4 +1,0 @@
-from edge.cli import main
-
-if __name__ == "__main__":
-    main()

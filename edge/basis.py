@@ -1,0 +1,86 @@
+"""What `diagnose` judges against, from a model file, a machine file or an agent's config."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from edge.agents_basis import agents_basis
+from edge.batch import Basis, judge_recording, learn_baseline
+from edge.config import AgentConfig
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.measure.operating_point import SPEED_STEP
+from edge.errors import InputError
+from edge.machine import Machine
+from edge.model.model_file import load_model
+from edge.recordings.manifest import Row
+from edge.recordings.overlap import overlapping
+from edge.recordings.windows import read_windows
+from edge.report.of_recordings import capture_of
+from edge.settings import load_settings
+from edge.storage.history.capture import Capture, is_like_the_baseline
+from edge.yaml_file import read_yaml
+
+log = logging.getLogger(__name__)
+
+
+def load_basis(path: Path) -> Basis:
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        model = load_model(path)
+        return Basis(model.machine, model.baseline, model, f"of model {path.name}")
+    content, _ = read_yaml(path)
+    if isinstance(content, dict) and _is_config(set(content)):
+        return agents_basis(load_settings(path, AgentConfig))
+    machine = load_settings(path, Machine)
+    return Basis(machine, Baseline.empty(machine))
+
+
+def with_baseline_of(
+    basis: Basis, rows: Sequence[Row], manifest: str, judged: Sequence[Row]
+) -> Basis:
+    """From the rows labelled healthy, or else from those with no label.
+
+    Nobody has called the latter sound, so none of them may vouch for itself.
+    """
+    healthy = [row for row in rows if row.condition == "healthy"]
+    if not healthy:
+        unlabelled = [row for row in rows if row.condition is None]
+        suspects = {row for row, _ in overlapping(unlabelled, judged, basis.machine)}
+        healthy = [row for row in unlabelled if row not in suspects]
+    if not healthy:
+        raise InputError(
+            f"{manifest}: no row's condition is `healthy`. --baseline takes recordings of the "
+            "sound machine: label them, or name others than those that are judged."
+        )
+    recordings = (read_windows(row, basis.machine, keep_short=True) for row in healthy)
+    baseline = learn_baseline(basis.machine, recordings, [row.label for row in healthy])
+    basis = replace(basis, baseline=baseline, origin=f"learned from {Path(manifest).name}", note="")
+    return replace(basis, captures=lambda: _captures_of(healthy, basis))
+
+
+def with_model(basis: Basis, path: Path) -> Basis:
+    """Only its networks are taken, and not any baseline that it holds."""
+    model = load_model(path, basis.machine)
+    if model.is_fleet and not basis.baseline.is_ready:
+        log.warning("%s: a fleet model says nothing without a baseline. Give --baseline.", path)
+    return replace(basis, model=model)
+
+
+def _is_config(keys: set[str]) -> bool:
+    """By most of its keys, so that a file with a slip gets the errors of its own kind."""
+    return len(keys & set(AgentConfig.model_fields)) > len(keys & set(Machine.model_fields))
+
+
+def _captures_of(rows: Sequence[Row], basis: Basis) -> list[Capture]:
+    """From the first sound row near each speed."""
+    captures: dict[int, Capture] = {}
+    for row in rows:
+        speed = round(math.log(row.rpm, SPEED_STEP)) if row.rpm else 0
+        if speed not in captures or not row.rpm:
+            outcome = judge_recording(read_windows(row, basis.machine, keep_short=True), basis)
+            if is_like_the_baseline(outcome.assessment) and outcome.assessment.rpm:
+                speed = speed or round(math.log(outcome.assessment.rpm, SPEED_STEP))
+                capture = captures.setdefault(speed, capture_of(outcome, basis))
+                capture.clock_synced &= row.time_ms is not None
+    return list(captures.values())

@@ -1,1 +1,0 @@
-"""A module for each command, imported only when that command runs."""

@@ -1,0 +1,142 @@
+"""Tests the way to the broker as the agent would go it, step by step, for `spallwatch check`."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from edge.commissioning.result import CheckResult
+from edge.errors import InputError
+from edge.messages.sparkplug.payload import Metric, encode, now_ms
+from edge.mqtt.config import NAMESPACE, MqttConfig
+from edge.mqtt.failures import LIMITS_FIX, BrokerError, SilenceError, Step, VersionError
+from edge.mqtt.limits import LARGEST_PACKET_BYTES, Limits
+from edge.mqtt.link import Answer, Link, Received, Will, connect
+
+READ_BACK_TIMEOUT_S = 5
+MOST_HOSTS_SHOWN = 5
+
+
+def probe_broker(config: MqttConfig, agent_id: str) -> Iterator[CheckResult]:
+    """Ends at the first failure that the later steps would share.
+
+    A running agent is not disturbed: the probe has a client id and a topic of its own. Its will
+    has the flags of the agent's, but is empty, so nothing stays retained.
+    """
+    passed = {
+        Step.NAME: f"{config.host} resolves",
+        Step.TCP: f"{config.address} accepts connections",
+        Step.TLS: "the broker's certificate is valid" if config.uses_tls else "not used",
+        Step.LOGIN: f"accepted as {config.username or 'a client with no user name'}",
+    }
+    topic = config.topic(agent_id, "check")
+    if config.format == "sparkplug":  # a command to a device that does not exist troubles no host
+        topic = config.sparkplug.topic(agent_id, "DCMD", "check")
+    try:
+        link = _connect(
+            config, probe_id(config, agent_id), Will(topic, b"", config.format == "json")
+        )
+    except InputError as error:
+        yield CheckResult("credentials", False, str(error))
+        return
+    except BrokerError as error:
+        for step, detail in passed.items():
+            if step == error.step:
+                break
+            yield CheckResult(step.value, True, detail)
+        yield CheckResult(error.step.value, False, error.cause, error.fix)
+        return
+    with closing(link):  # nothing is yielded meanwhile, as the link must be kept alive
+        results = [_read_back(link, topic, config.format)]
+        if results[0].passed:
+            results.append(_check_limits(link, topic, config.format))
+        if config.sparkplug.primary_host and not link.lost:
+            results.append(_check_primary_host(link, config.sparkplug.primary_host))
+    yield from (CheckResult(step.value, True, detail) for step, detail in passed.items())
+    yield from results
+
+
+def probe_id(config: MqttConfig, agent_id: str) -> str:
+    return f"{config.client_id_of(agent_id)}-check"
+
+
+def _connect(config: MqttConfig, client_id: str, will: Will) -> Link:
+    try:
+        return connect(config, client_id, lambda: will)
+    except SilenceError:
+        raise
+    except VersionError as error:
+        connect(config, client_id).close()  # under MQTT 3.1.1, only this tells the will apart
+        cause = f"the broker refuses a last will at QoS 1{' that is retained' * will.retain}"
+        raise BrokerError(config, Step.LOGIN, cause, LIMITS_FIX) from error
+
+
+def _events(link: Link, seconds: float) -> Iterator[Received | Answer]:
+    deadline = time.monotonic() + seconds
+    while not link.lost and time.monotonic() < deadline:
+        yield from link.poll(0.1)
+
+
+def _echo(link: Link, topic: str, wire_format: str, size: int = 0) -> Received | Answer | None:
+    """A message of about that size as it came back, or its denial."""
+    text = uuid.uuid4().hex.ljust(size, ".")
+    payload = text.encode()
+    if wire_format == "sparkplug":
+        payload = encode([Metric("check", str, text[: max(32, size - 40)], now_ms())])
+    link.publish(topic, payload)
+    for event in _events(link, READ_BACK_TIMEOUT_S):
+        if event.payload == payload if isinstance(event, Received) else event.denial:
+            return event
+    return None
+
+
+def _read_back(link: Link, topic: str, wire_format: str) -> CheckResult:
+    """An acknowledgement proves nothing: under MQTT 3.1.1 a denied message gets one too."""
+    link.subscribe(topic)
+    echo = _echo(link, topic, wire_format)
+    fix = f"Let this user read and write {topic} in the broker's access list."
+    if isinstance(echo, Answer):
+        detail = f"the broker denied the topic {topic} ({echo.denial})"
+    elif echo is None:
+        detail = f"a message on {topic} did not come back"
+        if link.lost:
+            detail, fix = f"{detail}: the broker hung up", f"{fix} Allow QoS 1."
+    elif echo.topic != topic:
+        detail = f"the broker rewrites topics: {topic} came back as {echo.topic!a}"
+        fix = "RabbitMQ turns a dot into a slash: set its mqtt.sparkplug, and use no dot in an id."
+    else:
+        detail = f"a message on {topic} came back over MQTT {link.version}"
+        return CheckResult("read back", True, detail)
+    return CheckResult("read back", False, detail, fix)
+
+
+def _check_limits(link: Link, topic: str, wire_format: str) -> CheckResult:
+    if problem := link.limits.problem(wire_format):
+        return CheckResult("broker limits", False, problem, LIMITS_FIX)
+    largest = LARGEST_PACKET_BYTES[wire_format]
+    room = Limits(packet_bytes=largest).room_bytes(topic)
+    if not isinstance(_echo(link, topic, wire_format, room), Received):  # a limit left unsaid
+        detail = f"the broker limits the packet size to under the {largest} bytes that are needed"
+        return CheckResult("broker limits", False, detail, LIMITS_FIX)
+    retained = ", retained messages" * (wire_format == "json")
+    return CheckResult("broker limits", True, f"it takes QoS 1{retained} and {largest} bytes")
+
+
+def _check_primary_host(link: Link, host: str) -> CheckResult:
+    """Its STATE is retained, so one that has ever been online is known at once."""
+    link.subscribe(f"{NAMESPACE}/STATE/{host}")
+    for event in _events(link, READ_BACK_TIMEOUT_S):
+        if isinstance(event, Received) and "/STATE/" in event.topic:
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                state = json.loads(event.payload)
+                if state["online"] is True and type(state["timestamp"]) is int:
+                    return CheckResult("primary host", True, f"{host} is online")
+            detail = f"{host} is not online in Sparkplug 3.0's terms, so the agent sends nothing"
+            return CheckResult("primary host", False, detail, "Start the host application.")
+    link.subscribe(f"{NAMESPACE}/STATE/+")
+    others = {e.topic.rpartition("/")[2] for e in _events(link, 1) if isinstance(e, Received)}
+    known = ", ".join(map(ascii, sorted(others)[:MOST_HOSTS_SHOWN])) or "none"
+    detail = f"{host} has no STATE, so the agent sends nothing. The hosts that have one: {known}"
+    fix = "Check the spelling of mqtt.sparkplug.primary_host, and that this user may read STATE."
+    return CheckResult("primary host", False, detail, fix)

@@ -1,0 +1,1 @@
+"""What the healthy machine looks like, and how that is learned."""

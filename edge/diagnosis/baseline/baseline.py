@@ -1,0 +1,132 @@
+"""What the healthy machine looks like at each speed and load."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
+from edge.diagnosis.baseline.reference import Origin, Reference
+from edge.diagnosis.measure.indicators import ELECTRICAL
+from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.stored import Stored
+from edge.machine import Layout, Machine, SignalSpec
+
+MOST_BANDS = 64  # bounds the file and the memory
+NEAR_STEPS = 2  # of speed or load; from further off, resonances make scaling no guide
+SLACK_PER_STEP = 0.1  # scaling errs more with distance
+
+
+class Baseline(Stored):
+    signals: tuple[SignalSpec, ...] = ()
+    window_s: float = 0
+    bands: list[Band] = Field(default_factory=list)
+    origin: Origin = "learned"
+    is_ready: bool = False  # its first learning is over
+    is_suspect: bool = False  # it was learned under a warning, so it cannot clear one
+    doubt: str = ""  # why it cannot vouch for health, until `accept` or `reset`
+    accepted_at: OperatingPoint | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        vibrations = sum(signal.kind == "vibration" for signal in self.signals)
+        for band in self.bands:
+            rows = {n: 1 if n in ELECTRICAL else vibrations for n in band.levels}
+            if any(len(each.mean_db) != rows[n] for n, each in band.levels.items()) or any(
+                len(each.mean) != len(self.signals) for each in band.spectra.values()
+            ):
+                raise ValueError("a band does not match the signals")
+        return self
+
+    @classmethod
+    def empty(cls, machine: Machine) -> Self:
+        return cls(signals=machine.signals, window_s=machine.window_s)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.signals, self.window_s)
+
+    def age(self, elapsed_s: float) -> None:
+        for band in self.bands:
+            band.age_s = min(band.age_s + elapsed_s, DAY_S)
+
+    def band_for(self, point: OperatingPoint) -> Band | None:
+        return _nearest((band for band in self.bands if point.is_near(band.point)), point)
+
+    def band_or_new(self, point: OperatingPoint, *, is_confirmed: bool = True) -> Band:
+        """With no room left, the least used one goes, but never the first."""
+        if band := self.band_for(point):
+            return band
+        if len(self.bands) >= MOST_BANDS:
+            least = min(self.bands[1:], key=lambda each: (each.is_confirmed, each.windows))
+            self.bands = [each for each in self.bands if each is not least]
+        self.bands.append(Band(rpm=point.rpm, load_db=point.load_db, is_confirmed=is_confirmed))
+        return self.bands[-1]
+
+    def louder_than_db(self, other: "Baseline") -> float | None:
+        """The most by which its vibration exceeds the other's, at a point that both have."""
+        return max(
+            (
+                round(float((total.mean_db - old.levels_at(band.rpm)["total"]).max()), 1)
+                for band in self.bands
+                if (total := band.levels.get("total")) and (old := other.band_for(band.point))
+            ),
+            default=None,
+        )
+
+    def reference(self, point: OperatingPoint) -> Reference:
+        """From the band that serves this point, or else from its neighbours. There must be one."""
+        confirmed = [band for band in self.bands if band.is_confirmed]
+        closest = _nearest(confirmed, point)
+        assert closest
+        if point.is_near(closest.point):
+            return self._reference(closest, point)
+        steps = point.steps_from(closest.point)
+        own = self.band_for(point)
+        if own and own.windows >= SETTLED_WINDOWS:  # it shows growth, though not yet health
+            return replace(self._reference(own, point), is_far=steps > NEAR_STEPS)
+
+        slower = _nearest((band for band in confirmed if band.rpm <= point.rpm), point)
+        faster = _nearest((band for band in confirmed if band.rpm > point.rpm), point)
+        reference = self._reference(closest, point)
+        others = [self._reference(band, point).spectra for band in (slower, faster) if band]
+        spectra = {
+            name: np.max([each[name] for each in others if name in each], axis=0)
+            for name in reference.spectra
+        }
+        levels_db = dict(reference.levels_db)
+        if slower and faster:
+            share = math.log(point.rpm / slower.rpm) / math.log(faster.rpm / slower.rpm)
+            for name in slower.levels.keys() & faster.levels.keys() & levels_db.keys():
+                low_db, high_db = slower.levels[name].mean_db, faster.levels[name].mean_db
+                levels_db[name] = low_db + share * (high_db - low_db)
+        return replace(
+            reference,
+            levels_db=levels_db,
+            spectra=spectra,
+            is_own=False,
+            is_far=steps > NEAR_STEPS,
+            slack=1 + SLACK_PER_STEP * steps,
+        )
+
+    def _reference(self, band: Band, point: OperatingPoint) -> Reference:
+        least = min(band.windows, SETTLED_WINDOWS)  # a new indicator counts once it has settled
+        return Reference(
+            levels_db={
+                name: levels_db
+                for name, levels_db in band.levels_at(point.rpm).items()
+                if band.levels[name].windows >= least
+            },
+            variances={name: each.variance for name, each in band.levels.items()},
+            spectra={name: s.mean for name, s in band.spectra.items() if s.windows >= least},
+            windows=band.windows,
+            is_shaft_measured=2 * band.measured_windows > band.windows,
+            origin=self.origin,
+        )
+
+
+def _nearest(bands: Iterable[Band], point: OperatingPoint) -> Band | None:
+    return min(bands, key=lambda band: point.steps_from(band.point), default=None)

@@ -1,0 +1,99 @@
+"""The one learner: which windows go into the baseline, and when a new speed or load is trusted."""
+
+import numpy as np
+
+from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.verdict.blindness import BLIND_S
+
+FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
+FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
+LEARNING_SCORE = 0.6  # nearer to a margin than this, nothing is learned
+
+
+class Learner:
+    def __init__(self, baseline: Baseline) -> None:
+        self.baseline = baseline
+        self._unlike = 0
+        self._learning_s = 0.0
+
+    @property
+    def share(self) -> float:
+        """Progress of the first learning, from 0 to 1."""
+        baseline = self.baseline
+        if baseline.is_ready:
+            return 1
+        needed = np.clip(round(FIRST_LEARNING_S / baseline.window_s), *FIRST_WINDOWS)
+        windows = sum(band.windows for band in baseline.bands)
+        span_s = sum(band.span_s for band in baseline.bands) + baseline.window_s / 2
+        if span_s >= DAY_S:  # a round that comes seldom must not learn for weeks
+            needed = FIRST_WINDOWS[0]
+        return float(min(windows / needed, span_s / FIRST_LEARNING_S, 1))
+
+    def learn_labelled(self, measured: Measurement) -> None:
+        """A window that the user calls healthy is taken at their word."""
+        self.baseline.origin, self.baseline.is_ready = "labelled", True
+        assert measured.point
+        self.baseline.band_or_new(measured.point).add(measured, measured.duration_s)
+
+    def learn_first(self, measured: Measurement, elapsed_s: float, *, with_lines: bool) -> None:
+        """With nothing to compare, only windows that are like each other stand for the machine."""
+        baseline, point = self.baseline, measured.point
+        assert point
+        band = baseline.band_for(point)
+        self._learning_s += elapsed_s
+        # A machine whose windows go on differing is like that, and learning must end.
+        is_picky = self._learning_s < 3 * FIRST_LEARNING_S
+        if band and self._learning_s < BLIND_S and _has_gone_dull(band, measured):
+            return
+        self._unlike = self._unlike + 1 if is_picky and band and _is_unlike(band, measured) else 0
+        if band and self._unlike >= min(band.windows, FIRST_WINDOWS[0]):
+            # What it began with was a blow, a run-up or a standstill.
+            baseline.bands, self._unlike = [b for b in baseline.bands if b is not band], 0
+        if not self._unlike:
+            baseline.band_or_new(point).add(measured, elapsed_s, with_lines=with_lines)
+        self.baseline.is_ready = self.share == 1
+
+    def refine(
+        self, measured: Measurement, elapsed_s: float, reference: Reference, nearest: float
+    ) -> None:
+        """From a window that is not raised. `nearest` is the highest score of any sign in it."""
+        baseline = self.baseline
+        # Far from all that is known, the reference is a guess, and the state says so.
+        is_guess = reference.is_far and not reference.is_own
+        if nearest >= (1 if is_guess else LEARNING_SCORE):
+            return
+        if reference.is_own and not reference.is_far:
+            # Damage does not heal, so what was learned before this verdict was sound too.
+            for each in baseline.bands:
+                each.is_confirmed |= each.windows >= SETTLED_WINDOWS
+        assert measured.point
+        band = baseline.band_or_new(measured.point, is_confirmed=False)
+        if reference.is_own and _is_unlike(band, measured):
+            return  # the first windows of a change, which the median has yet to show
+        band.anchor()
+        band.add(measured, elapsed_s)
+        if not reference.is_own and not reference.is_far:
+            band.cap_at(reference)  # or each step to a new speed could swallow a little damage
+        is_accepted = baseline.accepted_at is not None and band.point.is_near(baseline.accepted_at)
+        if band.windows >= SETTLED_WINDOWS:
+            band.is_confirmed |= not reference.is_far or is_accepted or band.age_s >= DAY_S
+
+
+def _is_unlike(band: Band, measured: Measurement) -> bool:
+    assert measured.point
+    usual_db = band.levels_at(measured.point.rpm)
+    names = usual_db.keys() & {"floor", "impacts"}
+    return any(np.abs(measured.indicators[n] - usual_db[n]).max() > MARGIN_DB for n in names)
+
+
+def _has_gone_dull(band: Band, measured: Measurement) -> bool:
+    """As a sensor that comes loose: it passes the low tones, and far less of the rest."""
+    if band.windows < FIRST_WINDOWS[0] or not measured.point or "low_power" not in band.levels:
+        return False
+    usual_db = band.levels_at(measured.point.rpm)
+    floor_db, low_db = (usual_db[n] - measured.indicators[n] for n in ("floor", "low_power"))
+    return bool((floor_db.max(axis=1) - low_db[:, 0].clip(min=0) > MARGIN_DB + GAIN_DB).any())

@@ -1,0 +1,1 @@
+"""From a window to what it shows, before any comparison."""

@@ -1,0 +1,198 @@
+"""All that one window shows, before any comparison. The speed is settled here, once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Protocol
+
+import numpy as np
+
+from edge.diagnosis.measure.idle import is_idle
+from edge.diagnosis.measure.indicators import (
+    Indicators,
+    Spectra,
+    indicators_of,
+    spectra_of,
+    unbalance_of,
+)
+from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.measure.prediction import Prediction
+from edge.features.floor import decibels
+from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
+from edge.features.levels import kurtosis, velocity_rms
+from edge.features.quality import find_flaws
+from edge.features.rotor_sidebands import RotorSidebands
+from edge.features.signal import Signal, condition_window
+from edge.features.stator import Stator, measure_stator
+from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
+from edge.machine.shafts import Shaft
+from edge.window import DeviceStatus, Flaw, FloatArray, Window
+
+WORST_FIRST = (
+    DeviceStatus.FAILURE,
+    DeviceStatus.FUNCTION_CHECK,
+    DeviceStatus.OUT_OF_SPECIFICATION,
+    DeviceStatus.MAINTENANCE_REQUIRED,
+)
+
+
+class SpeedSource(Protocol):
+    is_live: bool  # it is measured apart from our signals, so it testifies that the motor runs
+
+    def rpm(self, window: Window, supply_hz: float | None) -> float | None:
+        """Asked once for each window. `supply_hz` is None unless a current flows."""
+
+
+@dataclass(frozen=True)
+class SignalLevels:
+    """One signal's overall values, in its own unit unless named."""
+
+    spec: SignalSpec
+    rms: float
+    peak: float
+    kurtosis: float
+    velocity_mm_s: float | None
+    is_idle: bool  # it shows only its sensor's own noise
+
+    @property
+    def level_db(self) -> float:
+        return float(decibels(self.rms**2))
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A failed window has only its flaw. One with no speed, or a speed of 0, has no `point`."""
+
+    start_ms: int
+    duration_s: float
+    flaw: Flaw  # the worst, or one whose status is NORMAL
+    is_scrap: bool = False  # far shorter than the windows that the baseline is made of
+    signals: tuple[SignalLevels, ...] = ()
+    stated_rpm: float | None = None
+    supply_hz: float | None = None
+    point: OperatingPoint | None = None
+    shaft_hz: float = 0  # the stated speed, corrected by the shaft's line if that is clear
+    is_shaft_measured: bool = False
+    ratios: dict[str, float] = field(default_factory=dict)  # of further shafts, where measured
+    indicators: Indicators = field(default_factory=dict)
+    spectra: Spectra = field(default_factory=dict)
+    prediction: Prediction | None = None
+    stator: tuple[Stator, ...] = ()  # this window's; `Recent` puts those before it in front
+    sidebands: RotorSidebands | None = None  # found in those
+
+    @property
+    def is_sound(self) -> bool:
+        """Only such a window can show health, or be learned."""
+        return self.flaw.status in (DeviceStatus.NORMAL, DeviceStatus.MAINTENANCE_REQUIRED)
+
+    def signals_of(self, kind: SignalKind) -> list[SignalLevels]:
+        return [each for each in self.signals if each.spec.kind == kind]
+
+
+def measure(
+    window: Window,
+    machine: Machine,
+    speed: SpeedSource | None = None,
+    predict: Callable[[dict[str, Signal], Measurement], Prediction | None] | None = None,
+) -> Measurement:
+    """With no source of speed, the window's own is taken."""
+    signals = condition_window(window, machine) if _is_whole(window, machine) else {}
+    vibrations, currents = (
+        [signals[spec.name] for spec in machine.signals_of(kind) if signals]
+        for kind in ("vibration", "current")
+    )
+    supply_hz = measure_supply_hz(max(currents, key=lambda each: each.rms)) if currents else None
+    flowing_hz = supply_hz if any(map(is_flowing, currents)) else None
+    rpm = speed.rpm(window, flowing_hz) if speed else window.rpm
+
+    is_running = bool(flowing_hz or (speed and speed.is_live and rpm))
+    flaw = _worst_flaw(replace(window, rpm=rpm), machine, is_running=is_running)
+    is_scrap = window.duration_s < machine.window_s / 2
+    measurement = Measurement(window.start_ms, window.duration_s, flaw, is_scrap, stated_rpm=rpm)
+    if flaw.status is DeviceStatus.FAILURE:
+        return measurement
+    levels = tuple(_levels(spec, window, signals[spec.name], rpm) for spec in machine.signals)
+    measurement = replace(measurement, signals=levels, supply_hz=supply_hz)
+    if not rpm:
+        return measurement
+
+    measured_hz = measure_shaft_hz(vibrations, rpm / 60)
+    if supply_hz and not measured_hz:
+        measured_hz = measure_shaft_hz(currents, rpm / 60, supply_hz)
+    shaft_hz = measured_hz or rpm / 60
+    load_db = max((each.level_db for each in measurement.signals_of("current")), default=None)
+    point, spectra = OperatingPoint(rpm, load_db), spectra_of(signals, machine, shaft_hz, supply_hz)
+    ratios = _measured_ratios(vibrations, shaft_hz, machine)
+    shafts_hz: dict[Shaft | None, float] = {None: shaft_hz}
+    for shaft in machine.shafts:
+        if not shaft.is_coupled:
+            shafts_hz[shaft] = shaft_hz * ratios.get(shaft.name, shaft.ratio)
+    phases = [window.traces[spec.name] for spec in machine.signals_of("current")]
+    stator = (
+        measure_stator(phases, window.start_ms, flowing_hz, measured_hz) if flowing_hz else None
+    )
+    measurement = replace(
+        measurement,
+        point=point,
+        ratios=ratios,
+        shaft_hz=shaft_hz,
+        is_shaft_measured=measured_hz is not None,
+        indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz)
+        | unbalance_of(stator),
+        spectra=spectra,
+        stator=(stator,) if stator else (),
+    )
+    return (
+        replace(measurement, prediction=predict(signals, measurement)) if predict else measurement
+    )
+
+
+def _measured_ratios(signals: list[Signal], motor_hz: float, machine: Machine) -> dict[str, float]:
+    """Of the shafts behind a belt, which slips by the load."""
+    return {
+        shaft.name: hz / motor_hz
+        for shaft in machine.shafts
+        if shaft.slip and (hz := measure_shaft_hz(signals, shaft.ratio * motor_hz))
+        if abs(hz / motor_hz / shaft.ratio - 1) <= SPEED_ERROR
+    }
+
+
+def _is_too_short(window: Window, machine: Machine) -> bool:
+    slowest_hz = min(signal.sample_rate_hz for signal in machine.signals)
+    return window.duration_s * slowest_hz < 0.9 * MIN_WINDOW_SAMPLES
+
+
+def _is_whole(window: Window, machine: Machine) -> bool:
+    traces = [window.traces.get(spec.name) for spec in machine.signals]
+    return not _is_too_short(window, machine) and all(
+        trace and len(trace.samples) and np.isfinite(trace.samples).all() for trace in traces
+    )
+
+
+def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
+    if window.traces and _is_too_short(window, machine):
+        return Flaw(DeviceStatus.FAILURE, f"{window.duration_s:.2g} s is too short to judge")
+    return min(
+        find_flaws(window, machine, is_running=is_running),
+        key=lambda flaw: WORST_FIRST.index(flaw.status),
+        default=Flaw(DeviceStatus.NORMAL, ""),
+    )
+
+
+def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
+    return SignalLevels(
+        spec=spec,
+        rms=signal.rms,
+        peak=float(np.abs(signal.samples).max()),
+        kurtosis=kurtosis(signal),
+        velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(signal, rpm)
+        if spec.shows_velocity
+        else None,
+        is_idle=is_idle(spec, window.traces[spec.name], signal),
+    )
+
+
+def mean_spectra(recent: Sequence[Measurement], names: Sequence[str]) -> FloatArray:
+    """By signal, name and order."""
+    sums = [reduce(np.add, (each.spectra[name] for each in recent)) for name in names]
+    return np.array(sums).swapaxes(0, 1) / len(recent)

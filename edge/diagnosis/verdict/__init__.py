@@ -1,0 +1,1 @@
+"""From the detectors' findings to each component's state."""

@@ -1,0 +1,201 @@
+"""Whether the machine runs steadily enough to be judged."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from edge.diagnosis.baseline.band import RISE_DB_PER_DECADE
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.detectors.current_unbalance import CLAMP_ERROR
+from edge.diagnosis.measure.measurement import Measurement, SignalLevels
+from edge.diagnosis.states import State
+
+# Falls below the baseline, in dB.
+NORMAL_DB = 3  # a running machine varies by as much
+LOW_DB = 6  # half the amplitude
+QUIET_DB = 14  # a fifth of it: more than a change of load gives
+SHAFT_GONE_DB = 20  # a tenth of the shaft's own line
+CURRENT_OFF_DB = 20  # even with no load, a motor draws over a tenth of its current
+
+# Changes within HORIZON_S.
+HORIZON_S = 1.0  # short windows are compared across several, as each changes little
+SPEED_CHANGE = 0.04  # more than a drive's hunting
+LEVEL_CHANGE_DB = 0.5  # more than a steady machine's level moves in that time
+RAMP_S = 30  # no start or stop takes longer; a machine that goes on changing is judged as it is
+
+NO_SIGNAL = "the sensor is loose or dead"
+NO_CURRENT = f"{NO_SIGNAL}, or the motor has lost that phase"
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Why a window is not judged."""
+
+    state: State
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Moment:
+    end_s: float
+    rpm: float | None
+    supply_hz: float | None  # 0 with the current off
+    level_db: float
+
+
+@dataclass(frozen=True)
+class _Vibration:
+    name: str
+    is_quiet: bool
+    fall_db: float | None  # None with no baseline
+
+    @property
+    def is_as_when_running(self) -> bool:
+        return self.fall_db is not None and self.fall_db < NORMAL_DB
+
+
+class Activity:
+    """`has_live_speed`: the speed is measured, so it testifies that the motor runs."""
+
+    def __init__(self, *, has_live_speed: bool = False) -> None:
+        self._has_live_speed = has_live_speed
+        self._moments: deque[_Moment] = deque()
+        self._last: State | None = State.NO_SPEED  # None while running; nothing is known yet
+        self._off_s = math.inf
+        self._changing_s = 0.0
+        self.may_be_starting = False  # set while no baseline could tell a run-up from running
+
+    def forget(self) -> None:
+        """After a gap in time, a difference from the window before is no change."""
+        self._moments.clear()
+
+    def check(self, measured: Measurement, baseline: Baseline) -> Pause | None:
+        """None if the machine runs steadily at a known speed."""
+        currents = measured.signals_of("current")
+        dead = [each.spec.name for each in currents if _is_off(each, baseline)]
+        is_off = bool(currents) and len(dead) == len(currents)
+        if len(dead) == 1 and _add_up_to_nothing(measured):
+            dead = []  # the phase itself is lost, which is for its detector to tell
+        self._off_s = self._off_s + measured.duration_s if is_off else 0
+        now = _Moment(
+            (self._moments[-1].end_s if self._moments else 0) + measured.duration_s,
+            measured.stated_rpm,
+            0 if is_off else measured.supply_hz,
+            max((each.level_db for each in measured.signals_of("vibration")), default=0),
+        )
+        vibrations = _vibrations(measured, baseline)
+        if measured.stated_rpm == 0:
+            pause: Pause | None = self._at_zero_speed(vibrations, currents, is_off=is_off)
+        elif is_off:
+            pause = self._without_current(now, vibrations, dead[0])
+        else:
+            pause = self._with_power(now, vibrations, dead, is_driven=bool(currents))
+            is_changing = pause is not None and pause.state is State.TRANSIENT
+            self._changing_s += measured.duration_s * (1 if is_changing else -1)
+            self._changing_s = min(max(self._changing_s, 0), 2 * RAMP_S)
+            if is_changing and self._changing_s > RAMP_S and measured.point:
+                pause = None
+        self._moments.append(now)
+        while len(self._moments) > 1 and now.end_s - self._moments[0].end_s >= HORIZON_S - 0.01:
+            self._moments.popleft()
+        self._last = pause.state if pause else None
+        return pause
+
+    def _at_zero_speed(
+        self, vibrations: list[_Vibration], currents: list[SignalLevels], *, is_off: bool
+    ) -> Pause:
+        """A dead tachometer, or a drive on bypass, reads zero too."""
+        is_running = not is_off if currents else all(each.is_as_when_running for each in vibrations)
+        if self._has_live_speed and is_running:
+            return Pause(State.NO_SPEED, "the speed reads zero, but the motor seems to run")
+        return Pause(State.STOPPED, "the speed is zero")
+
+    def _without_current(self, now: _Moment, vibrations: list[_Vibration], name: str) -> Pause:
+        if not all(each.is_quiet for each in vibrations):
+            is_falling = self._level_change_db(now) < -LEVEL_CHANGE_DB
+            if self._last is not State.STOPPED and (self._off_s <= RAMP_S or is_falling):
+                return Pause(State.TRANSIENT, "the motor is coasting down")
+            if any(each.is_as_when_running for each in vibrations):
+                return _silent(name, "the machine vibrates as it does when running", NO_CURRENT)
+        return Pause(State.STOPPED, "no current flows")
+
+    def _with_power(
+        self, now: _Moment, vibrations: list[_Vibration], dead: list[str], *, is_driven: bool
+    ) -> Pause | None:
+        quiet = [each.name for each in vibrations if each.is_quiet]
+        least_fall_db = min((each.fall_db or 0 for each in vibrations), default=0)
+        is_driven = is_driven or (self._has_live_speed and now.rpm is not None)
+        stopped = Pause(State.STOPPED, "vibration is far below that of the running machine")
+        if quiet and len(quiet) == len(vibrations) and not is_driven:
+            return stopped
+        if self._is_speed_changing(now):
+            return Pause(State.TRANSIENT, "the speed is changing")
+        if quiet and is_driven:
+            return _silent(quiet[0], "the motor runs")
+        change_db = self._level_change_db(now)
+        may_start = self.may_be_starting or self._last in (State.STOPPED, State.TRANSIENT)
+        is_starting = may_start and change_db > LEVEL_CHANGE_DB
+        is_slowing = least_fall_db > NORMAL_DB and change_db < -LEVEL_CHANGE_DB
+        if self._last is State.STOPPED and is_slowing and not is_driven:
+            return stopped
+        if (is_starting or is_slowing) and not is_driven:
+            return Pause(State.TRANSIENT, "the machine is starting or slowing")
+        if quiet and least_fall_db > LOW_DB:
+            return stopped
+        if quiet or dead:
+            causes = NO_SIGNAL if quiet else NO_CURRENT
+            return _silent((quiet + dead)[0], "other signals show a running machine", causes)
+        if now.rpm is None:
+            return Pause(State.NO_SPEED, "the shaft speed is not known, or is stale")
+        return None
+
+    def _is_speed_changing(self, now: _Moment) -> bool:
+        return any(
+            old is not None and new is not None and abs(new - old) > SPEED_CHANGE * max(new, old)
+            for then in list(self._moments)[:1]
+            for old, new in ((then.rpm, now.rpm), (then.supply_hz, now.supply_hz))
+        )
+
+    def _level_change_db(self, now: _Moment) -> float:
+        return now.level_db - self._moments[0].level_db if self._moments else 0
+
+
+def _silent(name: str, though: str, causes: str = NO_SIGNAL) -> Pause:
+    return Pause(State.SENSOR_FAULT, f"{name} is nearly silent though {though}: {causes}")
+
+
+def _add_up_to_nothing(measured: Measurement) -> bool:
+    """As a motor's three phases do, even with one lost. With one clamp dead, they do not."""
+    zero = next((each.balance.zero for each in measured.stator if each.balance), None)
+    return zero is not None and zero < CLAMP_ERROR
+
+
+def _is_off(current: SignalLevels, baseline: Baseline) -> bool:
+    lightest_db = min((band.load_db or 0 for band in baseline.bands), default=-math.inf)
+    return current.is_idle or current.level_db < lightest_db - CURRENT_OFF_DB
+
+
+def _vibrations(measured: Measurement, baseline: Baseline) -> list[_Vibration]:
+    signals = measured.signals_of("vibration")
+    # A window or two could be a blow, beside which the running machine would seem stopped.
+    is_known = baseline.is_ready or sum(band.windows for band in baseline.bands) > 2
+    if not is_known or not signals:
+        return [_Vibration(each.spec.name, each.is_idle, None) for each in signals]
+
+    point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
+    # At a speed that was never learned, the machine may be quieter than scaling says.
+    decades = min(abs(math.log10(point.rpm / band.rpm)) for band in baseline.bands)
+    levels_db = baseline.reference(point).levels_db
+    least_db = {name: each[:, 0] - RISE_DB_PER_DECADE * decades for name, each in levels_db.items()}
+    falls_db = least_db["total"] - [each.level_db for each in signals]
+    is_quiet = falls_db > QUIET_DB
+    if measured.point:  # neighbours may shake a stopped machine, but not at its own shaft's speed
+        if "low_power" in least_db:  # a loose sensor still passes that, and a stop does not
+            low_falls_db = least_db["low_power"] - measured.indicators["low_power"][:, 0]
+            is_quiet &= low_falls_db > NORMAL_DB
+        shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
+        is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
+    return [
+        _Vibration(each.spec.name, bool(quiet) or each.is_idle, float(fall_db))
+        for each, quiet, fall_db in zip(signals, is_quiet, falls_db, strict=True)
+    ]

@@ -1,0 +1,149 @@
+"""The alarm state: verdicts made steady by delays, and held where damage cannot have gone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from edge.diagnosis.baseline.band import DAY_S
+from edge.diagnosis.baseline.reference import REFINING_DB
+from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.stored import Stored
+from edge.diagnosis.verdict.growth import Growth
+from edge.diagnosis.verdict.trend import IndexTrend
+from edge.diagnosis.verdict.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict, state_of
+from edge.machine.component import Component
+
+CLEAR_SCORE = 0.75  # the deadband under a margin
+MENDABLE = ("imbalance", "misalignment", "looseness", "current_unbalance")  # and then they go
+LASTING_S = 60  # a grain of dirt that gives lines is rolled flat sooner
+
+
+@dataclass(frozen=True)
+class Delay:
+    """Both must pass, so that one short window of a history does not decide alone."""
+
+    seconds: float
+    windows: int
+
+
+WARNING_DELAY = Delay(3, 3)  # knocks pass
+ALARM_DELAY = Delay(10, 3)  # so do bursts
+OFF_DELAY = Delay(30, 5)  # early signs come and go
+
+
+class Timer:
+    """How long a condition has held, from the first window that showed it."""
+
+    def __init__(self, delay: Delay, *, forgives: bool = True) -> None:
+        self._delay = delay
+        self._forgives = forgives  # a lapse only takes back as much time as it lasts
+        self._seconds, self._windows = 0.0, 0
+
+    def has_held(self, holds: bool, elapsed_s: float) -> bool:
+        delay = self._delay
+        if holds:
+            self._seconds = min(self._seconds + elapsed_s * bool(self._windows), delay.seconds)
+            self._windows += 1
+        elif self._forgives and self._seconds > elapsed_s:
+            self._seconds -= elapsed_s
+        else:
+            self._seconds, self._windows = 0, 0
+        return holds and self._seconds >= delay.seconds - 1e-6 and self._windows >= delay.windows
+
+
+class AlarmState(Stored):
+    level: int | None = Field(default=None, ge=0, le=TOP_LEVEL)  # None until the first verdict
+    fault: str = "none"
+    is_named_by_fleet: bool = False  # a fleet model's word is too little to hold an alarm by
+    line_order: float | None = None
+    since_ms: int | None = None  # when `level` last came to another state
+    seen_at: OperatingPoint | None = None  # where the damage last showed
+    lines_s: float = 0  # how long lines have shown in it
+    risen_s: float = 0  # and how long a broadband rise has
+    first_rise_db: float = 0  # the most of that rise in its first day
+    trend: IndexTrend = Field(default_factory=IndexTrend)
+    growth: Growth = Field(default_factory=Growth)
+
+    @property
+    def is_lasting(self) -> bool:
+        """Damage does not heal: its lines fade as a spall's edges wear, and drown near the end."""
+        is_named = self.fault not in ("none", "unknown", *MENDABLE) and not self.is_named_by_fleet
+        is_known = self.line_order is not None or is_named
+        return is_known and ((self.level or 0) >= ALARM_LEVEL or self.lines_s >= LASTING_S)
+
+
+class Alarm:
+    """Moves an AlarmState by each verdict. Its timers start afresh with the agent."""
+
+    def __init__(self, state: AlarmState) -> None:
+        self.state = state
+        self._on = {
+            level: Timer(ALARM_DELAY if level >= ALARM_LEVEL else WARNING_DELAY)
+            for level in range(1, TOP_LEVEL + 1)
+        }
+        self._off = Timer(OFF_DELAY, forgives=False)
+        self._renaming = Timer(WARNING_DELAY)
+
+    def update(
+        self,
+        verdict: Verdict,
+        latest: Measurement,
+        elapsed_s: float,
+        *,
+        may_clear: bool,
+        at_once: bool,
+    ) -> None:
+        """The level only rises, until every sign has gone."""
+        state = self.state
+        score = max(verdict.score, ALARM_LEVEL * self._is_growing(verdict.rise_db, elapsed_s))
+        held = [n for n, timer in self._on.items() if timer.has_held(score >= n, elapsed_s)]
+        level = max([state.level or 0, *held, min(int(score), TOP_LEVEL) if at_once else 0])
+        is_clear = may_clear and not state.is_lasting and verdict.score < CLEAR_SCORE
+        if self._off.has_held(is_clear, elapsed_s):
+            level = 0
+        if level or state.level is not None or (may_clear and verdict.score < 1):
+            if state.since_ms is None or state_of(level) is not state_of(state.level or 0):
+                state.since_ms = latest.start_ms
+            state.level = level
+        is_other = bool(verdict.faults) and state.fault not in verdict.faults
+        renames = self._renaming.has_held(is_other, elapsed_s) or (is_other and at_once)
+        if not level:
+            state.fault, state.line_order, state.seen_at = "none", None, None
+            state.lines_s = state.risen_s = state.first_rise_db = 0
+        elif verdict.score >= 1:
+            state.seen_at = latest.point
+            state.lines_s += elapsed_s * bool(verdict.line_order or "rotor_bars" in verdict.faults)
+            self._name(verdict, renames=renames)
+
+    def _is_growing(self, rise_db: float | None, elapsed_s: float) -> bool:
+        """Cavitation and fresh grease come to their level within a day. Wear goes on."""
+        state = self.state
+        if rise_db is None:
+            return False
+        if state.risen_s < DAY_S:
+            state.first_rise_db = max(state.first_rise_db, rise_db)
+        state.risen_s += elapsed_s
+        return rise_db >= state.first_rise_db + REFINING_DB
+
+    def _name(self, verdict: Verdict, *, renames: bool) -> None:
+        """A part keeps its name, and its order, while its lines fade."""
+        state, faults = self.state, verdict.faults
+        if renames:
+            state.fault, state.is_named_by_fleet = faults[0], verdict.is_named_by_fleet
+        elif state.fault == "none":
+            state.fault = "unknown"
+        if state.fault == (*faults, "unknown")[0] or state.line_order is None:
+            state.line_order = verdict.line_order or state.line_order
+
+
+def alarms_for(components: Sequence[Component], stored: dict[str, AlarmState]) -> dict[str, Alarm]:
+    """A renamed component keeps its alarm. If that is unclear, it takes the worst of any gone."""
+    new = [each.name for each in components if each.name not in stored]
+    gone = [stored[name] for name in stored if all(each.name != name for each in components)]
+    if len(gone) != len(new):
+        worst = max(gone, key=lambda state: state.level or 0, default=AlarmState())
+        gone = [worst.model_copy(deep=True) for _ in new]
+    states = stored | dict(zip(new, gone, strict=True))
+    return {each.name: Alarm(states[each.name]) for each in components}

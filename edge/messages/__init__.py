@@ -1,0 +1,1 @@
+"""What is said over MQTT. Each message is declared once."""

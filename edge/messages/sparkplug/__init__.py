@@ -1,0 +1,1 @@
+"""The same messages as Sparkplug B metrics."""

@@ -1,0 +1,154 @@
+"""Decides which commands reach the agent, and sees that each does so once."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from edge.messages.command import (
+    COMMAND,
+    PART_BYTES,
+    PARTS_PER_S,
+    Command,
+    Heading,
+    ModelCommand,
+    Part,
+    Wanted,
+)
+from edge.publish.transfers import Offer, Upload
+from edge.terminal import one_line
+
+VALID_S = 120  # either side of the agent's time
+COMMANDS_PER_MINUTE = 10  # as many more are refused, and the rest ignored
+IDS_KEPT = 10_000  # at that rate, hours longer than any of them is valid
+MOST_OFFERS = 2
+_MESSAGE: TypeAdapter[Heading | Part | Wanted] = TypeAdapter(Heading | Part | Wanted)
+
+
+class Arrival(NamedTuple):
+    heading: Heading
+    command: Command | None  # None if it is refused
+    refusal: str = ""
+    content: bytes = b""
+
+
+class _Rate:
+    def __init__(self, most: int, span_s: float) -> None:
+        self._times: deque[float] = deque(maxlen=most)
+        self._span_s = span_s
+
+    def admits(self) -> bool:
+        now = time.monotonic()
+        if len(self._times) == self._times.maxlen and now - self._times[0] < self._span_s:
+            return False
+        self._times.append(now)
+        return True
+
+
+class Inbox:
+    """The publishing thread puts in and the agent's takes out. Neither holds the lock for I/O."""
+
+    def __init__(self, allowed: Collection[str], boot_id: str) -> None:
+        self.allowed, self._boot_id = sorted(set(allowed)), boot_id
+        self.part_bytes = PART_BYTES  # the most that fits in a reply
+        self.replies: deque[bytes] = deque(maxlen=PARTS_PER_S)
+        self._seen: deque[str] = deque(maxlen=IDS_KEPT)
+        self._commands, self._excess = (_Rate(COMMANDS_PER_MINUTE, 60) for _ in range(2))
+        self._parts = _Rate(PARTS_PER_S, 1)
+        self._lock = threading.Lock()
+        self._arrivals: list[Arrival] = []
+        self._upload: Upload | None = None
+        self._offers: dict[str, Offer] = {}
+
+    def receive(self, payload: bytes, retained: bool) -> bool:
+        """False, or ValueError, if it is ignored."""
+        if not payload:  # someone has cleared the topic
+            return True
+        if retained:
+            return False
+        message = _MESSAGE.validate_json(payload)
+        if isinstance(message, Wanted):
+            return self._parts.admits() and self._serve(message)
+        with self._lock:
+            if isinstance(message, Part):
+                return self._parts.admits() and self._add(message)
+            return self._admit(message, payload)
+
+    def take(self) -> list[Arrival]:
+        with self._lock:
+            if self._upload and self._upload.is_abandoned:
+                self._end_upload("the transfer broke off")
+            self._offers = {
+                key: each for key, each in self._offers.items() if not each.is_abandoned
+            }
+            arrivals, self._arrivals = self._arrivals, []
+        return arrivals
+
+    def offer(self, command_id: str, files: Sequence[Path | bytes]) -> None:
+        with self._lock:
+            self._offers = dict([*self._offers.items(), (command_id, Offer(files))][-MOST_OFFERS:])
+
+    def _admit(self, heading: Heading, payload: bytes) -> bool:
+        if heading.id in self._seen:
+            return False
+        if self._commands.admits():
+            arrival = self._checked(heading, payload)
+        elif self._excess.admits():
+            arrival = Arrival(
+                heading, None, f"over {COMMANDS_PER_MINUTE} commands came in a minute"
+            )
+        else:
+            return False
+        self._seen.append(heading.id)
+        if isinstance(arrival.command, ModelCommand):
+            self._end_upload("another model was sent meanwhile")
+            self._upload = Upload(heading, arrival.command)
+        else:
+            self._arrivals.append(arrival)
+        return True
+
+    def _checked(self, heading: Heading, payload: bytes) -> Arrival:
+        if heading.command not in self.allowed:
+            return Arrival(heading, None, "the agent's `commands` do not list it")
+        try:
+            command = COMMAND.validate_json(payload)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = one_line(str(first["loc"][-1]))[:40]
+            return Arrival(heading, None, f"it is malformed: `{key}`: {first['msg']}")
+        # Ids are forgotten at a restart, so a command is good for one run only.
+        if command.boot_id != self._boot_id:
+            return Arrival(heading, None, "its `boot_id` is not that of this run of the agent")
+        age_s = time.time() - command.ts / 1000
+        if abs(age_s) > VALID_S:
+            side = "behind" if age_s > 0 else "ahead of"
+            cause = f"its `ts` is {abs(age_s):.0f} s {side} the agent's clock"
+            return Arrival(heading, None, f"it has expired, or a clock is wrong: {cause}")
+        return Arrival(heading, command)
+
+    def _add(self, part: Part) -> bool:
+        upload = self._upload
+        if not upload or upload.command.id != part.id:
+            return False
+        self.replies.append(upload.add(part).model_dump_json().encode())
+        if upload.is_complete:
+            self._end_upload("" if upload.is_as_sent else "the model fails its checksum")
+        return True
+
+    def _end_upload(self, refusal: str) -> None:
+        upload, self._upload = self._upload, None
+        if upload and refusal:
+            self._arrivals.append(Arrival(upload.heading, None, refusal))
+        elif upload:
+            self._arrivals.append(
+                Arrival(upload.heading, upload.command, "", bytes(upload.content))
+            )
+
+    def _serve(self, wanted: Wanted) -> bool:
+        if offer := self._offers.get(wanted.id):
+            self.replies.append(offer.read(wanted, self.part_bytes).model_dump_json().encode())
+        return offer is not None

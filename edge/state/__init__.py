@@ -1,1 +1,0 @@
-"""The baseline and the alarm state on disk, with their migrations."""

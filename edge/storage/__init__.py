@@ -1,0 +1,1 @@
+"""The state folder and all that is kept in it."""

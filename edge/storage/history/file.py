@@ -1,0 +1,208 @@
+"""The history's file: SQLite, in format 1.
+
+Each table has rows in the order of `number`, whose `body` is an entry as JSON, packed by zlib.
+`ts_ms` goes before the body's own. `boot` and `offset_ms` name the clock that it was read from,
+until that has been set. Tables are bounded by count, so that a wrong clock deletes nothing.
+
+The file is open only while it is used, and has a rollback journal: so a user who may only read
+it can do so while the agent runs.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from edge.publish.identity import file_tag
+from edge.storage.clock import Origin
+from edge.storage.history.capture import Capture, Spectra
+from edge.storage.history.entry import Entry
+from edge.storage.history.events import Event
+from edge.storage.history.levels import Levels
+from edge.storage.history.status import Status
+from edge.versions import check_format
+
+FORMAT_VERSION = 1
+READ_WAIT_S = 10
+BATCH_ROWS = 200  # a reader lets go after so many, so that the agent is not kept waiting
+WRITE_WAIT_S = 0.2
+
+EntryT = TypeVar("EntryT", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Table(Generic[EntryT]):
+    name: str
+    kind: type[EntryT]
+    most: int  # rows; the oldest go, but for the newest of each key
+
+
+HOURS = Table("hours", Levels, 20_000)  # two years, and room for restarts
+DAYS = Table("days", Spectra, 750)
+EVENTS = Table("events", Event, 20_000)
+RISES = Table("rises", Capture, 40)  # by component and state
+BASELINES = Table("baselines", Capture, 32)
+LATEST = Table("latest", Capture, 1)
+STATUS = Table("status", Status, 1)
+TABLES: tuple[Table[Any], ...] = (HOURS, DAYS, EVENTS, RISES, BASELINES, LATEST, STATUS)
+
+_COLUMNS = "ts_ms, boot, offset_ms, key, body"
+_SCHEMA = "".join(
+    f"CREATE TABLE {table.name} (number INTEGER PRIMARY KEY, ts_ms INTEGER NOT NULL, boot TEXT,"
+    " offset_ms INTEGER, key TEXT, body BLOB NOT NULL);"
+    for table in TABLES
+)
+
+
+class Row(NamedTuple):
+    ts_ms: int
+    boot: str | None
+    offset_ms: int | None
+    key: str | None
+    body: bytes
+
+    @classmethod
+    def of(cls, entry: Entry, unset: Origin | None = None, key: str | None = None) -> "Row":
+        body = zlib.compress(entry.model_dump_json().encode())
+        boot, offset_ms = unset or (None, None)
+        return cls(entry.ts_ms, boot, offset_ms, key, body)
+
+    def entry(self, kind: type[EntryT]) -> EntryT | None:
+        """None if it is damaged."""
+        try:
+            entry = kind.model_validate_json(zlib.decompress(self.body))
+            entry.ts_ms, entry.clock_synced = int(self.ts_ms), self.boot is None
+        except (zlib.error, ValueError, TypeError):
+            return None
+        return entry
+
+
+def is_damage(error: Exception) -> bool:
+    """Unlike a full disk or a lock, it will not pass."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class HistoryFile:
+    def __init__(self, folder: Path, agent_id: str) -> None:
+        # By id, so that a cloned card never goes on with another motor's.
+        self.path = folder / f"history-{file_tag(agent_id)}.sqlite"
+        self.is_damaged = False  # a read has had to leave something out
+
+    def read(self, table: Table[EntryT], last: int | None = None) -> list[EntryT]:
+        """All that is whole, or the last so many; oldest first."""
+        return list(self.entries(table, last))[::-1]
+
+    def entries(self, table: Table[EntryT], last: int | None = None) -> Iterator[EntryT]:
+        """Newest first, and few in memory at a time."""
+        for _, row in self._rows(table, last):
+            entry = row.entry(table.kind)
+            self.is_damaged |= entry is None
+            if entry:
+                yield entry
+
+    def write(
+        self,
+        added: Mapping[Table[Any], Sequence[Row]],
+        emptied: Collection[Table[Any]] = (),
+        correction_ms: Callable[[Origin], int | None] | None = None,
+    ) -> None:
+        """All or nothing. With `correction_ms`, it also mends the times of unset clocks."""
+        with self._opened(self.path, to_write=True) as db, db:
+            for table in emptied:
+                db.execute(f"DELETE FROM {table.name}")
+            for table, rows in added.items():
+                _add(db, table, rows)
+            for table in TABLES if correction_ms else ():
+                unset = f"SELECT DISTINCT boot, offset_ms FROM {table.name} WHERE boot NOT NULL"
+                for origin in db.execute(unset).fetchall():
+                    if correction_ms and (step_ms := correction_ms(Origin(*origin))) is not None:
+                        db.execute(
+                            f"UPDATE {table.name} SET ts_ms = ts_ms + ?, boot = NULL,"
+                            " offset_ms = NULL WHERE boot = ? AND offset_ms = ?",
+                            (step_ms, *origin),
+                        )
+
+    def salvage(self) -> Path:
+        """Begins a new file with what can be read of this one. Gives the old one's new name."""
+        draft, aside = self.path.with_suffix(".tmp"), self.path.with_suffix(".damaged")
+        draft.unlink(missing_ok=True)
+        with self._opened(draft, to_write=True) as db, db:
+            for table in TABLES:
+                db.executemany(
+                    f"INSERT OR IGNORE INTO {table.name} VALUES (?, ?, ?, ?, ?, ?)",
+                    ((n, *row) for n, row in self._rows(table) if row.entry(table.kind)),
+                )
+        self.path.replace(aside)
+        Path(f"{self.path}-journal").unlink(missing_ok=True)
+        draft.replace(self.path)
+        self.is_damaged = False
+        return aside
+
+    def _rows(self, table: Table[Any], last: int | None = None) -> Iterator[tuple[int, Row]]:
+        """Newest first. Past a damaged page it leaps back, then reads up to it from below."""
+        if not self.path.exists() or not self.path.stat().st_size:
+            return
+        size = 1 if table.kind is Capture else BATCH_ROWS
+        read_from = before = 2**40
+        leap, left = 1, last or 2 * table.most
+        while before > 1 and left > 0:
+            batch, is_whole = self._select(table, 0, before, "DESC", min(size, left))
+            if batch:
+                if before < read_from:
+                    batch += self._select(table, batch[0][0], read_from, "ASC", left)[0]
+                yield from sorted(batch, key=lambda each: -each[0])
+                read_from = before = min(before - 1, *(number for number, _ in batch))
+                leap, left = 1, left - len(batch)
+            elif is_whole:
+                return
+            else:
+                before, leap = max(before - leap, before // 2), 2 * leap
+
+    def _select(
+        self, table: Table[Any], after: int, before: int, order: str, most: int
+    ) -> tuple[list[tuple[int, Row]], bool]:
+        """The rows up to any damage, and whether there was none."""
+        query = (
+            f"SELECT number, {_COLUMNS} FROM {table.name} WHERE number > ? AND number < ? "
+            f"ORDER BY number {order} LIMIT ?"
+        )
+        rows = []
+        try:
+            with self._opened(self.path) as db:
+                for number, *row in db.execute(query, (after, before, most)):
+                    rows.append((number, Row(*row)))
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            self.is_damaged = True
+            return rows, False
+        return rows, True
+
+    @contextmanager
+    def _opened(self, path: Path, *, to_write: bool = False) -> Iterator[sqlite3.Connection]:
+        address = f"{path.absolute().as_uri()}?mode={'rwc' if to_write else 'rw'}"
+        wait_s = WRITE_WAIT_S if to_write else READ_WAIT_S
+        with closing(sqlite3.connect(address, uri=True, timeout=wait_s)) as db:
+            db.text_factory = lambda text: text.decode(errors="replace")
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            check_format(path, "history", version, FORMAT_VERSION)
+            db.execute("PRAGMA secure_delete = OFF")
+            if to_write and version == 0:
+                db.executescript(
+                    f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+                )
+            yield db
+
+
+def _add(db: sqlite3.Connection, table: Table[Any], rows: Sequence[Row]) -> None:
+    name = table.name
+    db.executemany(f"INSERT INTO {name} ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", rows)
+    db.execute(
+        f"DELETE FROM {name} WHERE number <= (SELECT max(number) FROM {name}) - ? AND "
+        f"(key IS NULL OR number NOT IN (SELECT max(number) FROM {name} GROUP BY key))",
+        (table.most,),
+    )

@@ -1,0 +1,77 @@
+"""Each component's and sensor's levels, at one window or over an hour."""
+
+from collections import Counter
+
+from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.verdict.growth import damage_db
+from edge.storage.history.entry import Entry
+from edge.storage.history.status import Status
+
+ByName = dict[str, dict[str, float]]  # by component or signal, then by key; none that is unknown
+
+SIGNAL_KEYS = ("rms", "peak", "kurtosis", "velocity_mm_s", "rise_db")
+HIGHEST = ("level", "peak")  # an hour keeps the highest of these, and the mean of the rest
+
+
+class Levels(Entry):
+    judged_s: float
+    rpm: float
+    components: ByName
+    signals: ByName
+
+
+def levels_of(assessment: Assessment, status: Status) -> Levels:
+    """Of a window that was judged."""
+    components = {}
+    for each in assessment.components:
+        own = [e for e in assessment.evidence if e.component.name == each.component.name]
+        size_db = damage_db(own, each.component) if assessment.reference else None
+        values = {"level": each.level, "index": each.index, "damage_db": size_db}
+        components[each.component.name] = _known(values) | {e.key: e.level_db for e in own if e.key}
+    return Levels(
+        ts_ms=status.ts_ms,
+        judged_s=assessment.measurement.duration_s,
+        rpm=status.rpm or 0,
+        components=components,
+        signals={
+            each.name: _known({key: getattr(each, key) for key in SIGNAL_KEYS})
+            for each in status.signals
+        },
+    )
+
+
+def _known(values: dict[str, float | None]) -> dict[str, float]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+class MeanLevels:
+    """It has the time of the first that was added."""
+
+    def __init__(self, first: Levels) -> None:
+        self._mean = first.model_copy(deep=True, update={"judged_s": 0})
+        self._counts: Counter[tuple[str, ...]] = Counter()
+        self.add(first)
+
+    @property
+    def ts_ms(self) -> int:
+        return self._mean.ts_ms
+
+    def add(self, levels: Levels) -> None:
+        mean = self._mean
+        mean.judged_s += levels.judged_s
+        mean.rpm += (levels.rpm - mean.rpm) * levels.judged_s / mean.judged_s
+        for group in ("components", "signals"):
+            for name, values in getattr(levels, group).items():
+                means = getattr(mean, group).setdefault(name, {})
+                for key, value in values.items():
+                    self._counts[group, name, key] += 1
+                    old = means.get(key, value)
+                    moved = old + (value - old) / self._counts[group, name, key]
+                    means[key] = max(old, value) if key in HIGHEST else moved
+
+    def result(self) -> Levels:
+        mean = self._mean.model_copy(deep=True)
+        mean.rpm, mean.judged_s = round(mean.rpm, 1), round(mean.judged_s, 1)
+        for values in (*mean.components.values(), *mean.signals.values()):
+            values |= {key: float(f"{value:.4g}") for key, value in values.items()}
+        return mean

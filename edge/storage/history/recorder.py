@@ -1,0 +1,206 @@
+"""What of the agent's windows goes into its history, and when that is written."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pydantic import ValidationError
+
+from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.states import State
+from edge.machine import Machine
+from edge.storage.clock import Clock
+from edge.storage.history.capture import (
+    Capture,
+    LastWindows,
+    for_waterfall,
+    is_like_the_baseline,
+    nearest_to,
+    take_capture,
+)
+from edge.storage.history.events import Changes, Event, event_of
+from edge.storage.history.file import (
+    BASELINES,
+    DAYS,
+    EVENTS,
+    HOURS,
+    LATEST,
+    RISES,
+    STATUS,
+    HistoryFile,
+)
+from edge.storage.history.levels import MeanLevels, levels_of
+from edge.storage.history.status import Status, status_of
+from edge.storage.history.writer import Writer
+from edge.storage.requests import Answer, answers_after
+from edge.window import Window
+
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+# To spare the card, news is written at once only so often in an hour. The rest waits a little.
+PROMPT_WRITES = 12
+WAIT_S = 600
+
+
+class _Judged(NamedTuple):
+    assessment: Assessment
+    windows: Sequence[Window]
+    machine: Machine
+    status: Status
+
+
+class News(NamedTuple):
+    """What a window has brought that subscribers should see."""
+
+    events: list[Event]
+    evidence: Capture | None
+
+
+class Recorder:
+    def __init__(self, folder: Path, agent_id: str, clock: Clock) -> None:
+        self._clock = clock
+        self._writer = writer = Writer(HistoryFile(folder, agent_id), clock)
+        self._status = self._written = next(writer.entries(STATUS, 1), None)
+        self._changes = Changes(self._status)
+        self._day = next((each.ts_ms // DAY_MS for each in writer.entries(DAYS, 1)), None)
+        self._baseline_points = [each.point for each in writer.entries(BASELINES) if each.point]
+        self._last_windows = LastWindows()
+        self._judged: _Judged | None = None  # the last one, until it is captured as the latest
+        self._hour: MeanLevels | None = None
+        self._has_started = self._has_news = False
+        self._risen: dict[str, None] = {}  # keys of the rises that wait for a judged window
+        self._captured_ms: dict[tuple[str, int | None], int] = {}  # by component and level
+        self._untold: list[Event] = []
+        self._shown: tuple[object, int] | None = None  # the last evidence's verdict and time
+        self._now_s = self._tried_s = 0.0
+        self._prompt_s: deque[float] = deque(maxlen=PROMPT_WRITES)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._has_started and self._status:
+            self._end_hour(is_last=True)
+            self.add_event(Event(ts_ms=self._status.ts_ms, kind="agent", what="stopped"))
+            self._write()
+
+    def info(self) -> dict[str, object]:
+        return {"history_problem": self._writer.problem}
+
+    def note(
+        self, window: Window, assessment: Assessment, machine: Machine, answers: Sequence[Answer]
+    ) -> News:
+        evidence = None
+        with suppress(ValidationError):  # of a window whose numbers overflow
+            evidence = self._note(window, assessment, machine, answers)
+        events, self._untold = self._untold, []
+        return News(events, evidence)
+
+    def _note(
+        self, window: Window, assessment: Assessment, machine: Machine, answers: Sequence[Answer]
+    ) -> Capture | None:
+        status, before = status_of(assessment, machine), self._status
+        is_new_hour = not before or before.ts_ms // HOUR_MS != status.ts_ms // HOUR_MS
+        new_answers = answers_after(before.last_answer if before else None, answers)
+        if is_new_hour or new_answers:
+            self._end_hour(is_last=bool(new_answers))
+        for answer in new_answers:  # a playback's time may be long before the answer's
+            self.add_event(event_of(answer, min(answer.ts_ms, status.ts_ms)))
+        if not self._has_started:
+            self.add_event(Event(ts_ms=status.ts_ms, kind="agent", what="started"))
+        if self._baseline_points and (new_answers or assessment.state is State.LEARNING):
+            self._baseline_points = []
+            self._writer.empty(BASELINES)
+        for event in self._changes.events(status):
+            self.add_event(event)
+
+        windows = self._last_windows.behind(window, assessment)
+        judged = _Judged(assessment, windows, machine, status)
+        if assessment.is_judged:
+            self._take(judged)
+        elif before and before.signals:  # a report shows those of the running machine
+            status.signals = before.signals
+        status.last_answer = answers[-1].id if answers else None
+        self._status, self._has_started = status, True
+        self._now_s += window.duration_s
+        if self._is_due(status) or is_new_hour:
+            self._write()
+        return self._new_evidence(judged) if assessment.is_judged else None
+
+    def _new_evidence(self, judged: _Judged) -> Capture | None:
+        """Hourly, and whenever the last would mislead: after a rise, a fall or an answer."""
+        status, is_timed = judged.status, self._clock.is_set
+        held = [(each.level, each.fault) for each in status.components]
+        verdict = held, status.last_answer, is_timed
+        shown = self._shown
+        if shown and shown[0] == verdict and abs(status.ts_ms - shown[1]) < HOUR_MS:
+            return None
+        self._shown = verdict, status.ts_ms
+        return self._capture(judged).model_copy(update={"clock_synced": is_timed})
+
+    def add_event(self, event: Event) -> None:
+        self._writer.add(EVENTS, event)
+        self._untold.append(event)
+        self._has_news = True
+        if event.kind == "state" and event.level and event.component:
+            # A level that comes and goes shows nothing new within the hour.
+            last_ms = self._captured_ms.get((event.component, event.level))
+            if last_ms is None or abs(event.ts_ms - last_ms) >= HOUR_MS:
+                self._captured_ms[event.component, event.level] = event.ts_ms
+                self._risen[f"{event.component}: {event.what}"] = None
+
+    def _take(self, judged: _Judged) -> None:
+        self._judged, measured = judged, judged.assessment.measurement
+        levels = levels_of(judged.assessment, judged.status)
+        if self._hour:
+            self._hour.add(levels)
+        else:
+            self._hour = MeanLevels(levels)
+        if self._risen:
+            self._writer.add(RISES, self._capture(judged), key=", ".join(self._risen))
+            self._risen, self._has_news = {}, True
+
+        point = measured.point
+        is_wanted = point and not any(map(point.is_near, self._baseline_points))
+        has_room = len(self._baseline_points) < BASELINES.most
+        if point and is_wanted and has_room and is_like_the_baseline(judged.assessment):
+            self._baseline_points.append(point)
+            self._writer.add(BASELINES, take_capture(*judged))
+            self._has_news = True
+
+    def _capture(self, judged: _Judged) -> Capture:
+        point = judged.assessment.measurement.point
+        return take_capture(*judged, nearest_to(point, self._writer.entries(BASELINES)))
+
+    def _end_hour(self, *, is_last: bool) -> None:
+        """The latest waveforms are renewed daily, or hourly while anything is raised."""
+        if self._hour:
+            self._writer.add(HOURS, self._hour.result())
+            self._hour = None
+        if not (judged := self._judged):
+            return
+        day = judged.status.ts_ms // DAY_MS
+        if day != self._day or judged.status.level or is_last:
+            capture, self._judged = self._capture(judged), None
+            self._writer.add(LATEST, capture)
+            if day != self._day:
+                self._writer.add(DAYS, for_waterfall(capture))
+            self._day = day
+
+    def _is_due(self, status: Status) -> bool:
+        has_news = self._has_news or self._writer.can_restamp
+        is_spent = len(self._prompt_s) == PROMPT_WRITES and self._now_s - self._prompt_s[0] < 3600
+        if has_news and not is_spent and not self._writer.problem:
+            self._prompt_s.append(self._now_s)
+            return True
+        has_changed = not self._written or self._written.state != status.state
+        is_behind = has_news or has_changed or self._writer.problem
+        return bool(is_behind) and self._now_s - self._tried_s >= WAIT_S
+
+    def _write(self) -> None:
+        assert self._status
+        self._writer.add(STATUS, self._status)
+        self._writer.flush()
+        self._written, self._tried_s, self._has_news = self._status, self._now_s, False

@@ -1,0 +1,205 @@
+"""Chooses the raw windows to keep: around each rise of state, and a few a day at each speed."""
+
+import logging
+import queue
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from edge.config import KeepConfig
+from edge.diagnosis.baseline.band import DAY_S
+from edge.diagnosis.states import State
+from edge.errors import SpallwatchError
+from edge.machine import Machine
+from edge.storage.clock import Clock
+from edge.storage.kept.folder import SAMPLE, SnapshotFolder
+from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.owner import claim, make_claimed
+from edge.storage.kept.restamping import RestampingFolder
+from edge.storage.kept.segments import belongs, parted, rpm_of, split_into_segments
+from edge.window import Window
+
+log = logging.getLogger(__name__)
+
+RISES_PER_DAY = 3  # to each state
+SAME_SPEED_SHARE = 0.05
+MOST_HELD_BYTES = 8 * 2**20  # on each side of a rise, and in a sample
+QUEUE_JOBS = 4  # rises may take twice as many
+STOP_TIMEOUT_S = 1
+RESTAMP_EVERY_S = 5
+
+
+class SnapshotSelector:
+    """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
+
+    def __init__(
+        self,
+        config: KeepConfig,
+        machine: Machine,
+        folder: Path,
+        agent_id: str,
+        clock: Clock | None = None,
+    ) -> None:
+        self._config, self._agent_id = config, agent_id
+        self._problem: str | None = None
+        with self._reporting(folder):
+            claim(folder, agent_id)
+        limit_bytes = round(config.max_mb * 1e6)
+        self._snapshots = SnapshotFolder(folder, machine, limit_bytes)
+        if clock:
+            self._snapshots = RestampingFolder(folder, machine, limit_bytes, clock)
+        self._before: deque[Window] = deque()
+        self._rise: list[Window] = []
+        self._rise_kind = ""
+        self._rise_left_s = 0.0
+        self._sample: list[Window] = []
+        self._levels: dict[str, int] = {}  # by the prefix of their kinds
+        self._follows_a_gap = True
+        self._jobs: queue.Queue[tuple[str, list[Window]] | None] = queue.Queue()
+        self._thread = threading.Thread(target=self._write_jobs, name="snapshots", daemon=True)
+        self._recent: list[tuple[str, float, float]] = []  # kind, UTC seconds and rpm
+
+    def __enter__(self) -> Self:
+        # What earlier runs kept counts too, or each restart would keep more.
+        with suppress(OSError):  # the writing thread will report it
+            self._recent = [(k.kind, k.time.timestamp(), k.rpm) for k in self._snapshots.contents()]
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.finish()
+        self.wait_until_written(STOP_TIMEOUT_S)
+
+    def finish(self) -> None:
+        """A rise is kept even if the agent stops just after it."""
+        self._end_rise()
+        self._jobs.put(None)
+
+    def wait_until_written(self, timeout_s: float) -> bool:
+        self._thread.join(timeout_s)
+        return not self._thread.is_alive()
+
+    def info(self) -> dict[str, Any]:
+        return {
+            "kept_mb": round(self._snapshots.size_bytes / 1e6, 1),
+            "kept_problem": self._problem,
+        }
+
+    def offer(
+        self, judged: JudgedWindow, bearing_state_code: int | None, machine_state_code: int | None
+    ) -> None:
+        if not self._config.max_mb:
+            return
+        window = parted(judged.window) if self._follows_a_gap else judged.window
+        self._follows_a_gap = not judged.can_be_trained_on
+        levels = {"": bearing_state_code or 0, "machine_": machine_state_code or 0}
+        # The first window's state was saved by the run before, so it is no rise.
+        for prefix, before in self._levels.items():
+            kind = prefix + State(levels[prefix]).label
+            if levels[prefix] > before and self._has_room_for(kind, window):
+                self._start_rise(kind, window)
+                break
+        self._levels = levels
+        if judged.can_be_trained_on:
+            self._gather(window)
+        else:
+            self._sample = []
+        if self._rise_kind:
+            self._rise_left_s -= window.duration_s
+            if self._rise_left_s < window.duration_s / 2:
+                self._end_rise()
+
+    def _gather(self, window: Window) -> None:
+        if self._rise_kind:
+            self._rise.append(window)
+            self._sample = []
+            return
+        self._before.append(window)
+        while len(self._before) > windows_within(self._config.before_s, window):
+            self._before.popleft()
+        if self._sample and not belongs(window, self._sample):
+            self._sample = []
+        if self._sample or self._is_sample_due(window):
+            self._sample.append(window)
+        if len(self._sample) >= max(windows_within(self._config.sample_s, window), 1):
+            self._remember(SAMPLE, self._sample[0])
+            self._submit(SAMPLE, self._sample)
+            self._sample = []
+
+    def _is_sample_due(self, window: Window) -> bool:
+        if not self._config.samples_per_day:
+            return False
+        speeds = self._speeds_kept(SAMPLE, window, DAY_S / self._config.samples_per_day)
+        return all(abs(rpm_of([window]) - rpm) > SAME_SPEED_SHARE * rpm for rpm in speeds)
+
+    def _has_room_for(self, kind: str, window: Window) -> bool:
+        return len(self._speeds_kept(kind, window, DAY_S)) < RISES_PER_DAY
+
+    def _start_rise(self, kind: str, window: Window) -> None:
+        self._end_rise()
+        self._remember(kind, window)
+        self._rise_kind, self._rise = kind, list(self._before)
+        self._rise_left_s = windows_within(self._config.after_s, window) * window.duration_s
+        self._before.clear()
+
+    def _end_rise(self) -> None:
+        if self._rise:
+            self._submit(self._rise_kind, self._rise)
+        self._rise_kind, self._rise = "", []
+
+    def _speeds_kept(self, kind: str, window: Window, within_s: float) -> list[float]:
+        now_s = window.start_ms / 1000
+        # Distances, not ages: a Pi's clock may be set either way.
+        self._recent = [each for each in self._recent if abs(now_s - each[1]) < DAY_S]
+        return [rpm for k, at_s, rpm in self._recent if k == kind and abs(now_s - at_s) < within_s]
+
+    def _remember(self, kind: str, window: Window) -> None:
+        self._recent.append((kind, window.start_ms / 1000, window.rpm or 0))
+
+    def _submit(self, kind: str, windows: list[Window]) -> None:
+        room = QUEUE_JOBS if kind == SAMPLE else 2 * QUEUE_JOBS
+        if self._jobs.qsize() < room:
+            self._jobs.put((kind, windows))
+        else:
+            self._report("the disk is too slow")
+
+    def _next_job(self) -> tuple[str, list[Window]] | None:
+        while True:
+            if isinstance(self._snapshots, RestampingFolder):
+                self._snapshots.restamp()
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=RESTAMP_EVERY_S)
+
+    def _write_jobs(self) -> None:
+        while job := self._next_job():
+            kind, windows = job
+            with self._reporting(self._snapshots.folder):
+                make_claimed(self._snapshots.folder, self._agent_id)
+                for segment in split_into_segments(windows):
+                    self._snapshots.add(kind, segment)
+            del job, windows  # or they would stay in memory until the next job
+
+    @contextmanager
+    def _reporting(self, folder: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._report(f"{folder}: {error.strerror}")
+        except SpallwatchError as error:
+            self._report(str(error))
+        else:
+            self._problem = None
+
+    def _report(self, problem: str) -> None:
+        if problem != self._problem:
+            log.warning("Windows are not being kept: %s", problem)
+        self._problem = problem
+
+
+def windows_within(seconds: float, like: Window) -> int:
+    """How many such windows fill that time, or the memory that they may have."""
+    size_bytes = sum(trace.samples.nbytes for trace in like.traces.values())
+    return min(round(seconds / like.duration_s), MOST_HELD_BYTES // max(size_bytes, 1))

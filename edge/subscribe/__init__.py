@@ -1,0 +1,1 @@
+"""The subscriber's side, for `watch`, `send`, `check` and `fleet`."""

@@ -1,0 +1,1 @@
+"""Simulated plants, brokers and rigs that the tests and the benchmarks share."""

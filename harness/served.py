@@ -1,0 +1,86 @@
+"""`spallwatch fleet` as a process, and its parts with no broker or socket."""
+
+import csv
+import io
+import json
+import subprocess
+import urllib.parse
+import urllib.request
+from contextlib import contextmanager
+
+from edge.messages.fields import health_message
+from edge.messages.sparkplug.payload import now_ms
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.link import Received
+from fleet.backlog import Backlog
+from fleet.intake import Intake
+from fleet.registry import Registry
+from fleet.store import Store
+from fleet.web.app import make_app
+from fleet.web.site import Site
+from harness import rig
+from harness.broker import HOST, PATIENCE_S, free_port, wait_until
+from harness.samples import health
+
+
+def message(value=None, seq=0, ts=None, boot_id="one", clock_synced=1, **changes):
+    envelope = {"boot_id": boot_id, "seq": seq, "ts": ts or now_ms(), "clock_synced": clock_synced}
+    return health_message(value or health(machine_state_code=0), agent_id="a", **envelope) | changes
+
+
+def csv_rows(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+class Served:
+    def __init__(self, process, url):
+        self.process, self.url = process, url
+
+    def get(self, path="", **query):
+        address = f"{self.url}{path}?{urllib.parse.urlencode(query)}"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(address, timeout=PATIENCE_S) as response:
+            return response.read()
+
+    def rows(self):
+        return {each["agent"]: each for each in csv_rows(self.get("fleet.csv"))}
+
+
+@contextmanager
+def served(broker, folder):
+    """It has subscribed once it is entered."""
+    options = ["--host", HOST, "--port", broker.port, "--listen", f"{HOST}:0", "--data", folder]
+    command = [*rig.SPALLWATCH, "fleet", *map(str, options)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            page = Served(process, process.stdout.readline().split()[-1])
+            wait_until(lambda: b"No broker" not in page.get(show="none"), "the broker")
+            yield page
+        finally:
+            process.kill()
+
+
+class Unserved:
+    def __init__(self, folder, site=None):
+        self.store = Store(folder)
+        self.registry = Registry(self.store)
+        self.registry.note_link(None)
+        self.intake = Intake(self.registry, "spallwatch")
+        app = make_app(self.registry, MqttConfig(host=HOST, port=free_port()), site or Site())
+        app.testing = True
+        self.token, self.client = app.jinja_env.globals["token"], app.test_client()
+
+    def hear(self, topic, content, *, retained=False, is_present=True):
+        payload = content if isinstance(content, bytes) else json.dumps(content).encode()
+        topic = topic if topic.startswith("spB") else f"spallwatch/{topic}"
+        self.intake.backlog = Backlog()
+        self.intake.backlog.is_over = is_present
+        return self.intake.store([Received(topic, payload, retained)])
+
+    def rows(self, **query):
+        return csv_rows(self.client.get("/fleet.csv", query_string=query).data)
+
+    def page(self, path="/", **query):
+        response = self.client.get(path, query_string=query)
+        assert response.status_code == 200
+        return response.text

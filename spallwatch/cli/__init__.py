@@ -1,0 +1,96 @@
+"""The `spallwatch` command. Only the command that runs is imported, so the agent stays small."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module, metadata
+from typing import Annotated
+
+import typer
+
+from edge.errors import SpallwatchError, missing_extra
+from edge.terminal import PrintableFormatter, printable
+
+EDGE_COMMANDS = {
+    "init": "Draft a machine file, manifest and config from a folder of recordings.",
+    "inspect": "Show a recording's channels, rate, length and levels.",
+    "diagnose": "Judge recordings, with or without a baseline.",
+    "check": "Test each link from the config to the broker.",
+    "run": "Monitor a machine and publish its health.",
+    "record": "Save labelled recordings for training.",
+    "report": "Write a page of an agent's state, history and spectra.",
+    "accept": "Settle a doubt or a raised state after an inspection.",
+    "reset": "Start afresh after a bearing change.",
+    "maintenance": "Judge nothing for a while, as the machine is worked on.",
+    "send": "Give an agent a command over MQTT.",
+    "watch": "Show every agent on a broker, live.",
+}
+FLEET_COMMANDS = {"fleet": "Keep every agent's history, and serve a web page of the fleet."}
+TRAINER_COMMANDS = {
+    "demo": "Run the whole chain on a simulated motor.",
+    "simulate": "Write recordings of a simulated test rig.",
+    "dataset": "Make manifests for a public data set.",
+    "train": "Make a model file from recordings.",
+    "evaluate": "Score the training method on recordings that it has not seen.",
+}
+
+
+def main() -> None:
+    # NumPy reads this as it loads. On arrays this small, more threads only cost time and memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    for package in ("edge", "firmware_interface", "fleet", "spallwatch", "trainer"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        _dispatch(sys.argv[1] if len(sys.argv) > 1 else "")
+    except SpallwatchError as error:
+        print(f"spallwatch: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(printable(f"spallwatch: {place}{error.strerror or error}"), file=sys.stderr)
+        sys.exit(1)
+
+
+def _dispatch(chosen: str) -> None:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    try:
+        for name, summary in (EDGE_COMMANDS | FLEET_COMMANDS | TRAINER_COMMANDS).items():
+            app.command(name, short_help=summary)(_load(name) if name == chosen else lambda: None)
+        app(prog_name="spallwatch")
+    except ModuleNotFoundError as error:
+        if chosen not in FLEET_COMMANDS | TRAINER_COMMANDS:
+            raise
+        extra = "fleet" if chosen in FLEET_COMMANDS else "trainer"
+        raise missing_extra(f"`{chosen}`", extra, error) from error
+
+
+def _load(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = getattr(import_module(f"{__name__}.{name}"), name)
+    return command
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(metadata.version("spallwatch"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A bearing monitor for electric motors."""

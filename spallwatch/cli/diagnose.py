@@ -1,0 +1,189 @@
+"""`spallwatch diagnose`: judge recordings."""
+
+import json
+import logging
+import math
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Column, Table
+
+from edge.basis import load_basis, with_baseline_of, with_model
+from edge.batch import Basis, judge_rows, judge_windows
+from edge.diagnosis.states import State
+from edge.errors import InputError
+from edge.messages.fields import health_message
+from edge.messages.flatten import health_of
+from edge.messages.health import Health
+from edge.messages.wording import fault_text, machine_text
+from edge.recordings.channels import check_given_rate
+from edge.recordings.manifest import Row, is_manifest, read_manifest
+from edge.report.of_recordings import Recordings
+from edge.report.page import check_path, write_report
+from edge.terminal import printable
+
+log = logging.getLogger(__name__)
+
+VERDICT_KEYS = (
+    *("fault", "severity", "reason", "severity_level", "health_index", "health_index_per_day"),
+    *("bearing_state_code", "bearing_fault_code", "rpm", "line_order"),
+    *("bearing", "machine_state_code", "machine_fault", "machine_fault_code", "trend", "advice"),
+)
+
+
+def diagnose(
+    basis_file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL | MACHINE | CONFIG",
+            help="A model file, a machine file, or an agent's config for that agent's baseline.",
+        ),
+    ],
+    files: Annotated[
+        list[str], typer.Argument(metavar="MANIFEST | FILE...", help="What to judge.")
+    ],
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="MANIFEST", help="Recordings of the sound machine, to learn first."),
+    ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="A model whose networks are to run too."),
+    ] = None,
+    rpm: Annotated[
+        float | None, typer.Option(metavar="N", help="Shaft speed, where no row gives one.")
+    ] = None,
+    sample_rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="The files' rate, where no row gives one.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+    windows: Annotated[
+        bool, typer.Option("--windows", help="Print what the agent would publish for each window.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
+    ] = None,
+) -> None:
+    """Judge recordings. With no baseline, plain damage is raised and all else is `unsure`."""
+    check_given_rate(sample_rate)
+    if rpm is not None and not 0 < rpm < math.inf:
+        raise InputError(f"--rpm is {rpm:g}. Give the shaft's speed, such as --rpm 1475.")
+    if report:
+        check_path(report)
+    basis = load_basis(basis_file)
+    for notice in dict.fromkeys(basis.machine.notices):
+        log.warning("Note: %s.", notice)
+    rpm = rpm or basis.rpm
+    rows = [row for file in files for row in _rows_of(file, rpm, sample_rate)]
+    if baseline:
+        if rpm and not is_manifest(Path(baseline)):
+            log.info("Taking %s at %g rpm too. For another speed, use a manifest.", baseline, rpm)
+        basis = with_baseline_of(basis, _rows_of(baseline, rpm, sample_rate), baseline, rows)
+    if model:
+        basis = with_model(basis, model)
+
+    if windows:
+        _print_windows(rows, basis, as_json)
+        if not report:
+            return
+    page = Recordings(basis) if report else None
+    verdicts: dict[int, Health] = {}
+    for index, outcome in judge_rows(rows, basis):
+        verdicts[index] = health_of(outcome.assessment, basis.machine, basis.classes)
+        if page:
+            page.add(rows[index], outcome)
+    if not windows:
+        in_order = [(row, verdicts[index]) for index, row in enumerate(rows)]
+        (_print_json if as_json else _print_table)(in_order)
+    if any(health.state is State.NO_SPEED for health in verdicts.values()):
+        log.warning("Some recordings have no speed. Give --rpm, or an `rpm` column.")
+    if report and page:
+        write_report(report, page.contents())
+        log.info("Wrote %s", report)
+
+
+def _rows_of(file: str, rpm: float | None, sample_rate_hz: float | None) -> list[Row]:
+    path = Path(file)
+    return [
+        replace(
+            row,
+            rpm=rpm if row.rpm is None else row.rpm,
+            sample_rate_hz=row.sample_rate_hz or sample_rate_hz,
+        )
+        for row in (read_manifest(path) if is_manifest(path) else [Row(file, path, file)])
+    ]
+
+
+def _print_windows(rows: Sequence[Row], basis: Basis, as_json: bool) -> None:
+    boot_id = uuid.uuid4().hex
+    for seq, (row, assessment) in enumerate(judge_windows(rows, basis)):
+        health = health_of(assessment, basis.machine, basis.classes)
+        if as_json:
+            message = health_message(
+                health,
+                agent_id=basis.machine.name,
+                boot_id=boot_id,
+                seq=seq,
+                ts=assessment.measurement.start_ms,
+                clock_synced=row.time_ms is not None,
+            )
+            print(json.dumps({"file": row.file} | message))
+        else:
+            at_s = (assessment.measurement.start_ms - (row.time_ms or 0)) / 1000
+            cells = [row.file, f"{at_s:g} s", health.state.label, _fault(health)]
+            cells += [f"machine {_machine(health)}"] if health.machine_state_code else []
+            print("  ".join(map(printable, [*cells, health.reason])))
+
+
+def _fault(health: Health) -> str:
+    return fault_text(health.fault, health.bearing) or "-"
+
+
+def _machine(health: Health) -> str:
+    return machine_text(health.machine_state_code, health.machine_fault) or "-"
+
+
+def _number(value: float | None, form: str = "g") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
+    for row, health in verdicts:
+        line = {"file": row.file, "state": health.state.label}
+        print(json.dumps(line | {key: getattr(health, key) for key in VERDICT_KEYS}))
+
+
+def _print_table(verdicts: Sequence[tuple[Row, Health]]) -> None:
+    """`Grade` is a trained model's, so it shows only where one has given any."""
+    is_graded = any(health.severity for _, health in verdicts)
+    table = Table(
+        Column("File", overflow="fold"),
+        *(Column(heading, no_wrap=True) for heading in ("State", "Fault", "Bearing", "Machine")),
+        *(
+            Column(heading, justify="right")
+            for heading in ["Level", "Index", *["Grade"] * is_graded]
+        ),
+        Column("Reason", overflow="fold"),
+        box=None,
+        pad_edge=False,
+    )
+    for row, health in verdicts:
+        cells = [row.file, health.state.label, health.fault or "-", health.bearing or "-"]
+        cells += [
+            _machine(health),
+            _number(health.severity_level),
+            _number(health.health_index, ".0f"),
+        ]
+        cells += [_number(health.severity or None)] * is_graded
+        table.add_row(*map(printable, (*cells, health.reason)))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # one line for each recording, for grep
+    with console.capture() as drawn:
+        console.print(table)
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")

@@ -1,1 +1,0 @@
-"""The commands that the `trainer` extra adds."""

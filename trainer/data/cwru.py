@@ -1,0 +1,144 @@
+"""Machine files and manifests for a folder of CWRU's original files."""
+
+import csv
+import io
+import logging
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+
+from edge.atomic import write_atomically
+from edge.errors import InputError
+from trainer.data.cwru_records import DAMAGED_RATE_HZ, RECORDS, Record, read_contents
+from trainer.data.fetch import fetch
+
+BASE_URL = "https://engineering.case.edu/sites/default/files"
+CREDIT = "Case Western Reserve University Bearing Data Center"
+PAPER_SIZE_MM = 0.36
+PAPER_WINDOW_S = 0.25
+FOLD_SIZES_MM = (0.18, 0.36, 0.53)
+SEARCH_DEPTH = 4
+
+log = logging.getLogger(__name__)
+
+Rows = list[dict[str, object]]
+
+
+def download(folder: Path, base_url: str) -> None:
+    """Fetch into recordings/ each record that the folder lacks."""
+    present = _mat_files(folder)
+    missing = [record for record in RECORDS if record.file_name not in present]
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Downloading", total=len(missing))
+        for number, record in enumerate(missing, 1):
+            url = f"{base_url.rstrip('/')}/{record.file_name}"
+            content = fetch(url, partial(progress.advance, task))
+            read_contents(record, content, url, "Check --base-url, and any proxy on the way.")
+            path = folder / "recordings" / record.file_name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, content)
+            progress.update(task, completed=number)
+            progress.console.out(f"Fetched {record.file_name} ({number} of {len(missing)})")
+
+
+def write_manifests(folder: Path) -> list[Path]:
+    """Describe the records that are there, and return the files written."""
+    present = _mat_files(folder)
+    found = {record: present[record.file_name] for record in RECORDS if record.file_name in present}
+    if not found:
+        raise InputError(
+            f"{folder}: holds none of CWRU's drive-end files (97.mat, 105.mat, ...). "
+            "Put them there under their original names, or add --download."
+        )
+    texts = {"machine.yaml": _machine(1.0), "machine-paper.yaml": _machine(PAPER_WINDOW_S)}
+    texts |= {name: _as_csv(rows) for name, rows in _manifests(folder, found).items() if rows}
+
+    log.info("Found %d of the %d records.", len(found), len(RECORDS))
+    if others := sorted(present.keys() - {record.file_name for record in found}):
+        log.info("Left out, as not among them: %s", ", ".join(others))
+    return [
+        folder / name for name, text in texts.items() if _write_unless_edited(folder / name, text)
+    ]
+
+
+def _mat_files(folder: Path) -> dict[str, Path]:
+    """By name; of two with one name, the one nearer the top."""
+    files: dict[str, Path] = {}
+    for depth in range(SEARCH_DEPTH):
+        for path in sorted(folder.glob("*/" * depth + "*.mat")):
+            files.setdefault(path.name, path)
+    return files
+
+
+def _manifests(folder: Path, found: dict[Record, Path]) -> dict[str, Rows]:
+    manifests: dict[str, Rows] = {
+        name: []
+        for name in ("all.csv", "baseline.csv", "day-one.csv", "paper.csv", "ten-classes.csv")
+    }
+    for record, path in found.items():
+        fix = "Delete it, and fetch it again with --download."
+        contents = read_contents(record, path.read_bytes(), str(path), fix)
+        file = path.relative_to(folder).as_posix()
+        row: dict[str, object] = {
+            "file": file if file[0].isalnum() else f"./{file}",  # never a spreadsheet formula
+            "condition": record.condition,
+            "severity": record.size_mm,
+            "bearing": record.bearing,
+            "rpm": contents.rpm,
+            "sample_rate_hz": record.rate_hz,
+            "channels": contents.channel,
+            "load_hp": record.load_hp,
+            "clock": record.clock,
+        }
+        manifests["all.csv"].append(row)
+        middle_s = None if record.size_mm else round(contents.seconds / 2)
+        manifests["day-one.csv"].append(row | {"start_s": middle_s})
+        if not record.size_mm:
+            manifests["baseline.csv"].append(row | {"end_s": middle_s})
+        if record.size_mm in (None, PAPER_SIZE_MM):
+            manifests["paper.csv"].append(row)
+        if (fold := _fold(record)) is not None:
+            manifests["ten-classes.csv"].append(row | {"fold": fold})
+    return manifests
+
+
+def _fold(record: Record) -> int | None:
+    """One defect size, so that its bearings are unseen. The one healthy bearing goes by load."""
+    if not record.size_mm:
+        return record.load_hp % len(FOLD_SIZES_MM)
+    if record.size_mm in FOLD_SIZES_MM and record.clock in (None, 6):
+        return FOLD_SIZES_MM.index(record.size_mm)
+    return None
+
+
+def _machine(window_s: float) -> str:
+    return (
+        f"# {CREDIT}: the motor's drive end.\n"
+        "name: cwru\n"
+        'bearing: {model: "6205"}\n'
+        f"window_s: {window_s}\n"
+        "signals:\n"
+        f"  - {{name: vibration, kind: vibration, unit: g, sample_rate_hz: {DAMAGED_RATE_HZ}}}\n"
+    )
+
+
+def _as_csv(rows: Rows) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _write_unless_edited(path: Path, text: str) -> bool:
+    """A file from an earlier run may gain rows, but no line of a file is ever lost."""
+    content = text.encode(errors="surrogateescape")
+    if path.exists() and not set(path.read_bytes().splitlines()) <= set(content.splitlines()):
+        log.warning(
+            "%s: kept, since it has other content. Delete it to have it written anew.", path
+        )
+        return False
+    write_atomically(path, content)
+    return True

@@ -1,0 +1,260 @@
+"""Labelled recordings as one table of feature vectors, checked before any training."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise, zip_longest
+from typing import Any
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.errors import InputError
+from edge.features.domains import Block, feature_blocks
+from edge.machine import Machine
+from edge.model.networks import strike_order
+from edge.recordings.manifest import Row
+from edge.recordings.windows import read_windows
+from edge.terminal import counted
+from edge.window import FloatArray
+from trainer.config import TrainingSettings
+from trainer.data.extraction import Extracted, FleetRow, extract
+from trainer.progress import with_progress
+
+log = logging.getLogger(__name__)
+
+HEALTHY = "healthy"
+MIN_CLASS_WINDOWS = 6
+MIN_GRADE_WINDOWS = 3
+TOUCHING = 0.02  # of a window; rounding lets neighbours overlap by this much
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+_ARRAYS = ("features", "strikes", "rpm", "components", "start_s", "row_numbers", "real")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The arrays have an entry for each window or altered copy; in a fleet, for each sensor."""
+
+    rows: Sequence[Row]
+    machines: Sequence[Machine]  # one for each row
+    blocks: Sequence[Block]
+    struck: tuple[str, ...]  # the graded faults that `strikes` has
+    features: FloatArray
+    strikes: FloatArray
+    rpm: FloatArray
+    components: NDArray[np.str_]
+    start_s: FloatArray  # in the file
+    row_numbers: Indices  # into `rows`
+    real: Mask  # a window as the agent would cut it; only these are ever scored
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)  # of a fleet, by `machine`
+
+    def __getitem__(self, chosen: Mask | Indices) -> "Examples":
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _ARRAYS})
+
+    @staticmethod
+    def joined(parts: Sequence["Examples"]) -> "Examples":
+        arrays: dict[str, Any] = {
+            n: np.concatenate([getattr(p, n) for p in parts]) for n in _ARRAYS
+        }
+        return replace(parts[0], **arrays)
+
+    @property
+    def is_fleet(self) -> bool:
+        return bool(self.baselines)
+
+    @cached_property
+    def window_s(self) -> FloatArray:
+        return self.spread([machine.window_s for machine in self.machines])
+
+    @cached_property
+    def machine_names(self) -> NDArray[np.str_]:
+        pairs = zip(self.rows, self.machines, strict=True)
+        return self.spread([r.columns["machine"] if self.is_fleet else m.name for r, m in pairs])
+
+    @cached_property
+    def by_recording(self) -> list[Indices]:
+        """The examples of each row, and in a fleet of each bearing in it."""
+        numbers = np.unique(self.components, return_inverse=True)[1]
+        keys = self.row_numbers * (numbers.max() + 1) + numbers
+        return [np.flatnonzero(keys == key) for key in np.unique(keys)]
+
+    @property
+    def window_count(self) -> int:
+        return len(set(zip(self.row_numbers, self.start_s, strict=True)))
+
+    @property
+    def scored(self) -> "Examples":
+        """One for each answer: a window of one machine, but a whole recording of a fleet."""
+        return self[np.array([own[0] for own in self.by_recording])] if self.is_fleet else self
+
+    def __len__(self) -> int:
+        return len(self.real)
+
+    def spread(self, row_values: Sequence[object]) -> NDArray[Any]:
+        """From one value for each row to one for each example."""
+        return np.array(row_values)[self.row_numbers]
+
+    @cached_property
+    def faults(self) -> NDArray[np.str_]:
+        """Named as in the health message."""
+        names = ["none" if row.condition == HEALTHY else row.condition for row in self.rows]
+        return self.spread(names).astype(str)
+
+    @cached_property
+    def grades(self) -> FloatArray:
+        """NaN where ungraded."""
+        return self.spread([row.severity for row in self.rows]).astype(np.float64)
+
+    @cached_property
+    def recordings(self) -> Indices:
+        """Equal for rows that read the same channels of the same file."""
+        sources = [f"{row.path.resolve()}|{row.channels}" for row in self.rows]
+        return np.unique(sources, return_inverse=True)[1][self.row_numbers]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.faults.tolist()), key=lambda name: (name != "none", name)))
+
+    @property
+    def graded_faults(self) -> list[str]:
+        """Those that the rows give in two or more grades."""
+        graded = _graded_conditions(self.rows)
+        return [fault for fault in self.classes if fault in graded]
+
+    def apart_from(self, held_out: Mask) -> Mask:
+        """The examples that share no sample with any that is held out."""
+        # Recordings are laid far apart on one time line, so that one search serves them all.
+        times_s = self.start_s + self.recordings * (np.ptp(self.start_s) + 2 * self.window_s.max())
+        held_s = np.sort(times_s[held_out])
+        reach_s = self.window_s * (1 - TOUCHING)
+        before, after = (held_s.searchsorted(times_s + side) for side in (-reach_s, reach_s))
+        return np.asarray(before == after)
+
+
+def condition_of(fault: str) -> str:
+    """A class as the manifest names it."""
+    return HEALTHY if fault == "none" else fault
+
+
+def labelled_rows(rows: Sequence[Row], manifests: str) -> list[Row]:
+    labelled = [row for row in rows if row.condition]
+    if skipped := len(rows) - len(labelled):
+        log.info("Skipped %d of %d rows: they have no condition.", skipped, len(rows))
+    if not any(row.condition == HEALTHY for row in labelled):
+        raise InputError(
+            f"{manifests}: no row's condition is `healthy`. A model needs to know the sound "
+            "machine: add recordings of it."
+        )
+    # "B1" and "b1" are one bearing, which must not pass for an unseen one.
+    spellings = {row.bearing.casefold(): row.bearing for row in reversed(labelled) if row.bearing}
+    return [replace(r, bearing=r.bearing and spellings[r.bearing.casefold()]) for r in labelled]
+
+
+def load_examples(rows: Sequence[Row], machine: Machine, settings: TrainingSettings) -> Examples:
+    blocks = feature_blocks(machine, settings.domains)
+    return extract_all(rows, [machine] * len(rows), blocks, settings)
+
+
+def extract_all(
+    rows: Sequence[Row],
+    machines: Sequence[Machine],
+    blocks: Sequence[Block],
+    settings: TrainingSettings,
+    fleet_rows: Sequence[FleetRow] = (),
+) -> Examples:
+    log.info("Extracting features from %s", counted(len(rows), "recording"))
+    for row, machine in zip(rows, machines, strict=True):
+        read_windows(row, machine)  # so that the first bad row is the one named, and at once
+    graded = _graded_conditions(rows) if settings.speed_graders else []
+    struck = tuple(fault for fault in graded if strike_order(machines[0], fault))
+    domains = settings.fleet_domains if fleet_rows else settings.domains
+    jobs = (
+        joblib.delayed(extract)(row, machine, domains, settings.augmentation, struck, fleet_row)
+        for row, machine, fleet_row in zip_longest(rows, machines, fleet_rows)
+    )
+    results = joblib.Parallel(n_jobs=-1, return_as="generator")(jobs)
+    parts = list(with_progress(results, "Features", len(rows)))
+    for row, machine, part in zip(rows, machines, parts, strict=True):
+        if not any(part.digests):
+            raise InputError(
+                f"{row.place}: {row.file} has no {machine.window_s:g} s window that passes the "
+                "signal checks. Look at it with `spallwatch inspect`, or remove the row."
+            )
+    whole = Extracted(*map(np.concatenate, zip(*parts, strict=True)))
+    row_numbers = np.repeat(np.arange(len(rows)), [len(part.start_s) for part in parts])
+    examples = Examples(
+        rows, machines, blocks, struck, *whole[:-1], row_numbers, whole.digests != ""
+    )
+    _refuse_overlaps_with_two_labels(examples[examples.real])
+    examples = _without_repeats(examples, whole.digests)
+    _require_enough_windows(examples)
+    return examples
+
+
+def _graded_conditions(rows: Sequence[Row]) -> list[str]:
+    pairs = {(str(row.condition), row.severity) for row in rows if row.severity is not None}
+    counts = Counter(condition for condition, _ in pairs)
+    return sorted(name for name, count in counts.items() if name != HEALTHY and count > 1)
+
+
+def _require_enough_windows(examples: Examples) -> None:
+    real = examples[examples.real]
+    windows = sorted(set(zip(real.row_numbers, real.start_s, strict=True)))
+    rows = [examples.rows[number] for number, _ in windows]
+    classes, grades = Counter(row.condition for row in rows), Counter(map(_label, rows))
+    for row, (number, _) in zip(rows, windows, strict=True):
+        for label, count, least in (
+            (row.condition, classes[row.condition], MIN_CLASS_WINDOWS),
+            (_label(row), grades[_label(row)], MIN_GRADE_WINDOWS),
+        ):
+            if count < least:
+                raise InputError(
+                    f"{row.place}: {label} has too few windows: {count} of "
+                    f"{examples.machines[number].window_s:g} s, and training needs {least}. "
+                    "Record more of it, or remove its rows."
+                )
+
+
+def _without_repeats(examples: Examples, digests: NDArray[np.str_]) -> Examples:
+    """A window that is listed twice could land on both sides of a split."""
+    first_seen: dict[str, int] = {}
+    kept = np.ones(len(examples), dtype=bool)
+    for index in np.flatnonzero(examples.real).tolist():
+        first = first_seen.setdefault(digests[index], index)
+        if first != index:
+            _refuse_two_labels(examples, first, index)
+            distance_s = np.abs(examples.start_s - examples.start_s[index])
+            same_row = examples.row_numbers == examples.row_numbers[index]
+            kept &= ~(same_row & (distance_s < examples.window_s * (1 - TOUCHING)))
+    if repeats := np.count_nonzero(examples.real & ~kept):
+        log.info("Left out %d windows that repeat earlier ones.", repeats)
+    return examples[kept]
+
+
+def _refuse_overlaps_with_two_labels(windows: Examples) -> None:
+    for first, second in pairwise(np.lexsort((windows.start_s, windows.recordings))):
+        apart_s = windows.start_s[second] - windows.start_s[first]
+        if windows.recordings[first] == windows.recordings[second] and (
+            apart_s < windows.window_s[first] * (1 - TOUCHING)
+        ):
+            _refuse_two_labels(windows, first, second)
+
+
+def _refuse_two_labels(examples: Examples, first: int, second: int) -> None:
+    one, other = (examples.rows[number] for number in examples.row_numbers[[first, second]])
+    if _label(one) != _label(other):
+        raise InputError(
+            f"{other.place}: {other.file} is labelled {_label(other)}, but the same samples are "
+            f"{_label(one)} at {one.place} ({one.file}). Correct or remove one of the rows."
+        )
+
+
+def _label(row: Row) -> str:
+    return f"{row.condition} {row.severity:g}" if row.severity else str(row.condition)

@@ -1,1 +1,0 @@
-"""Public data sets: fetching their original files, and describing them in manifests."""

@@ -1,0 +1,1 @@
+"""The whole chain on one computer, with simulated motors."""

@@ -1,0 +1,1 @@
+"""Scores on data that was kept from training."""

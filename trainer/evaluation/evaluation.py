@@ -1,0 +1,203 @@
+"""Scores of the whole training method on windows that it has not seen."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import metrics
+
+from edge.model.model_file import Validation
+from trainer.config import TrainingSettings
+from trainer.data.examples import Examples, Indices, Mask
+from trainer.data.splits import Fold
+from trainer.evaluation.grades import GradeScores, grade_ranks
+from trainer.fitting import Fitted, fit, predictions
+from trainer.networks.answers import Answers
+
+log = logging.getLogger(__name__)
+
+# A fleet model may name a part if, on unseen machines, it was this often right when it was sure.
+TRUSTED_PRECISION = 0.9
+TRUSTED_RECORDINGS = 3
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Precision, recall and F1 are means over the classes."""
+
+    accuracy: float
+    precision: float
+    recall: float
+    macro_f1: float
+
+    @classmethod
+    def of(cls, truth: NDArray[np.str_], found: NDArray[np.str_]) -> "Scores":
+        precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+            truth, found, labels=np.unique(truth), average="macro", zero_division=0
+        )
+        return cls(float(np.mean(truth == found)), float(precision), float(recall), float(f1))
+
+
+@dataclass(frozen=True)
+class MachineScores(Scores):
+    scored: int
+    missed_damage: float | None  # the share of damaged ones called healthy; None if it has none
+    false_alarms: float | None  # the share of healthy ones called damaged
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each figure is over all folds together: of single windows, or of a fleet's recordings."""
+
+    split: str
+    folds: Sequence[Fold]
+    models: Sequence[Fitted]  # one for each fold
+
+    @cached_property
+    def truth(self) -> Examples:
+        return Examples.joined([fold.test.scored for fold in self.folds])
+
+    @property
+    def unit(self) -> str:
+        return "recordings" if self.truth.is_fleet else "windows"
+
+    @property
+    def windows(self) -> int:
+        return sum(fold.test.window_count for fold in self.folds)
+
+    @cached_property
+    def answers(self) -> Answers:
+        pairs = zip(self.models, self.folds, strict=True)
+        return Answers.joined([model.answers(fold.test) for model, fold in pairs])
+
+    @cached_property
+    def float_answers(self) -> Answers:
+        pairs = zip(self.models, self.folds, strict=True)
+        return Answers.joined([model.float_answers(fold.test) for model, fold in pairs])
+
+    @property
+    def scores(self) -> MachineScores:
+        return self._scores_of(np.ones(len(self.truth), dtype=bool))
+
+    @property
+    def type_and_grade_accuracy(self) -> float:
+        return float(self.answers.right_grade(self.truth).mean())
+
+    def fold_scores(self) -> list[Scores]:
+        ends = np.cumsum([len(fold.test.scored) for fold in self.folds])[:-1]
+        pairs = zip(self.folds, np.split(self.answers.faults, ends), strict=True)
+        return [Scores.of(fold.test.scored.faults, found) for fold, found in pairs]
+
+    def machine_scores(self) -> dict[str, MachineScores]:
+        names = self.truth.machine_names
+        return {name: self._scores_of(names == name) for name in np.unique(names).tolist()}
+
+    def _scores_of(self, chosen: Mask) -> MachineScores:
+        truth, found = self.truth.faults[chosen], self.answers.faults[chosen]
+        missed, false = found[truth != "none"] == "none", found[truth == "none"] != "none"
+        return MachineScores(
+            **asdict(Scores.of(truth, found)),
+            scored=len(truth),
+            missed_damage=float(missed.mean()) if len(missed) else None,
+            false_alarms=float(false.mean()) if len(false) else None,
+        )
+
+    @cached_property
+    def grade_ranks(self) -> dict[str, Indices]:
+        """Of single windows, and of whole recordings steadied as `severity` is."""
+        windows, recordings = [], []
+        for model, fold in zip(self.models, self.folds, strict=True):
+            test, found = fold.test, predictions(model.networks, fold.test)
+            windows.append(grade_ranks(test, found, list(np.arange(len(test))[:, None])))
+            recordings.append(grade_ranks(test, found, test.by_recording))
+        return {"windows": np.concatenate(windows), "recordings": np.concatenate(recordings)}
+
+    def grade_scores(self) -> dict[str, GradeScores]:
+        """Of the damaged ones alone, as healthy ones would flatter it."""
+        ranks = self.grade_ranks if self.truth.graded_faults else {}
+        return {unit: GradeScores.of(each[each[:, 0] > 0]) for unit, each in ranks.items()}
+
+    def reconstruction_mse(self) -> dict[str, float]:
+        """Of each int8 autoencoder, on features scaled to 0..1."""
+        parts = [m.outputs(fold.test) for m, fold in zip(self.models, self.folds, strict=True)]
+        errors = np.concatenate([(part.rebuilt - part.scaled) ** 2 for part in parts])
+        return {b.name: float(errors[:, b.columns].mean()) for b in self.models[0].blocks}
+
+    def validation(self) -> Validation:
+        scores = self.scores
+        assert scores.false_alarms is not None  # every split holds out healthy windows
+        return Validation(
+            split=self.split,
+            unseen_bearings=not self.shared_bearings() and all(r.bearing for r in self.truth.rows),
+            windows=self.windows,
+            accuracy=scores.accuracy,
+            macro_f1=scores.macro_f1,
+            false_alarms=scores.false_alarms,
+            trusted_faults=[
+                fault
+                for fault, (right, said) in self.names_offered().items()
+                if right >= max(TRUSTED_RECORDINGS, TRUSTED_PRECISION * said)
+            ],
+        )
+
+    @property
+    def on_unseen_machines(self) -> bool:
+        return self.truth.is_fleet and not any(
+            np.isin(fold.test.machine_names, fold.training.machine_names).any()
+            for fold in self.folds
+        )
+
+    def names_offered(self) -> dict[str, tuple[int, int]]:
+        """For each part that a fleet model was sure of on unseen machines: how often it was
+        right, and how often it said so."""
+        offered, truth = self.answers.offered, self.truth.faults
+        return {
+            fault: (int(np.sum(truth[offered == fault] == fault)), int(np.sum(offered == fault)))
+            for fault in sorted(set(offered.tolist()) - {""})
+            if self.on_unseen_machines
+        }
+
+    def shared_bearings(self) -> list[str]:
+        shared: set[str] = set()
+        for fold in self.folds:
+            shared |= _bearings(fold.training) & _bearings(fold.test)
+        return sorted(shared)
+
+    def leaks(self) -> list[str]:
+        """What the two sides of the split still have in common."""
+        found = []
+        if any(
+            np.isin(fold.test.recordings, fold.training.recordings).any() for fold in self.folds
+        ):
+            found.append("Test windows come from the same recordings as training windows.")
+        if not self.on_unseen_machines and not all(row.bearing for row in self.truth.rows):
+            found.append("Not every row names its `bearing`, so one may be on both sides.")
+        if shared := self.shared_bearings():
+            found.append(
+                f"These bearings are on both sides: {', '.join(shared)}. The model may know "
+                "them by sight, so expect less on the next one."
+            )
+        specimens = {(r.condition, r.severity, r.bearing) for r in self.truth.rows if r.severity}
+        if self.truth.graded_faults and len(specimens) == len({s[:2] for s in specimens}):
+            found.append("Each grade is one bearing, so a grade is also that bearing's identity.")
+        if self.on_unseen_machines:
+            return found
+        return [*found, "Both sides come from the manifest's machines, sensors and mountings."]
+
+
+def evaluate_folds(
+    split: str, folds: Sequence[Fold], settings: TrainingSettings, seed: int
+) -> Evaluation:
+    models = []
+    for number, fold in enumerate(folds, 1):
+        log.info("Test %d of %d: training without %s", number, len(folds), fold.name)
+        models.append(fit(fold.training, settings, seed))
+    return Evaluation(split, folds, models)
+
+
+def _bearings(examples: Examples) -> set[str]:
+    names = (examples.rows[number].bearing for number in np.unique(examples.row_numbers))
+    return {name for name in names if name}

@@ -1,0 +1,73 @@
+"""What the agent's Monitor, with each fold's networks, says of the recordings held out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.batch import judge_recording, learn_baseline
+from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.states import State
+from edge.model.model_file import Model
+from edge.recordings.windows import read_windows
+from edge.window import Window
+from trainer.data.examples import Examples
+from trainer.evaluation.evaluation import Evaluation
+
+
+@dataclass(frozen=True)
+class VerdictCounts:
+    """Of recordings. One that is on both sides counts with its held-out windows alone."""
+
+    damaged: int
+    found: int
+    named: int
+    wrong_part: int
+    called_healthy: int
+    sound: int
+    false_alarms: int
+
+    def in_words(self) -> str:
+        return (
+            f"Through the whole verdict, {self.found} of {self.damaged} damaged recordings are "
+            f"found, {self.named} named rightly and {self.wrong_part} wrongly; "
+            f"{self.false_alarms} of {self.sound} healthy ones are raised."
+        )
+
+
+def count_verdicts(evaluation: Evaluation) -> VerdictCounts:
+    """A fleet model names the parts that the whole test allows, as the saved one would."""
+    judged: list[tuple[str, Assessment]] = []
+    validation = evaluation.validation() if evaluation.truth.is_fleet else None
+    for fold, fitted in zip(evaluation.folds, evaluation.models, strict=True):
+        baselines = fold.test.baselines or _own_baseline(fold.training)
+        for own, windows in _recordings(fold.test):
+            machine, baseline = own.machines[own.row_numbers[0]], baselines[own.machine_names[0]]
+            model = Model(machine, baseline, fitted.networks, validation)
+            judged.append((str(own.faults[0]), judge_recording(windows, model).assessment))
+    damaged = [(fault, each) for fault, each in judged if fault != "none"]
+    sound = [each for fault, each in judged if fault == "none"]
+    return VerdictCounts(
+        damaged=len(damaged),
+        found=sum(bool(each.worst.level) for _, each in damaged),
+        named=sum(each.worst.fault == fault for fault, each in damaged),
+        wrong_part=sum(each.worst.fault not in (f, "none", "unknown") for f, each in damaged),
+        called_healthy=sum(each.state is State.HEALTHY for _, each in damaged),
+        sound=len(sound),
+        false_alarms=sum(bool(each.worst.level) for each in sound),
+    )
+
+
+def _own_baseline(training: Examples) -> dict[str, Baseline]:
+    machine, healthy = training.machines[0], training[training.faults == "none"]
+    return {machine.name: learn_baseline(machine, (each for _, each in _recordings(healthy)))}
+
+
+def _recordings(examples: Examples) -> Iterator[tuple[Examples, Iterator[Window]]]:
+    """Each row's examples, and their windows."""
+    for number in np.unique(examples.row_numbers[examples.real]):
+        own, row = examples[examples.real & (examples.row_numbers == number)], examples.rows[number]
+        starts_ms = {(row.time_ms or 0) + round(1000 * start_s) for start_s in own.start_s}
+        windows = read_windows(row, examples.machines[number])
+        yield own, (each for each in windows if each.start_ms in starts_ms)

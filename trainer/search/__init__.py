@@ -1,0 +1,1 @@
+"""The search strategies that tune the networks."""
