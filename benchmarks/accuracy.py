@@ -22,10 +22,9 @@ from trainer.config import PRESETS, Augmentation, TrainingSettings
 from trainer.data.examples import load_examples
 from trainer.data.splits import make_folds
 from trainer.evaluation.comparisons import compare
-from trainer.evaluation.evaluation import Scores, evaluate_folds
-from trainer.evaluation.grades import GradeScores
+from trainer.evaluation.evaluation import GradeScores, Scores, evaluate_folds
 from trainer.networks import grader
-from trainer.networks.scaling import fit_scaling
+from trainer.networks.export import fit_scaling
 from trainer.simulator import Technology
 from trainer.simulator.campaign import write_campaign
 

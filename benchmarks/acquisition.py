@@ -12,7 +12,7 @@ from edge.features.quality import find_flaws
 from edge.features.signal import condition_window
 from edge.machine import Machine
 from edge.settings import load_settings
-from firmware_interface.boards import Board
+from firmware_interface.emulated_board import Board
 from harness.bench import VOLTS_PER_UNIT, WIRES, Bench, machine_of, measure_tone, rig_windows, tone
 
 PLANS = [(3000, 3000, 6000), (10_000, 10_000, 10_000), (12_000,), (12_000, 3000, 3000), (30_000,)]

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.batch import judge_recording, learn_baseline
 from edge.diagnosis.measure.measurement import measure
-from edge.diagnosis.measure.stator_history import StatorHistory
+from edge.diagnosis.measure.recent import StatorHistory
 from edge.features.rotor_sidebands import find_sidebands
 from edge.features.stator import measure_stator
 from edge.messages.flatten import health_of

@@ -14,8 +14,7 @@ from benchmarks import footprint
 from benchmarks.tables import data_folder, print_table, run_parts
 from benchmarks.usage import usage_of
 from edge.diagnosis.monitor import Monitor
-from edge.features.domains import feature_blocks
-from edge.features.emd import SIFTS, first_modes
+from edge.features.domains import SIFTS, feature_blocks, first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
 from edge.messages.fields import health_message, to_json
@@ -32,7 +31,7 @@ from trainer.data.examples import load_examples
 from trainer.data.splits import make_folds
 from trainer.networks.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
 from trainer.networks.descent import BATCH_SIZE
-from trainer.networks.scaling import fit_scaling
+from trainer.networks.export import fit_scaling
 from trainer.search.reconstruction import decode, tune
 
 DEFAULT = PRESETS["default"]

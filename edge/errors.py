@@ -36,3 +36,15 @@ def missing_extra(what: str, extra: str, error: ModuleNotFoundError) -> InputErr
         f"{what} needs the {extra} extra ({error.name} is not installed). "
         f"Run: {shlex.quote(sys.executable)} -m pip install 'spallwatch[{extra}]'"
     )
+
+
+class NewerFormat(InputError):
+    """A later release wrote the file, so this one must leave it as it is."""
+
+
+def check_format(place: object, kind: str, found: int, newest: int) -> None:
+    if found > newest:
+        raise NewerFormat(
+            f"{place}: {kind} format {found} is newer than this Spallwatch reads ({newest}). "
+            "Upgrade Spallwatch here."
+        )

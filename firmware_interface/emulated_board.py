@@ -10,9 +10,10 @@ import os
 import random
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from typing import Literal
 
-from firmware_interface.boards import BOARDS, Board, Fault
 from firmware_interface.emulated_chip import EmulatedChip, Floats, Integers
+from firmware_interface.plan import DMA_RUN_BYTES
 from firmware_interface.port import (
     BUFFER_ALIGNMENT,
     SPI_IOC_MESSAGE_1,
@@ -21,11 +22,39 @@ from firmware_interface.port import (
     timeout_s,
 )
 
+Fault = Literal[
+    "miso_high",
+    "miso_low",
+    "miso_noise",
+    "no_dma",
+    "slow_clock",
+    "small_bufsiz",
+    "stall",
+    "timeout",
+]
+BoardName = Literal["pi3", "pi4", "pi5"]
 DEFAULT_CLOCK_HZ = 125_000_000
 SET_UP_S = 60e-6
 MEAN_WAKE_UP_S = 40e-6
 SPLIT_PAUSE_S = 100e-6
 STALL_S = 0.02
+
+
+@dataclass(frozen=True)
+class Board:
+    core_hz: float  # what the kernel divides from
+    slowed_core_hz: float  # what the firmware may drop it to, unknown to the kernel
+    clocks_per_byte: float  # with DMA; one more without
+    least_dma_bytes: int
+    dma_run_bytes: int | None
+
+
+BOARDS: dict[BoardName, Board] = {
+    "pi3": Board(400e6, 250e6, 8, 96, DMA_RUN_BYTES),
+    "pi4": Board(500e6, 200e6, 8, 96, DMA_RUN_BYTES),
+    # Its pause between bytes is a guess, and its clock is not known to slow at all.
+    "pi5": Board(200e6, 100e6, 9, 65, None),
+}
 
 
 @dataclass

@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from edge.errors import InputError
+from edge.errors import InputError, check_format
 from edge.messages.fields import Message
 from edge.storage.history.events import Event
-from edge.versions import check_format
 from fleet.agent import Agent, Record
 from fleet.periods import HOUR_MS, KEPT_MS, Period
 

@@ -12,9 +12,8 @@ from edge.sources.adc import Adc
 from edge.sources.choice import open_source
 from edge.sources.config import AdcConfig, ReplayConfig
 from edge.window import Window
-from firmware_interface.boards import BOARDS, Board
 from firmware_interface.driver import Driver
-from firmware_interface.emulated_board import EmulatedBoard
+from firmware_interface.emulated_board import BOARDS, Board, EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip, Pin
 
 ZERO_VOLTS = 1.65

@@ -9,7 +9,7 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from firmware_interface.boards import BOARDS
+from firmware_interface.emulated_board import BOARDS
 from firmware_interface.port import SPI_IOC_TRANSFER, divided_clock_hz
 
 COMMAND = [sys.executable, "-c", "from harness.canned_bus import main; main()"]

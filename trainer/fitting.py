@@ -11,16 +11,22 @@ import numpy as np
 
 from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.features.domains import Block
-from edge.model.graph import Graph
-from edge.model.networks import AUTOENCODERS_GRAPH, GraphT, Networks, NetworksDescription, Scaling
+from edge.model.networks import (
+    AUTOENCODERS_GRAPH,
+    Graph,
+    GraphT,
+    Networks,
+    NetworksDescription,
+    Scaling,
+)
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.data.examples import Examples, Indices, Mask
+from trainer.data.examples import Examples, Indices, Mask, with_progress
 from trainer.data.splits import inner_splits, latest
 from trainer.networks.answers import Answers
 from trainer.networks.autoencoder import encoder_widths
 from trainer.networks.classifier import Fusion, train_fusion
-from trainer.networks.export import FloatGraph, in_float, quantise, require_little_loss
+from trainer.networks.export import FloatGraph, fit_scaling, in_float, quantise, require_little_loss
 from trainer.networks.grader import (
     TrainedGrader,
     grader_columns,
@@ -28,8 +34,6 @@ from trainer.networks.grader import (
     train_grader,
     train_speed_graders,
 )
-from trainer.networks.scaling import fit_scaling
-from trainer.progress import with_progress
 from trainer.search.held_out import Designed, Side, search_design, train_design
 from trainer.search.reconstruction import Tuned, tune
 

@@ -11,8 +11,7 @@ from edge.errors import InputError
 from edge.messages.sparkplug.payload import Metric, encode, now_ms
 from edge.mqtt.config import NAMESPACE, MqttConfig
 from edge.mqtt.failures import LIMITS_FIX, BrokerError, SilenceError, Step, VersionError
-from edge.mqtt.limits import LARGEST_PACKET_BYTES, Limits
-from edge.mqtt.link import Answer, Link, Received, Will, connect
+from edge.mqtt.link import LARGEST_PACKET_BYTES, Answer, Limits, Link, Received, Will, connect
 
 READ_BACK_TIMEOUT_S = 5
 MOST_HOSTS_SHOWN = 5

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from edge.commissioning.bandwidth import note_narrow_band
 from edge.commissioning.boot import check_boot
 from edge.commissioning.delivery_checks import check_delivery
 from edge.commissioning.feed import open_feed
@@ -12,6 +11,7 @@ from edge.commissioning.result import CheckResult
 from edge.commissioning.window_checks import check_measurements
 from edge.config import AgentConfig
 from edge.errors import DeviceError, InputError
+from edge.features.signal import BAND_FRACTION
 from edge.machine import Machine
 from edge.model.model_file import Model
 from edge.service.agent_monitor import load_machine_and_model
@@ -20,6 +20,8 @@ from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig
 from edge.storage.folder import ACCESS_FIX, state_dir_problem
 from edge.storage.store import Store
+
+WIDEBAND_RATE_HZ = 10_000  # the lowest rate behind the full figures of docs/day-one.md
 
 
 def run_checks(config_file: Path, windows: int, tone_hz: float | None) -> Iterator[CheckResult]:
@@ -99,3 +101,19 @@ def _check_source(
         return
     yield CheckResult("device", True, device)
     yield from check_measurements(judged, config, machine, tone_hz)
+
+
+def note_narrow_band(machine: Machine) -> Iterator[CheckResult]:
+    narrow = [
+        f"{spec.name} ends at {BAND_FRACTION * spec.sample_rate_hz:g} Hz"
+        for spec in machine.signals
+        if spec.kind == "vibration" and spec.sample_rate_hz < WIDEBAND_RATE_HZ
+    ]
+    if narrow:
+        yield CheckResult(
+            "bandwidth",
+            True,
+            f"narrow: {', '.join(narrow)}. Early damage rings higher, so some of it will go "
+            "unseen and warnings will come later (see docs/day-one.md). If the sensor and its "
+            f"filter allow, set sample_rate_hz to {WIDEBAND_RATE_HZ} or more",
+        )

@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from edge.config import AgentConfig
-from edge.errors import DeviceError, InputError
+from edge.errors import DeviceError, InputError, check_format
 from edge.machine import Machine
 from edge.publish.session import Handler
 from edge.service import window_socket
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.sources.choice import open_source
 from edge.storage.folder import ACCESS_FIX
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.subscribe.subscriber import Listener
-from edge.versions import check_format
 
 log = logging.getLogger(__name__)
 

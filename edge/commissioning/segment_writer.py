@@ -12,7 +12,7 @@ from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
 from edge.storage.folder import opened
 from edge.storage.kept import segments
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.window import Window
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from edge.features.quality import find_flaws
 from edge.features.signal import BAND_FRACTION, amplitude_spectrum
 from edge.machine import Machine, SignalSpec
 from edge.sources.config import AdcConfig, SourceConfig
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.window import DeviceStatus, Flaw, Trace, Window
 
 BUSIEST_SHARE = 0.8  # of a window's length; the rest is for publishing and for busy moments

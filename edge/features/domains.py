@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from edge.features.emd import MODES, first_modes
+from edge.features._sift import sift
 from edge.features.envelope import (
     ENVELOPE_FEATURES,
     current_modulation,
@@ -26,6 +26,8 @@ from edge.window import FloatArray
 
 Domain = Literal["time", "frequency", "emd", "envelope"]
 
+MODES = 2
+SIFTS = 10  # a fixed count, so that EMD's cost is bounded
 LINE_TOLERANCE = 0.025  # slip and a rounded speed move real lines this far from theory
 FAULT_LINES = [(fault, n) for fault in ("outer_race", "inner_race", "ball") for n in (1, 2)]
 FEATURE_NAMES: dict[str, tuple[str, ...]] = {
@@ -118,3 +120,15 @@ def fault_amplitudes(
             for fault_hz in (n * fault_orders[fault] * shaft_hz for fault, n in FAULT_LINES)
         ]
     )
+
+
+def first_modes(samples: FloatArray) -> FloatArray:
+    """The two fastest oscillations, shape (2, samples). A mode that is not there is zero."""
+    modes = np.zeros((MODES, len(samples)), dtype=np.float32)
+    rest = samples.astype(np.float32)
+    for mode in modes:
+        mode[:] = rest
+        if sift(mode, SIFTS) == 0:
+            mode[:] = 0
+        rest -= mode
+    return modes.astype(np.float64)

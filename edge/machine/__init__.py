@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from edge.machine.bearings import Bearing, as_list
-from edge.machine.component import ONLY_BEARING, Component
-from edge.machine.shafts import Shaft
+from edge.machine.component import ONLY_BEARING, Component, Shaft
 from edge.settings import Settings
 
 SignalKind = Literal["vibration", "current"]

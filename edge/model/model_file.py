@@ -14,16 +14,14 @@ from edge.atomic import write_atomically
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.measure.prediction import Prediction, mean_of
-from edge.errors import InputError
+from edge.errors import InputError, check_format
 from edge.features.domains import feature_vector
 from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.model.fleet_features import fleet_features, judged_bearings
-from edge.model.graph import Graph
-from edge.model.networks import Networks, NetworksDescription, strikes_of
+from edge.model.networks import Graph, Networks, NetworksDescription, strikes_of
 from edge.settings import Settings
 from edge.storage.migrations import baseline_from_1
-from edge.versions import check_format
 
 FORMAT_VERSION = 2
 DESCRIPTION = "model.json"

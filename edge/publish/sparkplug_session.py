@@ -28,8 +28,15 @@ from edge.messages.sparkplug.metrics import (
 from edge.messages.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
 from edge.mqtt.config import NAMESPACE, MqttConfig
 from edge.mqtt.failures import LIMITS_FIX, READ_FIX
-from edge.mqtt.limits import LARGEST_PACKET_BYTES, Limits
-from edge.mqtt.link import MAX_PAYLOAD_BYTES, Answer, Link, Received, Will
+from edge.mqtt.link import (
+    LARGEST_PACKET_BYTES,
+    MAX_PAYLOAD_BYTES,
+    Answer,
+    Limits,
+    Link,
+    Received,
+    Will,
+)
 from edge.publish.bd_seq import BdSeq
 from edge.publish.evidence_delivery import EvidenceDelivery
 from edge.publish.id_conflict import IdConflict

@@ -14,8 +14,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from edge.atomic import write_atomically
+from edge.errors import check_format
 from edge.machine import Machine
-from edge.versions import check_format
 from edge.window import Flaw, Window
 
 FORMAT_VERSION = 1

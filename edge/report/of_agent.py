@@ -12,8 +12,8 @@ from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
-from edge.report.contents import Contents, Detail
 from edge.report.of_recordings import capture_of
+from edge.report.page import Contents, Detail
 from edge.report.wording import when
 from edge.storage.history.capture import Capture
 from edge.storage.history.events import Event, event_of

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from edge.batch import Basis, Outcome
 from edge.recordings.manifest import Row
-from edge.report.contents import Contents, Detail, Verdict
+from edge.report.page import Contents, Detail, Verdict
 from edge.storage.history.capture import (
     Capture,
     for_waterfall,

@@ -1,19 +1,21 @@
 """The report: one file that needs no network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
 from edge.atomic import write_atomically
 from edge.errors import InputError
+from edge.machine import Machine
 from edge.report import wording
-from edge.report.contents import Contents, Detail
 from edge.report.frequency_marks import LINE_NAMES, bearings_at, top_order
 from edge.report.history_plots import trend_plots, waterfall_plots
-from edge.report.packing import Packer
-from edge.report.plots import Plot
+from edge.report.plots import Packer, Plot
 from edge.report.signal_plots import signal_plots
+from edge.storage.history.capture import Capture, Spectra
+from edge.storage.history.events import Event
+from edge.storage.history.levels import Levels
 from edge.storage.history.status import Status
 
 WATERFALL_ROWS = 1500  # of all signals together
@@ -23,6 +25,41 @@ TEXT_BYTES = 1e6  # room for the tables
 SIGNAL_BYTES = 0.4e6  # the most that one signal's plots take
 
 Figures = list[tuple[str, int]]  # each one's title, and its number
+
+
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """One moment's plots."""
+
+    title: str
+    capture: Capture
+    is_dated: bool = True
+    is_open: bool = False  # shown, and printed, without a click
+
+
+@dataclass
+class Verdict:
+    """Of one recording."""
+
+    file: str
+    status: Status
+    is_dated: bool
+    detail: Detail | None = None
+
+
+@dataclass
+class Contents:
+    machine: Machine
+    source: str  # a sentence: what was judged, against what
+    most_bytes: float  # details that would make the page larger are left out
+    present: Status | None = None
+    is_dated: bool = True  # the times of `present` are real ones
+    notes: list[str] = field(default_factory=list)  # what a reader must know before trusting it
+    verdicts: list[Verdict] = field(default_factory=list)
+    levels: list[Levels] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    spectra: list[Spectra] = field(default_factory=list)
+    details: list[Detail] = field(default_factory=list)  # the most wanted first
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What all figures share. A figure is a plain dict that Plotly takes, with NumPy arrays in it."""
 
+import base64
 import html
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -23,6 +25,7 @@ COLOURS = {
 OVER_MARKS = {"overlaying": "y2", "tickmode": "auto", "showgrid": True}
 DASHES = {"dot": "1px,3px", "dash": "5px,3px"}
 EACH = (NOW, "#00806b", "#7a3db8", "#c4420a", "#8a6d00", "#b0306a", "#3b8ea5", MUTED)
+KINDS = {"datetime64[ms]": ("date", "<f8"), "int8": ("byte", "i1")}
 
 
 @dataclass(frozen=True)
@@ -99,3 +102,31 @@ def plot(
         "hoverlabel": {"namelength": -1},
     }
     return Plot(title, {"data": list(traces), "layout": usual | layout})
+
+
+class Packer:
+    """Figures as JSON for plots.js, with each array once however many figures share it."""
+
+    def __init__(self) -> None:
+        self.figures: list[Any] = []
+        self.arrays: list[dict[str, Any]] = []
+        self.size_bytes = 0
+        self._places: dict[tuple[str, tuple[int, ...], bytes], int] = {}
+
+    def add(self, plot: Plot) -> int:
+        """Gives the number by which the page knows it."""
+        packed = json.dumps(plot.figure, default=self._place_of)
+        self.size_bytes += len(packed)
+        self.figures.append(json.loads(packed))
+        return len(self.figures) - 1
+
+    def _place_of(self, array: NDArray[Any]) -> dict[str, int]:
+        kind, stored_as = KINDS.get(array.dtype.name, ("float", "<f4"))
+        content = array.astype(stored_as).tobytes()
+        key = kind, array.shape, content
+        if key not in self._places:
+            self._places[key] = len(self.arrays)
+            encoded = base64.b64encode(content).decode()
+            self.arrays.append({"kind": kind, "shape": array.shape, "base64": encoded})
+            self.size_bytes += len(encoded)
+        return {"array": self._places[key]}

@@ -13,8 +13,7 @@ from edge.report.frequency_marks import (
     top_order,
 )
 from edge.report.plots import BASELINE, NOW, Plot, Trace, line, plot
-from edge.storage.history.capture import Capture, Curves, SignalCapture
-from edge.storage.history.series import Series
+from edge.storage.history.capture import Capture, Curves, Series, SignalCapture
 from edge.window import FloatArray
 
 # Lower down, integration only inflates drift. A slow shaft needs the lower one.

@@ -16,9 +16,8 @@ from edge.service.change_log import ChangeLog
 from edge.service.command_runner import CommandRunner
 from edge.service.config_files import ConfigFiles
 from edge.service.model_fallback import ModelFallback
-from edge.service.notify import feed_watchdog, notify, notify_ready
-from edge.service.os_signals import Signals
 from edge.service.start_failure import publish_start_failure
+from edge.service.systemd import Signals, feed_watchdog, notify, notify_ready
 from edge.service.window_socket import WindowServer
 from edge.sources.choice import open_source
 from edge.sources.source import Source

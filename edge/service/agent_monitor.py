@@ -21,7 +21,7 @@ from edge.service.stored_monitor import StoredMonitor
 from edge.settings import load_settings
 from edge.sources.source import Source
 from edge.sources.speed import TopicSpeed, speed_source
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.storage.requests import Answer
 from edge.window import DeviceStatus, Window
 

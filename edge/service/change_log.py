@@ -7,7 +7,7 @@ from collections import deque
 from edge.diagnosis.states import State
 from edge.messages.health import Health
 from edge.messages.wording import fault_text, machine_text
-from edge.service.notify import notify
+from edge.service.systemd import notify
 from edge.terminal import printable
 
 log = logging.getLogger(__name__)

@@ -12,11 +12,11 @@ from edge.recordings.npz import recording_bytes
 from edge.settings import load_settings
 from edge.storage.kept.fetched import Listed, Listing
 from edge.storage.kept.folder import SnapshotFolder
-from edge.storage.kept.judged_window import JudgedWindow
 from edge.storage.kept.segments import (
     MACHINE_FILE,
     MANIFEST,
     STAMP,
+    JudgedWindow,
     rpm_of,
     split_into_segments,
     time_of,

@@ -19,7 +19,7 @@ from edge.mqtt.config import MqttConfig
 from edge.publish.publisher import Publisher
 from edge.publish.session import CANNOT_START
 from edge.service.model_fallback import ModelFallback
-from edge.service.notify import notify
+from edge.service.systemd import notify
 from edge.settings import load_settings
 from edge.storage.clock import uptime_ms
 from edge.storage.folder import holding, is_held

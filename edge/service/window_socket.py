@@ -22,7 +22,7 @@ from edge.config import AgentConfig
 from edge.diagnosis.states import State
 from edge.machine import Machine
 from edge.storage.folder import opened
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.window import Flaw, Trace, Window
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from edge.settings import FilePath, Settings
 from edge.window import FloatArray
 from firmware_interface.ads7841 import MOST_MINUS_VOLTS, Input
-from firmware_interface.boards import BoardName, Fault
+from firmware_interface.emulated_board import BoardName, Fault
 
 
 class ReplayConfig(Settings):

@@ -14,9 +14,8 @@ from edge.sources.config import AdcConfig, InputConfig
 from edge.sources.replay import ReplaySource
 from edge.window import FloatArray, Trace, Window
 from firmware_interface.ads7841 import CODES
-from firmware_interface.boards import BOARDS, Fault
 from firmware_interface.driver import Driver
-from firmware_interface.emulated_board import EmulatedBoard
+from firmware_interface.emulated_board import BOARDS, EmulatedBoard, Fault
 from firmware_interface.emulated_chip import EmulatedChip, Pin
 from firmware_interface.errors import BusError
 

@@ -14,8 +14,8 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from edge.errors import check_format
 from edge.storage.compression import deflate, inflate
-from edge.versions import check_format
 
 FORMAT_VERSION = 2
 ALL = 2**60  # beyond every number and time

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from edge.atomic import write_atomically
-from edge.versions import check_format
+from edge.errors import check_format
 
 FORMAT_VERSION = 1
 ANSWERS_KEPT = 20

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from edge.atomic import write_atomically
-from edge.versions import NewerFormat, check_format
+from edge.errors import NewerFormat, check_format
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=BaseModel)

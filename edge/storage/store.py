@@ -12,10 +12,10 @@ from typing import TypeVar
 from edge.atomic import write_atomically
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.stored import Stored
+from edge.errors import check_format
 from edge.storage.migrations import baseline_from_1, record_from_1
 from edge.storage.requests import Accept, RequestFile, Reset, with_answer
 from edge.storage.state import Record
-from edge.versions import check_format
 
 log = logging.getLogger(__name__)
 

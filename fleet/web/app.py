@@ -27,10 +27,9 @@ from fleet.agent import Agent
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS
 from fleet.registry import Registry
 from fleet.web.commands import run_command
-from fleet.web.export import as_csv
 from fleet.web.figures import Figures
 from fleet.web.guard import Guard
-from fleet.web.rows import Row, component_rows, notices_of, row_of, rows_of
+from fleet.web.rows import Row, as_csv, component_rows, notices_of, row_of, rows_of
 from fleet.web.site import Site
 
 SPANS = {"day": (MINUTE_MS, 1), "month": (HOUR_MS, 31), "year": (HOUR_MS, 400)}  # step and days

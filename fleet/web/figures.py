@@ -8,8 +8,7 @@ import numpy as np
 
 from edge.machine import Machine
 from edge.report.history_plots import trend_plots
-from edge.report.packing import Packer
-from edge.report.plots import Plot
+from edge.report.plots import Packer, Plot
 from edge.report.signal_plots import signal_plots
 from edge.storage.history.capture import Capture
 from edge.storage.history.events import Event

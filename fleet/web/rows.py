@@ -1,6 +1,10 @@
 """The morning round: a row for each agent, most urgent first."""
 
+import csv
+import io
+import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +17,7 @@ from edge.messages.wording import (
     fault_text,
     raised_label,
 )
-from edge.report.wording import words
+from edge.report.wording import when, words
 from edge.terminal import printable
 from edge.window import DeviceStatus
 from fleet.agent import Agent
@@ -27,6 +31,11 @@ UNWATCHED = "Nothing is watching this machine: see to the monitor's power and ne
 _ADVICE_ON_ABSENCE = {"no broker": "", "waiting": "", "offline": UNWATCHED, "silent": UNWATCHED}
 _HELD = {0: "no damage", 1: "warning", 2: "alarm"}
 _BLIND = ("sensor_fault", "no_speed")
+COLUMNS = (
+    *("agent", "machine", "urgency", "monitor", "bearing_state", "bearing_fault", "machine_state"),
+    *("machine_fault", "since", "trend", "advice", "reason", "last_seen", "since_yesterday"),
+)
+_FORMULA_START = re.compile(r'(^|;)([ "]*[=+@-])')
 
 
 class Badge(NamedTuple):
@@ -191,3 +200,28 @@ def _changes(agent: Agent, store: Store) -> str:
         if each.result != "refused" and each.what not in ("fetch", "no damage found", "started")
     ]
     return "; ".join(filter(None, [*found, ", ".join(dict.fromkeys(told))]))
+
+
+def as_csv(rows: Iterable[Row]) -> bytes:
+    """With a byte-order mark, by which Excel knows UTF-8."""
+    writer = csv.writer(sheet := io.StringIO(), quoting=csv.QUOTE_ALL)
+    writer.writerow(COLUMNS)
+    for row in rows:
+        cells = (
+            *(row.name, row.machine_name, row.urgency, row.monitor.text),
+            *(*_state_and_fault(row.bearing), *_state_and_fault(row.machine), when(row.since_ms)),
+            *(row.trend, row.advice, row.reason, when(row.seen_ms), row.changes),
+        )
+        writer.writerow(map(_as_text, cells))
+    return sheet.getvalue().encode("utf-8-sig")
+
+
+def _state_and_fault(badge: Badge) -> tuple[str, str]:
+    return (
+        (badge.text, badge.detail) if badge.style else (f"{badge.text} {badge.detail}".strip(), "")
+    )
+
+
+def _as_text(cell: str) -> str:
+    """No spreadsheet may take it for a formula, nor one that splits the line at a semicolon."""
+    return _FORMULA_START.sub(r"\1'\2", printable(cell))

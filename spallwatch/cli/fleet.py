@@ -14,8 +14,7 @@ from fleet.registry import Registry
 from fleet.store import Store
 from fleet.subscriber import Subscriber
 from fleet.web.app import make_app
-from fleet.web.server import serving
-from fleet.web.site import checked_site
+from fleet.web.site import checked_site, serving
 from spallwatch.cli.broker_options import CONFIG_HELP, broker_settings, with_broker_options
 
 

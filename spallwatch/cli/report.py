@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edge.agents_basis import agents_basis, agents_record
+from edge.basis import agents_basis, agents_record
 from edge.batch import Basis
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edge.service.os_signals import Signals
+from edge.service.systemd import Signals
 
 
 def run(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> None:

@@ -1,4 +1,4 @@
-from edge.commissioning.bandwidth import note_narrow_band
+from edge.commissioning.checks import note_narrow_band
 from harness.bench import machine_of
 from trainer.simulator import papers_machine
 

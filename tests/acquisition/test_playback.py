@@ -25,7 +25,7 @@ from edge.settings import load_settings
 from edge.sources.choice import open_source
 from edge.sources.config import ReplayConfig
 from edge.window import DeviceStatus, Trace, Window
-from firmware_interface.boards import Fault
+from firmware_interface.emulated_board import Fault
 from harness.bench import FLAT_OUT, VOLTS_PER_UNIT, config_of, machine_of, measure_tone, rig_windows
 
 RATE_HZ = 12_000

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from edge.sources.adc import Adc
 from firmware_interface.ads7841 import Input, command_stream
-from firmware_interface.boards import BOARDS
 from firmware_interface.driver import Capture, Timing, transfer
-from firmware_interface.emulated_board import EmulatedBoard
+from firmware_interface.emulated_board import BOARDS, EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
 from firmware_interface.errors import BusError
 from harness.bench import config_of, machine_of

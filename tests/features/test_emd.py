@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PyEMD import EMD
 
-from edge.features.emd import first_modes
+from edge.features.domains import first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest

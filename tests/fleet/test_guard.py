@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from edge.errors import InputError
-from fleet.web.server import serving
-from fleet.web.site import Site, checked_site
+from fleet.web.site import Site, checked_site, serving
 from harness.served import Unserved, message
 
 PASSWORD = "gehäuse und lager"

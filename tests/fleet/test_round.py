@@ -14,9 +14,9 @@ from edge.messages.sparkplug.metrics import birth_metrics
 from edge.messages.sparkplug.payload import Metric, encode, now_ms
 from edge.publish.session import CANNOT_START
 from fleet import registry, store
+from fleet.agent import ReceivedSeqs
 from fleet.backlog import Backlog
 from fleet.periods import DAY_MS, HOUR_MS, index_key
-from fleet.received_seqs import ReceivedSeqs
 from harness.samples import health
 from harness.served import Unserved, message
 

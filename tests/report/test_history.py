@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.storage.history.capture import Series
 from edge.storage.history.events import Event
 from edge.storage.history.file import (
     BASELINES,
@@ -26,7 +27,6 @@ from edge.storage.history.file import (
     Row,
 )
 from edge.storage.history.recorder import PROMPT_WRITES
-from edge.storage.history.series import Series
 from harness.motor import OUTER, changed, louder, windows
 from harness.recorded_plant import HOUR_MS, START_MS, Plant
 from tests.fake_clock import FakeClock

@@ -25,7 +25,7 @@ from edge.service.change_log import BURST_LINES, ChangeLog
 from edge.settings import load_settings
 from edge.storage.kept import folder as folder_module
 from edge.storage.kept.folder import SnapshotFolder
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.storage.kept.selector import SnapshotSelector
 from edge.window import DeviceStatus, Trace, Window
 from harness.broker import wait_until

@@ -15,7 +15,7 @@ import pytest
 from edge.model.model_file import load_model, save_model
 from edge.recordings.manifest import read_manifest
 from edge.window import Trace
-from firmware_interface.boards import Fault
+from firmware_interface.emulated_board import Fault
 from harness import rig
 from harness.broker import wait_until
 from tests.service.site import MACHINE, WINDOWS, stops_cleanly

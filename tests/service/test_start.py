@@ -13,7 +13,7 @@ import yaml
 from edge.commissioning.checks import run_checks
 from edge.errors import InputError
 from edge.messages.sparkplug.payload import live_values
-from edge.mqtt.limits import LARGEST_PACKET_BYTES
+from edge.mqtt.link import LARGEST_PACKET_BYTES
 from edge.service import start_failure
 from harness import rig
 from harness.broker import wait_until

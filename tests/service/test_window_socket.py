@@ -13,7 +13,7 @@ from edge.errors import DeviceError, InputError
 from edge.service.window_socket import WindowServer
 from edge.settings import load_settings
 from edge.storage.folder import holding
-from edge.storage.kept.judged_window import JudgedWindow
+from edge.storage.kept.segments import JudgedWindow
 from edge.window import DeviceStatus, Flaw, Trace, Window
 from harness import rig
 from tests.service.site import MACHINE

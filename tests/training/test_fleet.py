@@ -18,8 +18,8 @@ from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
-from edge.model.graph import Graph
 from edge.model.model_file import Model, load_model, save_model
+from edge.model.networks import Graph
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.windows import read_windows

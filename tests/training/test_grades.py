@@ -11,7 +11,7 @@ from edge.features.strikes import BANDS, LAGS, STRIKE_FEATURES, strike_features
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, QUICK
 from trainer.data.examples import load_examples
-from trainer.evaluation.grades import GradeScores, grade_ranks
+from trainer.evaluation.evaluation import GradeScores, grade_ranks
 
 RATE_HZ, STRIKE_HZ = 8000, 20
 

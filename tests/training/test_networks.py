@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 from edge.errors import SpallwatchError
-from edge.model.graph import Graph
+from edge.model.networks import Graph
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, ODD_NAME, QUICK
 from trainer import fitting

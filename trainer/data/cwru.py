@@ -3,16 +3,18 @@
 import csv
 import io
 import logging
+from collections.abc import Callable
 from functools import partial
+from http.client import HTTPException, InvalidURL
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 from rich.console import Console
 from rich.progress import Progress
 
 from edge.atomic import write_atomically
-from edge.errors import InputError
+from edge.errors import InputError, SpallwatchError
 from trainer.data.cwru_records import DAMAGED_RATE_HZ, RECORDS, Record, read_contents
-from trainer.data.fetch import fetch
 
 BASE_URL = "https://engineering.case.edu/sites/default/files"
 CREDIT = "Case Western Reserve University Bearing Data Center"
@@ -24,6 +26,8 @@ SEARCH_DEPTH = 4
 log = logging.getLogger(__name__)
 
 Rows = list[dict[str, object]]
+TIMEOUT_S = 60
+CHUNK_BYTES = 1 << 16
 
 
 def download(folder: Path, base_url: str) -> None:
@@ -142,3 +146,25 @@ def _write_unless_edited(path: Path, text: str) -> bool:
         return False
     write_atomically(path, content)
     return True
+
+
+def fetch(url: str, advance: Callable[[float], None]) -> bytes:
+    """`advance` is told what fraction of the file each piece adds."""
+    content = bytearray()
+    try:
+        request = Request(url, headers={"User-Agent": "spallwatch"})
+        with urlopen(request, timeout=TIMEOUT_S) as response:
+            promised = int(response.headers.get("Content-Length", 0))
+            while chunk := response.read(CHUNK_BYTES):
+                content += chunk
+                advance(len(chunk) / promised if promised else 0)
+        if len(content) < promised:
+            raise ConnectionError(f"cut off after {len(content)} of {promised} bytes")
+    except (ValueError, InvalidURL) as error:
+        raise InputError(f"{url}: not a web address. Give --base-url as https://...") from error
+    except (OSError, HTTPException) as error:
+        raise SpallwatchError(
+            f"{url}: {getattr(error, 'reason', error)}. Check the connection and --base-url, "
+            "then run the command again: the files fetched so far are kept."
+        ) from error
+    return bytes(content)

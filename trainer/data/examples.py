@@ -2,15 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise, zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
 
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.errors import InputError
@@ -23,7 +25,6 @@ from edge.terminal import counted
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
 from trainer.data.extraction import Extracted, FleetRow, extract
-from trainer.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 _ARRAYS = ("features", "strikes", "rpm", "components", "start_s", "row_numbers", "real")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -258,3 +260,10 @@ def _refuse_two_labels(examples: Examples, first: int, second: int) -> None:
 
 def _label(row: Row) -> str:
     return f"{row.condition} {row.severity:g}" if row.severity else str(row.condition)
+
+
+def with_progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+    console = Console(stderr=True)
+    return track(
+        items, what, total, console=console, transient=True, disable=not console.is_terminal
+    )

@@ -10,9 +10,9 @@ from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.fleet_features import fleet_blocks, judged_bearings
 from edge.model.model_file import require_fleet_member
+from edge.recordings.channels import overlapping
 from edge.recordings.manifest import Row
 from edge.recordings.manifest.cells import is_empty
-from edge.recordings.overlap import overlapping
 from edge.recordings.windows import read_windows
 from edge.terminal import counted
 from trainer.config import TrainingSettings

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.recordings.manifest import Row, is_manifest, read_manifest
+from edge.recordings.manifest import Row, is_manifest, locator, read_manifest
 from edge.recordings.manifest.cells import is_empty
-from edge.recordings.manifest.paths import locator
 from edge.settings import load_settings
 from trainer.config import TrainingSettings
 from trainer.data.examples import Examples, labelled_rows, load_examples

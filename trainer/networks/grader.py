@@ -10,13 +10,12 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from edge.diagnosis.measure.operating_point import SPEED_STEP
+from edge.diagnosis.measure.measurement import SPEED_STEP
 from edge.features.domains import FEATURE_NAMES, feature_blocks
 from edge.features.statistics import SPECTRUM_STATISTICS
 from edge.features.strikes import BANDS, LAGS, STRIKE_FEATURES
 from edge.machine import Machine
-from edge.model.graph import Graph
-from edge.model.networks import Grader, SpeedGrader
+from edge.model.networks import Grader, Graph, SpeedGrader
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
 from trainer.data.examples import MIN_GRADE_WINDOWS, Indices, Mask

@@ -7,8 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from edge.diagnosis.baseline.reference import REFINING_DB, Reference
 from edge.diagnosis.measure.indicators import RATIOS, Indicators
-from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
 from edge.diagnosis.stored import Levels, OrderSpectra, Stored
 from edge.features.families import widened
 from edge.window import FloatArray

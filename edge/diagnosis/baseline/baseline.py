@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.reference import Origin, Reference
 from edge.diagnosis.measure.indicators import ELECTRICAL
-from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.measure.measurement import OperatingPoint
 from edge.diagnosis.stored import Stored
 from edge.machine import Layout, Machine, SignalSpec
 

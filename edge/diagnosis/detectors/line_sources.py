@@ -12,8 +12,7 @@ from edge.diagnosis.measure.measurement import Measurement
 from edge.features.families import FAMILY_ORDERS, widened
 from edge.features.frequencies import MAINS_HZ, SPEED_ERROR
 from edge.features.orders import ORDERS, STEP, place_of
-from edge.machine.component import Component
-from edge.machine.shafts import Shaft
+from edge.machine.component import Component, Shaft
 from edge.window import FloatArray
 
 Mask = NDArray[np.bool_]

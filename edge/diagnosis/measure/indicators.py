@@ -17,7 +17,7 @@ from edge.features.levels import (
 from edge.features.signal import ENVELOPE_BANDS, Signal
 from edge.features.stator import Stator
 from edge.machine import Machine
-from edge.machine.shafts import BELT_SLIP, Shaft
+from edge.machine.component import BELT_SLIP, Shaft
 from edge.window import FloatArray
 
 Indicators = dict[str, FloatArray]  # in dB, with a row for each vibration signal

@@ -1,5 +1,6 @@
 """All that one window shows, before any comparison. The speed is settled here, once."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -7,7 +8,6 @@ from typing import Protocol
 
 import numpy as np
 
-from edge.diagnosis.measure.idle import is_idle
 from edge.diagnosis.measure.indicators import (
     Indicators,
     Spectra,
@@ -15,25 +15,48 @@ from edge.diagnosis.measure.indicators import (
     spectra_of,
     unbalance_of,
 )
-from edge.diagnosis.measure.operating_point import OperatingPoint
 from edge.diagnosis.measure.prediction import Prediction
 from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
-from edge.features.levels import kurtosis, velocity_rms
+from edge.features.levels import is_plain_noise, kurtosis, velocity_rms
 from edge.features.quality import find_flaws
 from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
 from edge.features.stator import Stator, measure_stator
 from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
-from edge.machine.shafts import Shaft
-from edge.window import DeviceStatus, Flaw, FloatArray, Window
+from edge.machine.component import Shaft
+from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
 
+# One step: what a baseline's band serves, to each side.
+SPEED_STEP = 1.1  # about 1 dB of bearing noise
+LOAD_STEP_DB = 2.0  # a quarter more current
 WORST_FIRST = (
     DeviceStatus.FAILURE,
     DeviceStatus.FUNCTION_CHECK,
     DeviceStatus.OUT_OF_SPECIFICATION,
     DeviceStatus.MAINTENANCE_REQUIRED,
 )
+FEW_CODES = 4  # of the converter, in RMS
+LEAST_CODES = 0.75  # under this, only the last bit toggles
+# The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
+NOISE = {"g": 0.02, "m/s2": 0.2, "A": 0.05, "raw": 0}
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    rpm: float  # as stated: it is steadier than a measured speed
+    load_db: float | None  # the stator current's level, if that is measured
+
+    def steps_from(self, other: "OperatingPoint") -> float:
+        load = abs((self.load_db or 0) - (other.load_db or 0)) / LOAD_STEP_DB
+        return max(speed_steps(self.rpm, other.rpm), load)
+
+    def is_near(self, other: "OperatingPoint") -> bool:
+        return self.steps_from(other) <= 1 + 1e-9
+
+
+def speed_steps(rpm: float, other_rpm: float) -> float:
+    return abs(math.log(rpm / other_rpm, SPEED_STEP))
 
 
 class SpeedSource(Protocol):
@@ -196,3 +219,13 @@ def mean_spectra(recent: Sequence[Measurement], names: Sequence[str]) -> FloatAr
     """By signal, name and order."""
     sums = [reduce(np.add, (each.spectra[name] for each in recent)) for name in names]
     return np.array(sums).swapaxes(0, 1) / len(recent)
+
+
+def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:
+    ordered = np.sort(trace.samples[:512])
+    steps = ordered[1:] - ordered[:-1]
+    codes = signal.rms / steps.min(where=steps > 0, initial=np.inf)
+    is_faint = codes < FEW_CODES or signal.rms < NOISE[spec.unit]
+    if spec.kind == "current":
+        return is_faint or not is_flowing(signal)
+    return is_faint and (codes < LEAST_CODES or is_plain_noise(signal))

@@ -1,15 +1,21 @@
-"""The measurements that are judged together."""
+"""The measurements that are assessed together."""
 
 import math
 from collections import deque
+from dataclasses import replace
 
+import numpy as np
+
+from edge.diagnosis.measure.indicators import ROTOR_BARS
 from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.measure.stator_history import StatorHistory
 from edge.features.frequencies import WANDER
+from edge.features.rotor_sidebands import find_sidebands
+from edge.features.stator import Stator
 
 AVERAGED_S = 4  # steadies the lines, and delays a warning little
 AVERAGED_WINDOWS = (5, 40)  # the fewest, whose median passes over two knocks; the most
 VISIT_GAP_S = 1800  # after so long unwatched, what came before says nothing of now
+KEPT_S = 64  # two stretches of 16 cycles at 0.5 % slip and 50 Hz
 
 
 class Recent:
@@ -53,3 +59,25 @@ def _is_comparable(one: Measurement, other: Measurement) -> bool:
     return one.point.is_near(other.point) and (
         is_alike or max(corrections) - min(corrections) < WANDER
     )
+
+
+class StatorHistory:
+    def __init__(self) -> None:
+        self._kept: list[Stator] = []
+
+    def clear(self) -> None:
+        self._kept = []
+
+    def add(self, latest: Measurement) -> Measurement:
+        """Gives it back with what came before it, and the sidebands that all of that shows."""
+        if not latest.stator:
+            return latest
+        new = latest.stator[-1]
+        # A repeated window would turn its noise into lines.
+        others = [each for each in self._kept if each.amplitudes[0] != new.amplitudes[0]]
+        self._kept = [*others, new][-max(round(KEPT_S / latest.duration_s), 2) :]
+        found = find_sidebands(self._kept)
+        level = {ROTOR_BARS: np.array([[found.level_db]])} if found else {}
+        return replace(
+            latest, stator=tuple(self._kept), sidebands=found, indicators=latest.indicators | level
+        )

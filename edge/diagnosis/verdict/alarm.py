@@ -7,11 +7,9 @@ from pydantic import Field
 
 from edge.diagnosis.baseline.band import DAY_S
 from edge.diagnosis.baseline.reference import REFINING_DB
-from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
 from edge.diagnosis.stored import Stored
-from edge.diagnosis.verdict.growth import Growth
-from edge.diagnosis.verdict.trend import IndexTrend
+from edge.diagnosis.verdict.growth import Growth, IndexTrend
 from edge.diagnosis.verdict.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict, state_of
 from edge.machine.component import Component
 

@@ -1,4 +1,4 @@
-"""Whether a component's damage grows: its size now, against its own past on three spans."""
+"""Whether damage grows: its size against its own past, and the slope of the health index."""
 
 import math
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ GROWTH_DB = REFINING_DB  # twice the power, and more than a baseline may creep b
 FAST_DB = 2 * GROWTH_DB
 LEAST_STEPS = 6  # three for the present, and as many before
 USUAL_PERCENTILE = 90  # what load and warmth bring again and again, but not one odd hour
+SLOPE_HOURS = (3, 72)  # the fewest and the most; in three days a shift's swing evens out
 
 
 @dataclass(frozen=True)
@@ -125,3 +126,31 @@ class Growth(Stored):
         # Even growth has a quarter of itself in the span's last sixth. An old jump has none.
         lately_db = now_db - median(sizes_db[-max(len(ended) // 3, LEAST_STEPS) :])
         return growth_db if lately_db >= growth_db / 8 else 0
+
+
+class TrendStep(Stored):
+    start_s: float
+    index: float  # the mean health index
+    windows: int = 1
+
+
+class IndexTrend(Stored):
+    running_s: float = 0
+    steps: list[TrendStep] = Field(default_factory=list)
+
+    def note(self, index: float, elapsed_s: float) -> None:
+        self.running_s += elapsed_s
+        if self.steps and self.running_s - self.steps[-1].start_s < HOUR_S:
+            step = self.steps[-1]
+            step.windows += 1
+            step.index += (index - step.index) / step.windows
+        else:
+            step = TrendStep(start_s=self.running_s, index=index)
+            self.steps = [*self.steps[1 - SLOPE_HOURS[1] :], step]
+
+    def per_day(self) -> float | None:
+        if len(self.steps) < SLOPE_HOURS[0]:
+            return None
+        days = np.array([step.start_s for step in self.steps]) / DAY_S
+        days -= days.mean()
+        return float(days @ [step.index for step in self.steps] / (days @ days))

@@ -7,8 +7,7 @@ from pydantic import Field
 from edge.diagnosis.baseline.band import SETTLED_WINDOWS
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.detectors.findings import Evidence, size_db
-from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.alarm import Alarm, AlarmState, alarms_for
 from edge.diagnosis.verdict.verdict import DAMAGE_DB

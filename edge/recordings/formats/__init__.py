@@ -9,8 +9,7 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.recordings.formats.labview import open_lvm, open_tdms
 from edge.recordings.formats.mat import open_hdf5, open_mat
-from edge.recordings.formats.npy import open_npy, open_npz
-from edge.recordings.formats.own import open_own
+from edge.recordings.formats.npy import open_npy, open_npz, open_own
 from edge.recordings.formats.text import open_text
 from edge.recordings.formats.uff import open_uff
 from edge.recordings.formats.wav import open_wav

@@ -8,8 +8,14 @@ from pathlib import Path
 
 from edge.atomic import write_atomically
 from edge.errors import InputError
-from edge.recordings.manifest.header import column_names, read_table
-from edge.recordings.manifest.sheet import Sheet, cell_text, guarded, unguarded
+from edge.recordings.manifest.sheet import (
+    Sheet,
+    cell_text,
+    column_names,
+    guarded,
+    read_table,
+    unguarded,
+)
 
 
 def append_rows(

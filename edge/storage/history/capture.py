@@ -1,12 +1,15 @@
 """The waveforms and spectra behind one verdict, with the baseline's: all that a plot needs."""
 
+import base64
+import math
 from collections.abc import Iterable, Sequence
+from typing import Literal, Self
 
 import numpy as np
 
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.measure.indicators import ALL_BANDS
-from edge.diagnosis.measure.operating_point import OperatingPoint
+from edge.diagnosis.measure.measurement import OperatingPoint
 from edge.diagnosis.measure.recent import AVERAGED_S
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.memory import changes_in
@@ -15,7 +18,6 @@ from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS, VELOCITY_TOP_HZ
 from edge.features.signal import Signal, condition
 from edge.machine import Machine, SignalSpec
 from edge.storage.history.entry import Entry
-from edge.storage.history.series import Series
 from edge.storage.history.status import Status
 from edge.window import FloatArray, Trace, Window
 
@@ -24,6 +26,43 @@ MOST_LINES = 4096
 WATERFALL_LINES = 512
 RANGE_DB = 110  # under the highest line; lower ones would only coarsen the rest
 LOWEST_ENVELOPE_DB = -6
+
+
+class Series(Stored):
+    """Evenly spaced values, packed into one or two bytes each."""
+
+    start: float
+    step: float
+    low: float
+    high: float
+    width: Literal[1, 2]  # bytes for each value
+    codes: str  # base64 of unsigned little-endian integers, which span `low` to `high`
+
+    @classmethod
+    def of(cls, values: FloatArray, start: float, step: float, width: Literal[1, 2] = 1) -> Self:
+        low, high = float(values.min()), float(values.max())
+        shares = (values - low) / (high - low or 1)
+        codes = np.rint(shares * (256**width - 1)).astype(f"<u{width}")
+        packed = base64.b64encode(codes.tobytes()).decode()
+        return cls(start=start, step=step, low=low, high=high, width=width, codes=packed)
+
+    @classmethod
+    def of_peaks(
+        cls, values: FloatArray, start: float, step: float, most: int, width: Literal[1, 2] = 1
+    ) -> Self:
+        """Of too many values, each few are merged into their highest, so that no line is lost."""
+        merged = math.ceil(len(values) / most)
+        peaks = np.maximum.reduceat(values, np.arange(0, len(values), merged))
+        return cls.of(peaks, start + step * (merged - 1) / 2, step * merged, width)
+
+    @property
+    def y(self) -> FloatArray:
+        codes = np.frombuffer(base64.b64decode(self.codes), dtype=f"<u{self.width}")
+        return np.asarray(self.low + codes * ((self.high - self.low) / (256**self.width - 1)))
+
+    @property
+    def x(self) -> FloatArray:
+        return self.start + self.step * np.arange(len(self.y), dtype=np.float64)
 
 
 class Curves(Stored):

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from edge.diagnosis.stored import Stored
 from edge.messages.fields import SCHEMA_VERSION, to_json
-from edge.storage.history.capture import Capture, Curves, SignalCapture
-from edge.storage.history.series import Series
+from edge.storage.history.capture import Capture, Curves, Series, SignalCapture
 
 LINES = (4096, 2048, 1024, 512, 256)  # of a spectrum, as there is room
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from edge.errors import check_format
 from edge.publish.identity import file_tag
 from edge.storage.clock import Origin
 from edge.storage.history.capture import Capture, Spectra
@@ -23,7 +24,6 @@ from edge.storage.history.entry import Entry
 from edge.storage.history.events import Event
 from edge.storage.history.levels import Levels
 from edge.storage.history.status import Status
-from edge.versions import check_format
 
 FORMAT_VERSION = 1
 READ_WAIT_S = 10

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from edge.atomic import write_atomically
-from edge.errors import SpallwatchError
+from edge.errors import SpallwatchError, check_format
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
@@ -21,7 +21,6 @@ from edge.recordings.npz import DESCRIPTION, Description, description_text
 from edge.storage.clock import Clock, Origin
 from edge.storage.kept.folder import Snapshot, SnapshotFolder
 from edge.storage.kept.segments import STAMP, manifest_row, unused_path
-from edge.versions import check_format
 from edge.window import Window
 
 FORMAT_VERSION = 1

@@ -2,18 +2,21 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from edge.atomic import write_atomically
+from edge.diagnosis.states import State
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.settings import load_settings
 from edge.window import Window
 
+STEADY_STATES = (State.HEALTHY, State.WARNING, State.ALARM, State.LEARNING, State.UNSURE)
 MANIFEST = "manifest.csv"
 MACHINE_FILE = "machine.yaml"
 STAMP = "%Y%m%dT%H%M%SZ"
@@ -21,6 +24,22 @@ STAMP = "%Y%m%dT%H%M%SZ"
 # A row has one rpm, and fault lines are sought only near where that puts them.
 SPEED_SHARE = 0.01
 LONGEST_GAP_MS = 60_000
+
+
+@dataclass(frozen=True)
+class JudgedWindow:
+    """A window with what the agent made of it, for `record`, `check` and the kept windows."""
+
+    window: Window  # its rpm is the one that it was judged at
+    state: State
+    reason: str
+    analysis_s: float
+    source_info: dict[str, Any]
+
+    @property
+    def can_be_trained_on(self) -> bool:
+        """A sound measurement of a motor that runs at a steady, known speed."""
+        return self.state in STEADY_STATES and bool(self.window.rpm and self.window.traces)
 
 
 def belongs(window: Window, segment: Sequence[Window]) -> bool:

@@ -16,10 +16,9 @@ from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.storage.clock import Clock
 from edge.storage.kept.folder import SAMPLE, SnapshotFolder
-from edge.storage.kept.judged_window import JudgedWindow
 from edge.storage.kept.owner import claim, make_claimed
 from edge.storage.kept.restamping import RestampingFolder
-from edge.storage.kept.segments import belongs, parted, rpm_of, split_into_segments
+from edge.storage.kept.segments import JudgedWindow, belongs, parted, rpm_of, split_into_segments
 from edge.window import Window
 
 log = logging.getLogger(__name__)

@@ -20,9 +20,8 @@ from edge.recordings.formats.clock import (
     stamp_s,
     stated_rate,
 )
-from edge.recordings.formats.text.headings import Headings, find_headings
+from edge.recordings.formats.text.headings import Headings, Properties, find_headings
 from edge.recordings.formats.text.layout import Layout, find_layout, split, unread
-from edge.recordings.formats.text.properties import Properties
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
 from edge.window import FloatArray
 
