@@ -164,7 +164,7 @@ def models() -> None:
         for part in ("outer_race", "inner_race"):
             rig = Rig(specimen=200 + number, motor=number, level=level)
             healthy, damaged = days.healthy_then_damaged(days.Motor(setup, rig, model=model), part)
-            verdict = f"{damaged[-1].state.label}, {damaged[-1].fault}"
+            verdict = f"{damaged[-1].state}, {damaged[-1].fault}"
             rows.append([f"{level:.2g}", count(healthy, *RAISED), part, verdict])
     print_table(["Healthy level", "False warnings", "Then a 2 mm hole in", "Verdict"], rows)
 

@@ -29,7 +29,7 @@ MOTORS = list(itertools.product((1, 2, 3), (50, 60), (0, 1)))  # pole pairs, sup
 
 
 def _states(healths):
-    counts = Counter(health.state.label for health in healths)
+    counts = Counter(health.state for health in healths)
     return ", ".join(f"{count} `{label}`" for label, count in counts.most_common())
 
 

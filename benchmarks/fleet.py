@@ -227,7 +227,7 @@ def lookalikes():
     def said(case, parts):
         windows = [motor.record(1, seed, **case) for seed in range(10, 15)]
         found = judge_recording(windows, with_model(Basis(motor.machine, baseline), parts))
-        return f"{found.assessment.state.label}, {found.assessment.worst.fault}"
+        return f"{found.assessment.state}, {found.assessment.worst.fault}"
 
     print_table(
         ["Simulated", "No model", "With it"],

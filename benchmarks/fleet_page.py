@@ -14,14 +14,15 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from edge.messages.event import Event
 from edge.messages.sparkplug.metrics import (
     DEVICE_FIELDS,
     NODE_FIELDS,
     birth_metrics,
     changed_metrics,
 )
-from edge.messages.sparkplug.payload import Metric, encode, now_ms
-from edge.storage.history.events import Event
+from edge.messages.sparkplug.payload import Metric, encode
+from edge.window import now_ms
 from fleet.agent import Agent, Record
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS, Period
 from fleet.store import FILE, Store

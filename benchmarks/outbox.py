@@ -16,7 +16,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from edge.messages.fields import health_message, to_json
+from edge.messages.fields import to_json
+from edge.messages.health import health_message
 from edge.messages.sparkplug.payload import live_values
 from edge.mqtt.config import MqttConfig
 from edge.publish.outbox import Outbox

@@ -17,8 +17,9 @@ from edge.diagnosis.monitor import Monitor
 from edge.features.domains import SIFTS, feature_blocks, first_modes
 from edge.features.signal import condition_window
 from edge.machine import Machine
-from edge.messages.fields import health_message, to_json
+from edge.messages.fields import to_json
 from edge.messages.flatten import health_of
+from edge.messages.health import health_message
 from edge.model.model_file import load_model
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.batch import Basis, judge_recording, learn_baseline
-from edge.config import AgentConfig
+from edge.config import AgentConfig, load_machine_and_model
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.measure.measurement import SPEED_STEP
 from edge.errors import InputError, NewerFormat
@@ -19,15 +19,12 @@ from edge.recordings.channels import overlapping
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.report.of_recordings import capture_of
-from edge.service.agent_monitor import load_machine_and_model
-from edge.service.stored_monitor import LOST
 from edge.settings import load_settings
+from edge.storage.folder import check_access
 from edge.storage.history.capture import Capture, is_like_the_baseline
 from edge.storage.history.file import BASELINES, HistoryFile
-from edge.storage.state import Record
-from edge.storage.store import BASELINE, RECORD, Store
+from edge.storage.state import SavedState
 from edge.yaml_file import read_yaml
-from spallwatch.cli.stored_state import check_readable
 
 log = logging.getLogger(__name__)
 SUSPECT = "the agent's baseline was learned under a warning, so it cannot vouch for health"
@@ -63,7 +60,9 @@ def with_baseline_of(
         )
     recordings = (read_windows(row, basis.machine, keep_short=True) for row in healthy)
     baseline = learn_baseline(basis.machine, recordings, [row.label for row in healthy])
-    basis = replace(basis, baseline=baseline, origin=f"learned from {Path(manifest).name}", note="")
+    basis = replace(
+        basis, baseline=baseline, origin=f"learned from {Path(manifest).name}", last_answer=None
+    )
     return replace(basis, captures=lambda: _captures_of(healthy, basis))
 
 
@@ -94,34 +93,29 @@ def _captures_of(rows: Sequence[Row], basis: Basis) -> list[Capture]:
     return list(captures.values())
 
 
-def agents_record(config: AgentConfig) -> Record | None:
-    """None if this agent has kept no state. It only reads, so the agent may be running."""
-    store = Store(config.own_dir)
-    check_readable(store.folder)
-    if not (store.has(RECORD) or store.has(BASELINE)):
-        return None
-    record = store.read_if_whole(RECORD, Record) or Record()
-    return record if record.agent_id in (None, config.id) else None
+def agents_state(config: AgentConfig) -> SavedState:
+    """It only reads, so the agent may be running."""
+    check_access(config.own_dir)
+    return SavedState.load(config.own_dir, config.id)
 
 
 def agents_basis(config: AgentConfig) -> Basis:
     machine, model = load_machine_and_model(config)
-    record, store = agents_record(config), Store(config.own_dir)
-    rpm = config.speed.rpm if config.speed else None
+    state, rpm = agents_state(config), config.speed.rpm if config.speed else None
     without = Basis(machine, Baseline.empty(machine), model, rpm=rpm)
 
     def captures() -> list[Capture]:
         with suppress(sqlite3.Error, NewerFormat):  # then the plots lack only an overlay
-            return HistoryFile(store.folder, config.id).read(BASELINES)
+            return HistoryFile(config.own_dir, config.id).read(BASELINES)
         return []
 
     own = replace(without, origin=f"of agent {config.id}", captures=captures)
-    if model and config.baseline == "model" and not (record and record.is_accepted):
+    if model and config.baseline == "model" and not state.record.is_accepted:
         return replace(own, baseline=model.baseline)
-    baseline = store.read_if_whole(BASELINE, Baseline) if record else None
-    if not (record and baseline and baseline.is_ready and baseline.layout.fits(machine.layout)):
-        log.warning("%s holds no baseline of %s for these signals yet.", store.folder, config.id)
+    baseline = state.baseline
+    if not (baseline and baseline.is_ready and baseline.layout.fits(machine.layout)):
+        log.warning("%s holds no baseline of %s for these signals yet.", config.own_dir, config.id)
         return without
-    if record.was_lost or baseline.is_suspect:
-        baseline.doubt = LOST if record.was_lost else SUSPECT
-    return replace(own, baseline=baseline, note=record.memory.note)
+    if baseline.holds_damage:
+        baseline.trust, baseline.remark = baseline.trust.once_doubted(), SUSPECT
+    return replace(own, baseline=baseline, last_answer=state.record.memory.last_answer)

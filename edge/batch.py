@@ -9,11 +9,11 @@ from itertools import chain, cycle, islice, repeat
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.detectors.findings import Finding
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
-from edge.diagnosis.verdict.memory import Memory
+from edge.diagnosis.verdict.memory import LastAnswer, Memory
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model
@@ -38,7 +38,7 @@ class Basis:
     model: Model | None = None  # for its networks
     origin: str = ""  # of the baseline, in words
     rpm: float | None = None  # for recordings that give none
-    note: str = ""  # what a person has accepted
+    last_answer: LastAnswer | None = None
     captures: Callable[[], list[Capture]] = list  # of the sound machine, made if plots need them
 
     @classmethod
@@ -115,7 +115,7 @@ class _FixedMonitor(Monitor):
 
     def __init__(self, given: Model | Basis, *, is_history: bool = False) -> None:
         basis = Basis.of(given)
-        memory = Memory(note=basis.note)
+        memory = Memory(last_answer=basis.last_answer)
         super().__init__(
             basis.machine, basis.model, basis.baseline, memory=memory, is_history=is_history
         )
@@ -126,13 +126,13 @@ class _RepeatingMonitor(_FixedMonitor):
 
     def __init__(self, basis: Model | Basis) -> None:
         super().__init__(basis)
-        self._found: dict[tuple[Measurement, ...], list[Evidence]] = {}
+        self._found: dict[tuple[Measurement, ...], list[Finding]] = {}
 
-    def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
+    def _detect(self, recent: list[Measurement], usual: Reference | None) -> list[Finding]:
         if (key := tuple(recent)) not in self._found:
             if len(self._found) > SETTLING_S:  # so that a long recording takes no more memory
                 self._found.clear()
-            self._found[key] = super()._find_evidence(recent, usual)
+            self._found[key] = super()._detect(recent, usual)
         return self._found[key]
 
 

@@ -7,24 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, model_validator
 
+from edge.errors import InputError
+from edge.files import file_tag
+from edge.machine import Machine
 from edge.messages.command import CommandName
+from edge.model.model_file import Model, load_model
 from edge.mqtt.config import MqttConfig, TopicLevel
-from edge.publish.identity import file_tag
-from edge.settings import FilePath, Settings
+from edge.settings import FilePath, Settings, load_settings
 from edge.sources.config import SourceConfig
 from edge.sources.speed import SpeedConfig
-
-
-class KeepConfig(Settings):
-    """The raw windows that the agent keeps for labelling later."""
-
-    max_mb: NonNegativeFloat = 500  # 0 keeps none
-    before_s: float = Field(default=20, ge=0, le=60)
-    after_s: float = Field(default=10, ge=0, le=60)
-    samples_per_day: int = Field(default=3, ge=0, le=96)
-    sample_s: float = Field(default=5, gt=0, le=60)
+from edge.storage.kept.selector import KeepConfig
 
 
 class AgentAddress(Settings):
@@ -78,3 +72,28 @@ class AgentConfig(AgentAddress):
         if self.baseline == "model" and self.model is None:
             raise ValueError("`baseline: model` needs `model`")
         return self
+
+
+def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
+    machine = load_settings(config.machine, Machine) if config.machine else None
+    path = config.model_in_use
+    model = load_model(path, machine) if path else None
+    if machine is None:
+        assert model
+        machine = model.machine
+    if model and model.is_fleet and config.baseline == "model":
+        raise InputError(
+            f"{config.model}: it is a fleet model, which holds no baseline. "
+            "Remove `baseline: model`, so that the agent learns its own."
+        )
+    if config.speed is None and config.playback_manifest is None:
+        raise InputError(
+            "the config has no `speed`, which only playback can do without. "
+            "Add one, such as `speed: {rpm: 1475}`."
+        )
+    if config.speed and config.speed.source == "current" and not machine.signals_of("current"):
+        raise InputError(
+            f"`speed: {{from: current}}` needs a current signal, and machine {machine.name} has "
+            "none. Add one, or give the speed another way."
+        )
+    return machine, model

@@ -167,3 +167,9 @@ def _unknown_key(key: str, unknown: _Unknown) -> str:
     if not unknown.has_value:  # it may be the end of a password that holds a comma
         return "there is a key with no value; quote text that holds a comma, and write 1,5 as 1.5"
     return f"unknown key `{shown_key(key)}`; the keys here are {', '.join(unknown.known)}"
+
+
+def option_error(error: ValidationError, prefix: str = "--") -> InputError:
+    problem = error.errors()[0]
+    place = "".join(f"{prefix}{key}: ".replace("_", "-") for key in problem["loc"][-1:])
+    return InputError(place + problem["msg"].removeprefix("Value error, "))

@@ -1,5 +1,6 @@
 """The unit of work: one short stretch of every signal, as it was measured."""
 
+import time
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -48,3 +49,7 @@ class Window:
     rpm: float | None = None
     flaws: tuple[Flaw, ...] = ()  # those that only the source can see
     continues: bool = False  # no gap parts it from the window before, so the two may be joined
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,19 +1,20 @@
 """What is known of one agent."""
 
 import bisect
-import time
 from itertools import pairwise
 
 from pydantic import BaseModel, Field
 
-from edge.messages.fields import Message
-from edge.subscribe.agent_view import WatchedAgent, keeping_held_codes
+from edge.messages.fields import Message, cut_text
+from edge.subscribe.agent_view import AgentView
+from edge.subscribe.decoder import Node, Update
+from edge.window import now_ms
 from fleet.periods import DAY_MS
 
 MOST_RUNS = 10
 MOST_RANGES = 50
+MOST_INFO_KEYS = 80
 CLOCK_SLACK_MS = 300_000
-_OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")
 
 
 class ReceivedSeqs(BaseModel):
@@ -68,69 +69,50 @@ def _between(ranges: list[tuple[int, int]]) -> int:
     return sum(after[0] - before[1] - 1 for before, after in pairwise(ranges))
 
 
-class SparkplugState(BaseModel):
-    """Data holds only changes, so each message is laid over those before it."""
-
-    seq: int | None = None  # of the last payload; None until a birth, and after a missed one
-    live: Message = {}
-    replayed: Message = {}
-
-
-class Record(BaseModel):
-    """The part that outlasts a restart."""
-
-    health: Message = {}
-    components: dict[str, Message] = {}  # by their level of the topic
+class Agent(AgentView):
+    name: str = Field(default="", exclude=True)
     seen_ms: int | None = None
-    clock_errors_ms: dict[str, int] = {}  # how far its unset clock was behind ours, by `boot_id`
+    # How far its unset clock was behind ours, by `boot_id`.
+    clock_errors_ms: dict[str, int] = Field(default_factory=dict)
     received: ReceivedSeqs = Field(default_factory=ReceivedSeqs)
-    sparkplug: SparkplugState | None = None
+    sparkplug: Node | None = None
 
+    def note(self, update: Update, *, is_present: bool = True) -> None:
+        super().note(update, is_present=is_present)
+        if update.leaf == "info":
+            self.info = _as_texts(update.content)
+        elif update.leaf == "gap":
+            self.seen_ms = now_ms()
+        elif update.leaf in ("health", "birth"):
+            health = update.content
+            if is_present and not _has_right_time(health):
+                errors_ms = self.clock_errors_ms | {health["boot_id"]: now_ms() - health["ts"]}
+                self.clock_errors_ms = dict(list(errors_ms.items())[-MOST_RUNS:])
+            self.seen_ms = now_ms() if is_present else self.time_of(health)
 
-class Agent:
-    def __init__(self, name: str, record: Record, info: dict[str, str]) -> None:
-        self.name, self.record = name, record
-        self.watched = WatchedAgent(time.monotonic())
-        self.asked_for_birth_at: float | None = None
-        self.set_info(info)
-        self.note_gap()
-
-    def set_info(self, info: dict[str, str]) -> None:
-        self.info = info
-        stated = info.get("interval_s", "")
-        if stated.replace(".", "", 1).isdecimal():
-            self.watched.note_info({"interval_s": float(stated)})
-
-    def note_gap(self) -> None:
-        """Its held codes stand, but its state is not known until it is sent again."""
-        self.watched.values = {k: v for k, v in self.record.health.items() if k != "state"}
-
-    def note_health(self, health: Message, now_ms: int, is_present: bool) -> None:
-        """One that has waited at the broker says nothing of the present."""
-        record = self.record
-        health = keeping_held_codes(health, record.health)
-        if is_present and not _has_right_time(health, now_ms):
-            errors_ms = record.clock_errors_ms | {health["boot_id"]: now_ms - health["ts"]}
-            record.clock_errors_ms = dict(list(errors_ms.items())[-MOST_RUNS:])
-        record.health = health
-        self.note_gap()
-        if is_present:
-            self.watched.note(health, time.monotonic())
-        record.seen_ms = now_ms if is_present else self.time_of(health, now_ms)
-
-    def note_held_codes(self, codes: Message) -> None:
-        """They came with no health message, so what was said of other codes no longer holds."""
-        if any(self.record.health.get(key) != code for key, code in codes.items()):
-            self.record.health = self.record.health | dict.fromkeys(_OF_HELD_STATE) | codes
-            self.note_gap()
-
-    def time_of(self, message: Message, now_ms: int) -> int:
+    def time_of(self, message: Message) -> int:
         """By our clock, if the agent's is not set or runs ahead, and its error is known."""
         ts_ms: int = message["ts"]
-        if _has_right_time(message, now_ms):
+        if _has_right_time(message):
             return ts_ms
-        return max(0, min(ts_ms + self.record.clock_errors_ms.get(message["boot_id"], 0), now_ms))
+        return max(0, min(ts_ms + self.clock_errors_ms.get(message["boot_id"], 0), now_ms()))
 
 
-def _has_right_time(message: Message, now_ms: int) -> bool:
-    return bool(message["clock_synced"] and message["ts"] <= now_ms + CLOCK_SLACK_MS)
+def _has_right_time(message: Message) -> bool:
+    return bool(message["clock_synced"] and message["ts"] <= now_ms() + CLOCK_SLACK_MS)
+
+
+def _as_texts(info: Message) -> Message:
+    """With keys such as `model.sha256`. Nulls and tables of codes are left out."""
+    flat: Message = {}
+    for key, value in info.items():
+        if not isinstance(value, dict):
+            flat[key] = value
+        elif not key.endswith("_codes"):
+            flat |= {f"{key}.{inner}": each for inner, each in value.items()}
+    found = {}
+    for key, value in flat.items():
+        parts = value if isinstance(value, list) else [value]
+        if shown := ", ".join(str(each) for each in parts if isinstance(each, str | int | float)):
+            found[cut_text(key[:60])] = cut_text(shown)
+    return dict(list(found.items())[:MOST_INFO_KEYS])

@@ -1,21 +1,20 @@
-"""The SQLite file. One thread uses it at a time, and nothing lasts before `commit`."""
+"""The SQLite file. One thread uses it at a time, and nothing lasts outside a transaction."""
 
-import fcntl
 import json
 import sqlite3
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from edge.errors import InputError, check_format
+from edge.errors import InputError
+from edge.files import locked
+from edge.messages.event import Event
 from edge.messages.fields import Message
-from edge.storage.history.events import Event
-from fleet.agent import Agent, Record
+from edge.storage.database import Format
+from fleet.agent import Agent
 from fleet.periods import HOUR_MS, KEPT_MS, Period
 
-FORMAT = 1
 FILE = "fleet.sqlite"
 MOST_EVENTS = 1000  # of each agent
 MOST_REMOVED = 10_000
@@ -29,24 +28,25 @@ CREATE TABLE periods (agent INTEGER, length_ms INTEGER, number INTEGER, content 
 CREATE TABLE events (agent INTEGER, boot_id TEXT, number INTEGER, ts_ms INTEGER, content TEXT,
     UNIQUE (agent, boot_id, number));
 CREATE INDEX events_by_time ON events (agent, ts_ms);
+INSERT INTO session VALUES ('spallwatch-fleet-' || lower(hex(randomblob(3))));
 """
+FORMAT = Format("fleet store", 1, _TABLES)
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = folder / FILE
-        self._lock = (folder / "fleet.lock").open("w")
+        self._lock = ExitStack()
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock.enter_context(locked(folder / "fleet.lock", 0))
         except BlockingIOError:
-            self._lock.close()
             raise InputError(
                 f"{folder}: another `spallwatch fleet` is using it. Give each its own --data."
             ) from None
         try:
-            self._db = sqlite3.connect(self.path, check_same_thread=False)
-            self._prepare()
+            self._db = FORMAT.open(self.path, to_write=True, wait_s=5)
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             self.client_id: str = self._one("SELECT client_id FROM session")
             self._ids = dict(self._db.execute("SELECT name, id FROM agents"))
         except sqlite3.Error as error:
@@ -54,28 +54,15 @@ class Store:
                 f"{self.path}: {error}. Restore it from a backup, or move it away to start afresh."
             ) from None
 
-    def _prepare(self) -> None:
-        found = self._one("PRAGMA user_version")
-        check_format(self.path, "fleet store", found, FORMAT)
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        if not found:
-            self._db.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT};")
-            client_id = f"spallwatch-fleet-{uuid.uuid4().hex[:6]}"
-            self._db.execute("INSERT INTO session VALUES (?)", [client_id])
-            self.commit()
-
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """A failure closes the store, as the agents in memory are then ahead of it."""
         try:
             yield
-            self.commit()
+            self._db.commit()
         except BaseException:
             self._db.close()
             raise
-
-    def commit(self) -> None:
-        self._db.commit()
 
     def close(self) -> None:
         self._db.close()
@@ -84,10 +71,10 @@ class Store:
     def agents(self) -> Iterator[Agent]:
         for name, record in self._db.execute("SELECT name, record FROM agents").fetchall():
             info = json.loads(self.latest(name, "info") or "{}")
-            yield Agent(name, Record.model_validate_json(record), info)
+            yield Agent(**json.loads(record), name=name, info=info)
 
     def save(self, agent: Agent) -> None:
-        record = agent.record.model_dump_json()
+        record = agent.model_dump_json()
         if number := self._ids.get(agent.name):
             self._db.execute("UPDATE agents SET record = ? WHERE id = ?", [record, number])
         else:

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 
-from edge.diagnosis.detectors import find_evidence
+from edge.diagnosis.detectors import detect
+from edge.diagnosis.detectors.findings import seen_in
 from edge.diagnosis.measure.measurement import measure
 from edge.diagnosis.measure.recent import Recent
 from edge.window import Trace, Window
@@ -60,7 +61,7 @@ def evidence(machine, windows, baseline=None):
     for window in windows:
         measured = measure(window, machine)
         reference = baseline and baseline.reference(measured.point)
-        signs = find_evidence(recent.with_latest(measured), reference, machine)
+        signs = seen_in(detect(recent.with_latest(measured), reference, machine))
         found.append({each.kind: each for each in signs if each.kind in ELECTRICAL})
     return found
 

@@ -78,4 +78,4 @@ def feed(monitor, windows):
 
 
 def phases(healths):
-    return [label for label, _ in itertools.groupby(health.state.label for health in healths)]
+    return [label for label, _ in itertools.groupby(health.state for health in healths)]

@@ -124,7 +124,7 @@ def speed_off(data, factor):
 def speed_off_later(data, rig, factor):
     agent, (good, bad) = Agent(data / rig, labelled=True, is_history=False), pair(data, rig)
     before, after = (agent.run(stated(w, factor) for w in looped(ws, 20)) for ws in (good, bad))
-    text = f"{before[-1].state.label}, then {after[-1].state.label}, {after[-1].fault}"
+    text = f"{before[-1].state}, then {after[-1].state}, {after[-1].fault}"
     return not count(before, *RAISED) and after[-1].state in RAISED, text
 
 
@@ -150,7 +150,7 @@ def hunting_speed(data, rig, share):
     agent, (good, bad) = Agent(data / rig, is_history=False), pair(data, rig)
     before, after = agent.run(hunting(good)), dict(enumerate(agent.run(hunting(bad)), 1))
     raised = first(after, *RAISED)
-    text = f"{before[-1].state.label}, then raised after {raised} s"
+    text = f"{before[-1].state}, then raised after {raised} s"
     return not count(before, *RAISED) and raised is not None, text
 
 
@@ -182,7 +182,7 @@ def damage_labelled_healthy(data, rig):
         return "lines" in str(error), "refused, naming the lines"
     health = health_of(judge_recording(bad, model).assessment, machine)
     is_right = health.state is not State.HEALTHY and "lines" in health.reason
-    return is_right, f"{health.state.label}, {health.fault}"
+    return is_right, f"{health.state}, {health.fault}"
 
 
 @case("Reset with the damage still there", 600, 560, 720, 820)
@@ -202,7 +202,7 @@ def reset_after_a_change(data, rig):
     before = agent.run(good[:20] + looped(bad, 20))[-1]
     agent.reset()
     after = agent.run(good[20:])
-    text = f"{before.state.label}, then {after[-1].state.label}"
+    text = f"{before.state}, then {after[-1].state}"
     return before.state in RAISED and {h.state for h in after if h.fault} == {State.HEALTHY}, text
 
 
@@ -217,7 +217,7 @@ def route(data, rig, every_s, windows):
     rows = [*[good[-windows:]] * 3, [still(window) for window in good[:windows]], bad[:windows]]
     states = [agent.run(timed(row, (n + 1) * every_s))[-1].state for n, row in enumerate(rows)]
     is_right = not set(states[:4]) & set(RAISED) and states[-1] in RAISED
-    return is_right, ", ".join(state.label for state in states)
+    return is_right, ", ".join(state for state in states)
 
 
 @case("Route on IMS every 12 hours", 0, 24, 48)
@@ -231,7 +231,7 @@ def loose_on_damage(data, rig, name, corner_hz):
     windows = recordings(data / rig)[name or "1800_LBF_GS_BaLo_WA_00lb"]
     agent = Agent(data / rig, labelled=True, is_history=False)
     healths = agent.run(loosened(window, corner_hz) for window in looped(windows, 30))
-    return not count(healths, State.HEALTHY, State.STOPPED), healths[-1].state.label
+    return not count(healths, State.HEALTHY, State.STOPPED), healths[-1].state
 
 
 @case(
@@ -269,7 +269,7 @@ def damage_at_a_new_speed(data, rig, good, bad, factor):
     agent, files = Agent(data / rig, is_history=False), recordings(data / rig)
     agent.run(looped(files[good], 30))
     healths = agent.run(stated(window, factor) for window in looped(files[bad], 120))
-    return not count(healths, State.HEALTHY, State.STOPPED), healths[-1].state.label
+    return not count(healths, State.HEALTHY, State.STOPPED), healths[-1].state
 
 
 @case(
@@ -283,7 +283,7 @@ def sound_at_a_new_speed(data, rig, known, new):
     agent, files = Agent(data / rig, is_history=False), recordings(data / rig)
     runs = [agent.run(looped(files[name], 20)) for name in (known, new, known, new)]
     raised = sum(bool(h.bearing_state_code or h.machine_state_code) for run in runs for h in run)
-    text = f"{runs[1][-1].state.label}; after the known speed, {runs[3][-1].state.label}"
+    text = f"{runs[1][-1].state}; after the known speed, {runs[3][-1].state}"
     return not raised and runs[3][-1].state is State.HEALTHY, text
 
 
@@ -299,7 +299,7 @@ def loose_at_first(data, rig, after):
     agent, good = Agent(data / rig, is_history=False), sound(data, rig, 150)
     loose = agent.run([*good[:after], *map(loosened, good[after:100])])
     last = agent.run(good[100:])[-1].state
-    text = f"{loose[-1].state.label}, then {last.label}"
+    text = f"{loose[-1].state}, then {last}"
     return not count(loose, State.HEALTHY) and last is State.HEALTHY, text
 
 
@@ -325,7 +325,7 @@ def beside(data, rig, change):
 
 
 def in_words(states):
-    return ", ".join(sorted(state.label for state in states))
+    return ", ".join(sorted(state for state in states))
 
 
 @case("A knock each second", *((rig, n) for rig in ("ims", *PAIRS) for n in (15, 30)))
@@ -382,7 +382,7 @@ def belt(data, rig, depth, order):
 def shaft_harmonic(data, name, rate_hz):
     agent = Agent(data / "cwru", is_history=False, rate_hz=rate_hz, bearing={"model": "6203"})
     healths = agent.run(looped(recordings(data / "cwru")[name], 60))
-    return not count(healths, *RAISED), healths[-1].state.label
+    return not count(healths, *RAISED), healths[-1].state
 
 
 @case(
@@ -399,7 +399,7 @@ def end_of_life(data, name, labelled):
     is_right = healths[end].state is State.ALARM and not falls and raised > end / 4
     cleared = sum(b == 0 < a for (a, _), (b, _) in pairwise(levels))
     text = f"of {end}: raised at {raised}, alarm at {alarm}, cleared {cleared} times"
-    return is_right, f"{text}; ends in {healths[end].state.label}"
+    return is_right, f"{text}; ends in {healths[end].state}"
 
 
 @case("One band", True, False)

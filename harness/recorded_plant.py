@@ -40,5 +40,5 @@ class Plant:
             window = replace(window, start_ms=self.now_ms)
             self.now_ms += round(1000 * every_s)
             health, monitor = self.monitor.assess(window), self.monitor
-            self.recorder.note(window, monitor.assessment, monitor.machine, monitor.answers)
+            self.recorder.note(window, monitor.assessment, monitor.machine, monitor.state.record)
         return health

@@ -12,8 +12,8 @@ from pathlib import Path
 import jsonschema
 
 from edge.diagnosis.states import State
-from edge.messages.fields import health_message, to_json
-from edge.messages.health import Health
+from edge.messages.fields import to_json
+from edge.messages.health import FIELDS, Health, health_message
 from edge.mqtt.config import MqttConfig
 from edge.publish.outbox import Outbox
 from edge.publish.publisher import Publisher
@@ -29,19 +29,15 @@ ROOT = Path(__file__).parents[1]
 
 def health(state=State.HEALTHY, **fields):
     usual = {"reason": "as the baseline", "device_status": DeviceStatus.NORMAL}
-    if state <= State.ALARM:
-        usual |= {"bearing_state_code": int(state), "bearing_fault_code": min(state, 1)}
-    return Health(state=state, **usual | fields)
+    if state.code <= State.ALARM.code:
+        usual |= {"bearing_state_code": state.code, "bearing_fault_code": min(state.code, 1)}
+    return Health(state=state, state_code=state.code, **usual | fields)
 
 
 def full_health(seed):
     """Every field set, and every reading new, as from a calibrated machine with a model."""
     chance = random.Random(seed)
-    readings = {
-        name: chance.random()
-        for name, kind in Health.__annotations__.items()
-        if kind == float | None
-    }
+    readings = {each.name: chance.random() for each in FIELDS if each.kind is float}
     return health(
         State.ALARM,
         reason=f"outer-race line at 107.3 Hz with 3 harmonics, {seed % 30} dB over baseline",
@@ -90,7 +86,7 @@ def publishing(agent, value):
 
 def fill_outbox(state_dir, count, make=lambda seq: health(rpm=seq)):
     """As an earlier run with no broker would have."""
-    with closing(Outbox(state_dir, "pump", 7)) as outbox:
+    with closing(Outbox(state_dir, 7)) as outbox:
         for seq in range(count):
             envelope = {"boot_id": "earlier", "seq": seq, "ts": START_MS + 1000 * seq}
             outbox.add(
@@ -120,7 +116,7 @@ def retained(broker, topic):
 def child(endpoint, state_dir, max_file_bytes=-1, **settings):
     """A process that publishes an alarm 20 times a second and prints each seq."""
     arguments = json.dumps([endpoint.settings | settings, str(state_dir), max_file_bytes])
-    command = [sys.executable, "-m", "tests.publish.child", arguments]
+    command = [sys.executable, "-m", "harness.child", arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as process:
         try:
             yield process

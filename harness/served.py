@@ -8,11 +8,10 @@ import urllib.parse
 import urllib.request
 from contextlib import contextmanager
 
-from edge.messages.fields import health_message
-from edge.messages.sparkplug.payload import now_ms
+from edge.messages.health import health_message
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import Received
-from fleet.backlog import Backlog
+from edge.window import now_ms
 from fleet.intake import Intake
 from fleet.registry import Registry
 from fleet.store import Store
@@ -63,18 +62,19 @@ def served(broker, folder):
 class Unserved:
     def __init__(self, folder, site=None):
         self.store = Store(folder)
-        self.registry = Registry(self.store)
-        self.registry.note_link(None)
-        self.intake = Intake(self.registry, "spallwatch")
-        app = make_app(self.registry, MqttConfig(host=HOST, port=free_port()), site or Site())
+        self.registry = Registry(self.store, "spallwatch")
+        mqtt = MqttConfig(host=HOST, port=free_port())
+        for qos in (0, 1):
+            self.intake = Intake(mqtt, self.registry, qos)
+            self.intake.note_link(None)
+        app = make_app(self.registry, mqtt, site or Site())
         app.testing = True
         self.token, self.client = app.jinja_env.globals["token"], app.test_client()
 
     def hear(self, topic, content, *, retained=False, is_present=True):
         payload = content if isinstance(content, bytes) else json.dumps(content).encode()
         topic = topic if topic.startswith("spB") else f"spallwatch/{topic}"
-        self.intake.backlog = Backlog()
-        self.intake.backlog.is_over = is_present
+        self.intake.is_present, self.intake._connected_ms = is_present, now_ms()
         return self.intake.store([Received(topic, payload, retained)])
 
     def rows(self, **query):

@@ -1,17 +1,17 @@
 """Tests the way to the broker as the agent would go it, step by step, for `spallwatch check`."""
 
 import json
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from edge.commissioning.result import CheckResult
 from edge.errors import InputError
-from edge.messages.sparkplug.payload import Metric, encode, now_ms
+from edge.messages.sparkplug.payload import Metric, encode
 from edge.mqtt.config import NAMESPACE, MqttConfig
 from edge.mqtt.failures import LIMITS_FIX, BrokerError, SilenceError, Step, VersionError
 from edge.mqtt.link import LARGEST_PACKET_BYTES, Answer, Limits, Link, Received, Will, connect
+from edge.window import now_ms
 
 READ_BACK_TIMEOUT_S = 5
 MOST_HOSTS_SHOWN = 5
@@ -67,14 +67,10 @@ def _connect(config: MqttConfig, client_id: str, will: Will) -> Link:
         raise
     except VersionError as error:
         connect(config, client_id).close()  # under MQTT 3.1.1, only this tells the will apart
-        cause = f"the broker refuses a last will at QoS 1{' that is retained' * will.retain}"
+        cause = (
+            f"the broker refuses a last will at QoS 1{' that is retained' if will.retain else ''}"
+        )
         raise BrokerError(config, Step.LOGIN, cause, LIMITS_FIX) from error
-
-
-def _events(link: Link, seconds: float) -> Iterator[Received | Answer]:
-    deadline = time.monotonic() + seconds
-    while not link.lost and time.monotonic() < deadline:
-        yield from link.poll(0.1)
 
 
 def _echo(link: Link, topic: str, wire_format: str, size: int = 0) -> Received | Answer | None:
@@ -84,7 +80,7 @@ def _echo(link: Link, topic: str, wire_format: str, size: int = 0) -> Received |
     if wire_format == "sparkplug":
         payload = encode([Metric("check", str, text[: max(32, size - 40)], now_ms())])
     link.publish(topic, payload)
-    for event in _events(link, READ_BACK_TIMEOUT_S):
+    for event in link.events(READ_BACK_TIMEOUT_S):
         if event.payload == payload if isinstance(event, Received) else event.denial:
             return event
     return None
@@ -118,14 +114,14 @@ def _check_limits(link: Link, topic: str, wire_format: str) -> CheckResult:
     if not isinstance(_echo(link, topic, wire_format, room), Received):  # a limit left unsaid
         detail = f"the broker limits the packet size to under the {largest} bytes that are needed"
         return CheckResult("broker limits", False, detail, LIMITS_FIX)
-    retained = ", retained messages" * (wire_format == "json")
+    retained = ", retained messages" if wire_format == "json" else ""
     return CheckResult("broker limits", True, f"it takes QoS 1{retained} and {largest} bytes")
 
 
 def _check_primary_host(link: Link, host: str) -> CheckResult:
     """Its STATE is retained, so one that has ever been online is known at once."""
     link.subscribe(f"{NAMESPACE}/STATE/{host}")
-    for event in _events(link, READ_BACK_TIMEOUT_S):
+    for event in link.events(READ_BACK_TIMEOUT_S):
         if isinstance(event, Received) and "/STATE/" in event.topic:
             with suppress(ValueError, LookupError, TypeError, RecursionError):
                 state = json.loads(event.payload)
@@ -134,7 +130,7 @@ def _check_primary_host(link: Link, host: str) -> CheckResult:
             detail = f"{host} is not online in Sparkplug 3.0's terms, so the agent sends nothing"
             return CheckResult("primary host", False, detail, "Start the host application.")
     link.subscribe(f"{NAMESPACE}/STATE/+")
-    others = {e.topic.rpartition("/")[2] for e in _events(link, 1) if isinstance(e, Received)}
+    others = {e.topic.rpartition("/")[2] for e in link.events(1) if isinstance(e, Received)}
     known = ", ".join(map(ascii, sorted(others)[:MOST_HOSTS_SHOWN])) or "none"
     detail = f"{host} has no STATE, so the agent sends nothing. The hosts that have one: {known}"
     fix = "Check the spelling of mqtt.sparkplug.primary_host, and that this user may read STATE."

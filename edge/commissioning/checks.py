@@ -9,17 +9,16 @@ from edge.commissioning.delivery_checks import check_delivery
 from edge.commissioning.feed import open_feed
 from edge.commissioning.result import CheckResult
 from edge.commissioning.window_checks import check_measurements
-from edge.config import AgentConfig
+from edge.config import AgentConfig, load_machine_and_model
 from edge.errors import DeviceError, InputError
 from edge.features.signal import BAND_FRACTION
 from edge.machine import Machine
 from edge.model.model_file import Model
-from edge.service.agent_monitor import load_machine_and_model
 from edge.settings import load_settings
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig
 from edge.storage.folder import ACCESS_FIX, state_dir_problem
-from edge.storage.store import Store
+from edge.storage.state import SavedState
 
 WIDEBAND_RATE_HZ = 10_000  # the lowest rate behind the full figures of docs/day-one.md
 
@@ -51,8 +50,8 @@ def _check_state_dir(config: AgentConfig) -> CheckResult:
     if problem := state_dir_problem(config.state_dir):
         return CheckResult("state_dir", False, problem, ACCESS_FIX)
     try:
-        Store(config.own_dir).check_versions()
-    except InputError as error:
+        SavedState.load(config.own_dir, config.id)
+    except (InputError, OSError) as error:
         return CheckResult("state_dir", False, str(error))
     return CheckResult("state_dir", True, f"{config.state_dir} can be written")
 

@@ -14,13 +14,14 @@ from typing import BinaryIO
 from edge.config import AgentConfig
 from edge.errors import DeviceError, InputError, check_format
 from edge.machine import Machine
+from edge.mqtt.link import Received
 from edge.publish.session import Handler
 from edge.service import window_socket
 from edge.service.agent_monitor import AgentMonitor, observe
 from edge.sources.choice import open_source
 from edge.storage.folder import ACCESS_FIX
 from edge.storage.kept.segments import JudgedWindow
-from edge.subscribe.subscriber import Listener
+from edge.subscribe.subscriber import Subscriber
 
 log = logging.getLogger(__name__)
 
@@ -120,16 +121,19 @@ def _subscribed(config: AgentConfig, handlers: Mapping[str, Handler]) -> Iterato
     """Listens for the speed under a client id of its own, and publishes nothing."""
     is_done = threading.Event()
 
+    def take(messages: list[Received]) -> None:
+        for message in messages:
+            if message.topic in handlers:
+                handlers[message.topic](message.payload, message.retained)
+
+    def warn(problem: str | None) -> None:
+        if problem:
+            log.warning("No speed: %s", problem)
+
     def listen() -> None:
         client_id = f"{config.mqtt.client_id_of(config.id)}-{os.getpid()}"
-        with closing(Listener(config.mqtt, client_id, handlers)) as listener:
-            while not is_done.is_set():
-                reported = listener.problem
-                for message in listener.listen(0.1):
-                    if message.topic in handlers:
-                        handlers[message.topic](message.payload, message.retained)
-                if listener.problem not in (None, reported):
-                    log.warning("No speed: %s", listener.problem)
+        with closing(Subscriber(config.mqtt, client_id, handlers, take, warn)) as subscriber:
+            subscriber.listen(is_done.is_set)
 
     if handlers:
         threading.Thread(target=listen, daemon=True).start()

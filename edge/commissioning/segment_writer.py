@@ -1,16 +1,15 @@
 """Writes labelled recordings and their manifest rows."""
 
-import fcntl
 import logging
+import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 
 from edge.errors import SpallwatchError
+from edge.files import locked
 from edge.machine import Machine
 from edge.recordings.manifest.appending import append_rows
 from edge.recordings.npz import write_recording
-from edge.storage.folder import opened
 from edge.storage.kept import segments
 from edge.storage.kept.segments import JudgedWindow
 from edge.window import Window
@@ -33,7 +32,7 @@ class SegmentWriter:
         self._folder, self._machine, self._labels = folder, machine, labels
         self._segment: list[Window] = []
         folder.mkdir(parents=True, exist_ok=True)
-        with self._turn():
+        with locked(self._folder, math.inf):
             if self.manifest.exists():
                 append_rows(self.manifest, [])
             if not segments.prepare_folder(folder, machine):
@@ -68,7 +67,7 @@ class SegmentWriter:
                 paused_s = 0
             else:
                 self.skipped += 1
-                self.last_skipped = f"{each.state.label}: {each.reason}"
+                self.last_skipped = f"{each.state}: {each.reason}"
                 if each.state != state:
                     log.warning("Paused, %s", self.last_skipped)
                 paused_s += each.window.duration_s
@@ -85,17 +84,11 @@ class SegmentWriter:
         if not segment:
             return
         time = segments.time_of(segment)
-        with self._turn():
+        # Two `record` commands in one folder must not take one name, or lose each other's rows.
+        with locked(self._folder, math.inf):
             path = segments.unused_path(self._folder, f"{time:{segments.STAMP}}")
             write_recording(path, self._machine, segment)
             row = segments.manifest_row(path.name, segments.rpm_of(segment), time)
             append_rows(self.manifest, [row | dict(self._labels)])
         self.files += 1
         self.saved_s += sum(window.duration_s for window in segment)
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Two `record` commands in one folder must not take one name, or lose each other's rows."""
-        with opened(self._folder) as folder:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield

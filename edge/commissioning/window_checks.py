@@ -127,13 +127,11 @@ def _noise_density(trace: Trace, spec: SignalSpec) -> float:
 def _speed(judged_windows: Sequence[JudgedWindow]) -> CheckResult:
     latest = judged_windows[-1]
     if speeds := [each.window.rpm for each in judged_windows if each.window.rpm]:
-        return CheckResult(
-            "speed", True, f"{speeds[-1]:.0f} rpm; the state is {latest.state.label}"
-        )
+        return CheckResult("speed", True, f"{speeds[-1]:.0f} rpm; the state is {latest.state}")
     return CheckResult(
         "speed",
         latest.state != State.NO_SPEED,
-        f"not known; the state is {latest.state.label}: {latest.reason}",
+        f"not known; the state is {latest.state}: {latest.reason}",
         "Correct `speed` in the config. If it is published rarely, wait longer with --windows.",
     )
 

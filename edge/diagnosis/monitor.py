@@ -1,29 +1,30 @@
 """From each Window to an Assessment. No I/O and no clock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Protocol
 
-from edge.diagnosis.assessment import Assessment, ComponentState, worst_of
+from edge.diagnosis.assessment import Assessment, worst_of
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.baseline.learning import Learner
-from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.detectors import find_evidence
-from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.baseline.learning import BLIND_S, Learner
+from edge.diagnosis.baseline.reference import Reference, Trust
+from edge.diagnosis.detectors import detect
+from edge.diagnosis.detectors.findings import Finding, signs_in
+from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement, SpeedSource, measure
 from edge.diagnosis.measure.prediction import Prediction
 from edge.diagnosis.measure.recent import Recent
 from edge.diagnosis.probation import check_accepted, check_reset
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict.activity import Activity, Pause
-from edge.diagnosis.verdict.blindness import Blindness
 from edge.diagnosis.verdict.growth import damage_db
-from edge.diagnosis.verdict.judgement import Judgement, judge_component
+from edge.diagnosis.verdict.judgement import ComponentState, Gap, Judgement
 from edge.diagnosis.verdict.memory import Memory
-from edge.diagnosis.wording import no_baseline
-from edge.diagnosis.wording.reasons import common_doubts, machine_reason, reason_for
+from edge.diagnosis.verdict.rules import weigh
+from edge.diagnosis.wording.reasons import Reasons, answer_text, joined
+from edge.diagnosis.wording.signs import sign_text
 from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.window import DeviceStatus, Window
@@ -71,7 +72,8 @@ class Monitor:
         self._unchecked_s = 0.0
         self._last_end_ms: float | None = None
         self._was_running = False
-        self._blindness = Blindness()
+        self._blind_s = 0.0  # stops neither count nor clear it
+        self._was_blind = False
 
     @property
     def machine(self) -> Machine:
@@ -95,7 +97,7 @@ class Monitor:
         self._activity.forget()
         self._recent = Recent(self.machine.window_s, is_history=self._is_history)
         self._last_end_ms, self._was_running = None, False
-        assessment = self._unjudged(self.measure(window), State.TRANSIENT, reason)
+        assessment = self._assessment(self.measure(window), State.TRANSIENT, reason)
         return replace(assessment, device_status=DeviceStatus.FUNCTION_CHECK)
 
     def measure(self, window: Window) -> Measurement:
@@ -110,11 +112,11 @@ class Monitor:
         self._recent.pass_time(gap_s)
         pause = self._pause(measured, gap_s)
         if pause:
-            assessment = self._unjudged(measured, pause.state, pause.reason)
+            assessment = self._assessment(measured, pause.state, pause.reason)
         else:
             assessment = self._judge(measured, measured.duration_s + gap_s * self._was_running)
         self._was_running = pause is None
-        return self._blindness.mark(assessment, gap_s)
+        return self._marked_if_blind(assessment, gap_s)
 
     def learn_as_healthy(self, windows: Iterable[Window]) -> str:
         """One recording that the user vouches for. Its sound windows of steady running count,
@@ -126,10 +128,9 @@ class Monitor:
         )
         damage = ""
         while stretch := list(islice(steady, LABELLED_WINDOWS)):
-            if signs := [
-                e for e in find_evidence(stretch, None, self.machine) if e.shows_damage and e.order
-            ]:
-                damage = damage or signs[0].text
+            signs = signs_in(weigh(detect(stretch, None, self.machine), {}))
+            if peaks := [each for each in signs if each.counts and each.order]:
+                damage = damage or sign_text(peaks[0])
                 continue
             for measured in stretch:
                 self.learner.learn_labelled(measured)
@@ -154,121 +155,140 @@ class Monitor:
 
     def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
         assert measured.point
-        recent = self._recent.with_latest(measured)
-        reference = self.baseline.reference(measured.point) if self.baseline.is_ready else None
-        # Lines that a person has accepted are no news while they are being learned.
-        is_accepting = reference is None and self.baseline.origin == "accepted"
-        evidence = [] if is_accepting else self._find_evidence(recent, reference)
-        if self._has_no_baseline:
-            evidence = [no_baseline.without_accept(each) for each in evidence]
-        judgements = [
-            judge_component(
-                each, self._alarms[each.name], evidence, measured, reference, self.baseline
+        recent, baseline = self._recent.with_latest(measured), self.baseline
+        usual = baseline.reference(measured.point) if baseline.is_ready else None
+        # Peaks that a person has accepted are no news while they are being learned.
+        found = [] if baseline.trust is Trust.ACCEPTING else self._detect(recent, usual)
+        found = weigh(found, {name: each.state.fault for name, each in self._alarms.items()})
+        judgements = {
+            part.name: Judgement(
+                View(part, recent, usual), found, self._alarms[part.name], baseline
             )
-            for each in self._components
-        ]
+            for part in self._components
+        }
         is_cold = not self.memory.has_verdict and len(recent) == 1
-        can_judge = reference is not None or self._has_no_baseline
+        can_judge = usual is not None or self._has_no_baseline
         at_once = self._recent.is_new_visit and can_judge and not is_cold
-        for each in judgements:
-            each.alarm.update(
+        for name, each in judgements.items():
+            alarm = each.alarm
+            alarm.update(
                 each.verdict, measured, elapsed_s, may_clear=not each.hold, at_once=at_once
             )
-            if reference and not reference.is_far and not measured.is_scrap:
-                held, size_db = each.alarm.state, damage_db(evidence, each.component)
-                held.growth.note(size_db, elapsed_s, held.level or 0)
+            if usual and not usual.is_far and not measured.is_scrap:
+                alarm.state.growth.note(damage_db(found, name), elapsed_s, alarm.state.level or 0)
         if self.learns:
-            self._learn(recent, reference, judgements, elapsed_s)
+            self._learn(recent, usual, list(judgements.values()), elapsed_s)
 
+        reasons = Reasons(measured, self.baseline, self.learns)
         if self.memory.level or (measured.is_sound and can_judge):
-            self.memory.note_verdict(measured, evidence)
-            assessment = self._judged(judgements, recent, reference, elapsed_s)
-            assessment = replace(assessment, evidence=evidence)
+            self.memory.note_verdict(measured, found)
+            gaps = self._gaps(measured, usual)
+            states = [each.state(recent, elapsed_s, gaps) for each in judgements.values()]
+            worst = worst_of(states, "bearing")
+            alike = [
+                s for s in states if s.kind == "bearing" and s.urgency[:3] == worst.urgency[:3]
+            ]
+            reason = reasons.of_bearings([judgements[s.name] for s in (worst, *alike)], gaps)
+            assessment = self._assessment(measured, State(worst.state), reason, states)
+            assessment = replace(assessment, findings=found, recent=recent, reference=usual)
         elif measured.is_sound:
             reason = f"learning the healthy baseline: {self.learner.share:.0%}"
-            assessment = self._unjudged(measured, State.LEARNING, reason)
+            assessment = self._assessment(measured, State.LEARNING, reason)
         else:
-            assessment = self._unjudged(measured, State.SENSOR_FAULT, measured.flaw.reason)
-            assessment = replace(assessment, device_status=measured.flaw.status, evidence=evidence)
-        machine = next(j for j in judgements if j.component is assessment.machine.component)
-        remarks = machine_reason(machine.alarm.state.level or 0, machine.verdict, machine.hold)
-        clauses = assessment.reason, remarks, self.memory.note if assessment.is_judged else ""
-        return replace(assessment, reason="; ".join(filter(None, clauses)))
+            assessment = self._assessment(measured, State.SENSOR_FAULT, measured.flaw.reason)
+            assessment = replace(assessment, device_status=measured.flaw.status, findings=found)
+        of_machine = reasons.of_machine(judgements[assessment.machine.name])
+        answer = answer_text(self.memory.last_answer) if assessment.is_judged else ""
+        return replace(assessment, reason=joined(assessment.reason, of_machine, answer))
 
-    def _find_evidence(self, recent: list[Measurement], usual: Reference | None) -> list[Evidence]:
+    def _detect(self, recent: list[Measurement], usual: Reference | None) -> list[Finding]:
         """Where windows repeat, a subclass keeps what was found."""
-        return find_evidence(recent, usual, self.machine)
+        return detect(recent, usual, self.machine)
 
-    def _judged(
+    def _gaps(self, measured: Measurement, usual: Reference | None) -> list[Gap]:
+        """What keeps this window from confirming the health of any component."""
+        gaps = {
+            Gap.SCRAP: measured.is_scrap,
+            Gap.NEW_POINT: usual and usual.is_far,
+            Gap.DOUBTED_BASELINE: self.baseline.trust.is_doubted,
+            Gap.NO_BASELINE: self._has_no_baseline,
+        }
+        return [gap for gap, applies in gaps.items() if applies]
+
+    def _assessment(
         self,
-        judgements: list[Judgement],
-        recent: list[Measurement],
-        reference: Reference | None,
-        elapsed_s: float,
+        measured: Measurement,
+        state: State,
+        reason: str,
+        judged: Sequence[ComponentState] = (),
     ) -> Assessment:
-        measured = recent[-1]
-        doubts = common_doubts(measured, reference, self.baseline, learns=self.learns)
-        doubts += [no_baseline.DOUBT] * self._has_no_baseline
-        states = [each.state(recent, elapsed_s, is_doubted=bool(doubts)) for each in judgements]
-        if self._has_no_baseline:
-            states = [no_baseline.without_index(each) for each in states]
-        worst = worst_of(states, "bearing")
-        own = judgements[states.index(worst)]
-        verdicts = [own.verdict] + [
-            each.verdict
-            for each, state in zip(judgements, states, strict=True)
-            if each.component.kind == "bearing" and state.urgency[:3] == worst.urgency[:3]
-        ]
-        reason = reason_for(worst.level or 0, verdicts, own.hold, doubts, measured)
-        assessment = self._unjudged(measured, worst.state or State.HEALTHY, reason)
-        return replace(assessment, components=states, recent=recent, reference=reference)
-
-    def _unjudged(self, measured: Measurement, state: State, reason: str) -> Assessment:
         band = next(iter(self.baseline.bands), None)
         if measured.point and state is not State.STOPPED:
             band = self.baseline.band_for(measured.point)
+        held = (
+            ComponentState.held(each, self._alarms[each.name].state, state, measured.ratios)
+            for each in self._components
+        )
         is_failure = state is State.SENSOR_FAULT
         return Assessment(
             measurement=measured,
             state=state,
             reason=reason,
             device_status=DeviceStatus.FAILURE if is_failure else measured.flaw.status,
-            components=[ComponentState.of(c, self._alarms[c.name].state) for c in self._components],
+            components=list(judged or held),
             learned_share=self.learner.share,
             is_provisional=self.learns and not (band and band.is_frozen),
             judged_ms=self.memory.judged_ms,
         )
 
+    def _marked_if_blind(self, assessment: Assessment, gap_s: float) -> Assessment:
+        """A machine that may be running and gets no verdict must not look watched."""
+        was_blind = self._was_blind and assessment.state is not State.LEARNING
+        self._was_blind = not assessment.is_judged and assessment.state is not State.STOPPED
+        if assessment.is_judged:
+            self._blind_s = 0
+        if not self._was_blind:
+            return assessment
+        self._blind_s += assessment.measurement.duration_s + gap_s * was_blind
+        if self._blind_s < BLIND_S or assessment.device_status is not DeviceStatus.NORMAL:
+            return assessment
+        reason = f"{assessment.reason}; no verdict for {self._blind_s / 60:.0f} minutes"
+        return replace(assessment, reason=reason, device_status=DeviceStatus.OUT_OF_SPECIFICATION)
+
     def _learn(
         self,
         recent: list[Measurement],
-        reference: Reference | None,
+        usual: Reference | None,
         judgements: list[Judgement],
         elapsed_s: float,
     ) -> None:
-        measured, is_raised = recent[-1], bool(self.memory.level)
+        measured, memory, learner = recent[-1], self.memory, self.learner
+        is_raised, first_day = bool(memory.level), self._first_day
         self.baseline.age(elapsed_s)
-        if not measured.is_sound or measured.is_scrap:
+        if not measured.point or not measured.is_sound or measured.is_scrap:
             return
-        nearest = max(each.verdict.nearest for each in judgements)
-        if reference and not is_raised and not self.baseline.doubt:
-            self.learner.refine(measured, elapsed_s, reference, nearest)
-        elif not reference:
+        if usual and not is_raised and not self.baseline.trust.is_doubted:
+            learner.refine(measured, elapsed_s, usual, max(j.verdict.nearest for j in judgements))
+        elif not usual:
             # Levels are learned even under a warning, so that worsening can still raise an alarm.
-            self.baseline.is_suspect |= is_raised
+            self.baseline.holds_damage |= is_raised
             is_damaged = is_raised or any(
                 each.verdict.score >= 1 for each in judgements if each.component.kind == "bearing"
             )
-            self.learner.learn_first(measured, elapsed_s, with_lines=not is_damaged)
+            learner.learn_first(measured, elapsed_s, with_lines=not is_damaged)
             if self.baseline.is_ready:
                 self._unchecked_s = CHECK_EVERY_S
-                self.learner.baseline = check_reset(
-                    self.memory, self.baseline, self._first_day, recent, self.machine
+                found = (
+                    detect(recent, first_day.reference(measured.point), self.machine)
+                    if first_day
+                    else []
                 )
+                learner.baseline = check_reset(memory, self.baseline, first_day, found)
         self._unchecked_s += elapsed_s
         is_due = is_raised or self._unchecked_s >= CHECK_EVERY_S
-        if is_due and self._first_day and self.baseline.is_ready:
-            self._unchecked_s = 0
-            self.learner.baseline = check_accepted(
-                self.memory, self.baseline, self._first_day, recent, self.machine
+        if is_due and first_day and memory.accepted and self.baseline.is_ready:
+            self._unchecked_s, old = 0, first_day.reference(measured.point)
+            found = detect(recent, old, self.machine)
+            learner.baseline = check_accepted(
+                memory, self.baseline, first_day, found, is_own=old.is_own
             )

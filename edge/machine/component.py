@@ -1,5 +1,6 @@
 """The parts of a machine that have a verdict of their own."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -47,6 +48,11 @@ class Component:
     @property
     def ratio(self) -> float:
         return self.shaft.ratio if self.shaft else 1
+
+    def as_measured(self, ratios: Mapping[str, float]) -> tuple[float, dict[str, float]]:
+        """Its ratio and its fault orders, with a belt's slip where that was measured."""
+        ratio = ratios.get(self.shaft.name, self.ratio) if self.shaft else 1.0
+        return ratio, {fault: o * ratio / self.ratio for fault, o in self.fault_orders.items()}
 
     @property
     def is_motor(self) -> bool:

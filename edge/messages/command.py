@@ -1,14 +1,26 @@
-"""What a sender and an agent say to each other, and the limits on it."""
+"""Commands, whether they come over MQTT or from the Pi's own shell, and the limits on them."""
 
 import uuid
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+)
 
-from edge.storage.requests import LONGEST_MAINTENANCE_MINUTES, LONGEST_NOTE
+from edge.settings import option_error
 from edge.terminal import one_line
+from edge.window import now_ms
 
 LONGEST_NAME = 100
+LONGEST_NOTE = 200  # it may go out in every message
+LONGEST_MAINTENANCE_MINUTES = 1440
 MOST_MODEL_BYTES = 16 * 2**20
 MOST_FETCHED_FILES = 1000
 LONGEST_FRESH_S = 60
@@ -70,7 +82,8 @@ class ModelCommand(_Command):
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
-Command = AcceptCommand | ResetCommand | MaintenanceCommand | FetchCommand | ModelCommand
+AnswerCommand = AcceptCommand | ResetCommand
+Command = AnswerCommand | MaintenanceCommand | FetchCommand | ModelCommand
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
 
 
@@ -103,3 +116,11 @@ class Reply(BaseModel):
 def part_bytes_within(room_bytes: int) -> int:
     """What fits in a packet, with base64 and the other keys."""
     return max(1, min(PART_BYTES, (room_bytes - 300) * 3 // 4))
+
+
+def command_of(values: Mapping[str, object], *, prefix: str = "--") -> Command:
+    """From a user's options or a form, stamped now. An error names the key after `prefix`."""
+    try:
+        return COMMAND.validate_python({**values, "ts": now_ms()}, strict=False)
+    except ValidationError as error:
+        raise option_error(error, prefix) from None

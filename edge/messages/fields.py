@@ -1,88 +1,113 @@
-"""The health message: one flat object whose keys and types never vary."""
+"""What all messages share. Each is one model, from which its fields and checks are derived."""
 
-import dataclasses
 import math
-from collections.abc import Iterable
-from typing import Any, NamedTuple, get_args
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pydantic_core
+from pydantic import BaseModel, Field, field_validator
 
-from edge.messages.health import Health
+from edge.terminal import printable
 
 SCHEMA_VERSION = 1
+LONGEST_TEXT = 600  # that a subscriber keeps
+LARGEST_NUMBER = 2**43  # as a time in ms, the year 2248
 
-# What stands through stops and sensor faults, and is alarmed on.
-HELD_CODES = (
-    "bearing_state_code",
-    "bearing_fault_code",
-    "machine_state_code",
-    "machine_fault_code",
-)
-
-Message = dict[str, Any]
+Message = dict[str, Any]  # as it is on the wire
 
 
 class MessageField(NamedTuple):
     name: str
     kind: type  # int, float or str
     meaning: str
-    unit: str = ""
-    nullable: bool = False
+    unit: str
+    nullable: bool
 
 
-def _describe(field: dataclasses.Field[Any]) -> MessageField:
-    nullable = field.default is None
-    kind = get_args(field.type)[0] if nullable else {"device_status": int}.get(field.name, str)
-    unit = field.metadata.get("unit", "")
-    return MessageField(field.name, kind, field.metadata["meaning"], unit, nullable)
+def described(
+    meaning: str, unit: str = "", *, default: Any = ..., alias: str | None = None, **rules: Any
+) -> Any:
+    """`rules` are those of JSON Schema that our own messages keep to. A later release's may not."""
+    return Field(
+        default, alias=alias, description=meaning, json_schema_extra={"unit": unit, **rules}
+    )
 
 
-FIELDS = (
-    MessageField("schema", int, "The version of this layout"),
-    MessageField("id", str, "The agent's id"),
-    MessageField("boot_id", str, "New at each start of the agent"),
-    MessageField("seq", int, "Counts messages from 0; with `boot_id` it identifies a message"),
-    MessageField("ts", int, "UTC time of the window's start, since 1970", "ms"),
-    MessageField("clock_synced", int, "1 if the clock has been set by NTP, else 0"),
-    MessageField("state_code", int, "The code of `state`"),
-    *map(_describe, dataclasses.fields(Health)),
-)
+optional = partial(described, default=None)  # for a value that is null until it is known
 
 
-def health_message(
-    health: Health, *, agent_id: str, boot_id: str, seq: int, ts: int, clock_synced: int
-) -> Message:
-    values = vars(health) | {
-        "schema": SCHEMA_VERSION,
-        "id": agent_id,
-        "boot_id": boot_id,
-        "seq": seq,
-        "ts": ts,
-        "clock_synced": clock_synced,
-        "state": health.state.label,
-        "state_code": health.state,
-    }
-    return typed(values, FIELDS)
+class Content(BaseModel):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _fit_for_json(cls, value: object) -> object:
+        if isinstance(value, float | np.floating):  # one NaN would make a consumer reject it all
+            return float(f"{value:.6g}") if math.isfinite(value) else None
+        # File names can hold surrogates.
+        return value.encode(errors="replace").decode() if type(value) is str else value
+
+    def as_message(self) -> Message:
+        return self.model_dump(mode="json", by_alias=True)
+
+    @classmethod
+    def received(cls, values: Mapping[str, object]) -> Message:
+        """Anyone may have sent it. Raises ValueError if one value is wrong, as that may have been
+        the alarm. Keys that it does not have are left out, and missing ones are null."""
+        known = {each.name: values[each.name] for each in fields_of(cls) if each.name in values}
+        checked = {key: _bounded(value) for key, value in known.items()}
+        message = cls.model_validate(checked, strict=True).as_message()
+        if any(type(value) is int and value < 0 for value in message.values()):
+            raise ValueError("a count, code or time is negative")
+        return message
 
 
-def typed(values: dict[str, Any], fields: Iterable[MessageField]) -> Message:
-    return {field.name: _as_kind(values[field.name], field.kind) for field in fields}
+class Envelope(Content):
+    version: int = described("The version of this layout", alias="schema", const=SCHEMA_VERSION)
+    id: str = described("The agent's id")
+    boot_id: str = described("New at each start of the agent")
+    seq: int = described(
+        "Counts messages from 0; with `boot_id` it identifies a message", minimum=0
+    )
+    ts: int = described("UTC time of the window's start, since 1970", "ms")
+    clock_synced: int = described("1 if the clock has been set by NTP, else 0", enum=[0, 1])
 
 
-def to_json(content: dict[str, Any]) -> bytes:
-    """One NaN would make a consumer reject the whole payload, so it becomes null."""
+@cache
+def fields_of(model: type[Content]) -> tuple[MessageField, ...]:
+    """Those that hold one number or text."""
+    kinds = {"integer": int, "number": float, "string": str}
+    found = []
+    for name, schema in model.model_json_schema()["properties"].items():
+        types = [each.get("type") for each in schema.get("anyOf", [schema])]
+        if kind := next((kinds[each] for each in types if each in kinds), None):
+            meaning, unit = schema.get("description", ""), schema.get("unit", "")
+            found.append(MessageField(name, kind, meaning, unit, "null" in types))
+    return tuple(found)
+
+
+def to_json(content: Message) -> bytes:
     return pydantic_core.to_json(content, inf_nan_mode="null", fallback=_as_builtin)
+
+
+def json_object(payload: bytes) -> Message:
+    """Raises ValueError if it is none."""
+    content = pydantic_core.from_json(payload)
+    if not isinstance(content, dict):
+        raise ValueError("not an object")
+    return content
+
+
+def cut_text(text: str) -> str:
+    cut = text[:LONGEST_TEXT]
+    return cut if cut.isprintable() else printable(cut)[:LONGEST_TEXT]
+
+
+def _bounded(value: object) -> object:
+    if isinstance(value, int | float) and not abs(value) <= LARGEST_NUMBER:
+        raise ValueError("a number is out of range")
+    return cut_text(value) if isinstance(value, str) else value
 
 
 def _as_builtin(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _as_kind(value: Any, kind: type) -> int | float | str | None:
-    if value is None:
-        return None
-    if kind is str:
-        return str(value).encode(errors="replace").decode()  # file names can hold surrogates
-    if not math.isfinite(value):
-        return None
-    return int(value) if kind is int else float(f"{value:.6g}")

@@ -1,42 +1,32 @@
 """From an Assessment to the flat message, which every output then shares."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from edge.diagnosis.assessment import Assessment, ComponentState
-from edge.diagnosis.detectors.broadband import broadband_rises_db
+from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.detectors.findings import Reading
+from edge.diagnosis.detectors.levels import broadband_rises_db
+from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.states import MACHINE_FAULT_CODES, fault_codes
-from edge.diagnosis.verdict.verdict import state_of
+from edge.diagnosis.states import MACHINE_FAULT_CODES, State, fault_codes, state_of
+from edge.diagnosis.verdict.judgement import ComponentState
 from edge.diagnosis.wording.advice import advice_for, leading
 from edge.machine import M_S2_PER_G, Machine
 from edge.machine.component import ONLY_BEARING
-from edge.messages.component_health import ComponentHealth, SensorLevels
-from edge.messages.health import Health
+from edge.messages.health import ComponentHealth, Health, SensorLevels
 
 
 def health_of(assessment: Assessment, machine: Machine, classes: Sequence[str] = ()) -> Health:
     """`classes` are the model's, which may add faults of the user's own."""
-    measured, worst, codes = assessment.measurement, assessment.worst, fault_codes(classes)
-    fault = _fault(worst, codes)
+    measured, worst, state = assessment.measurement, assessment.worst, assessment.state
+    bearing, shaft = (_held(each, classes) for each in (worst, assessment.machine))
     values: dict[str, Any] = _overall_levels(measured, machine)
-    for each in sorted(assessment.evidence, key=lambda each: each.level_db):
-        if each.key:
-            values[each.key] = round(each.level_db, 1)
-    if worst.level is not None:
-        values |= {"bearing_state_code": state_of(worst.level), "bearing_fault_code": codes[fault]}
-    if (shaft := assessment.machine).level is not None:
-        values |= {
-            "machine_state_code": state_of(shaft.level),
-            "machine_fault": _fault(shaft, codes),
-            "machine_fault_code": MACHINE_FAULT_CODES[_fault(shaft, codes)],
-        }
-    if (damaged := assessment.damaged_bearing) and damaged.name != ONLY_BEARING:
-        values["bearing"] = damaged.name
+    readings = (each for each in assessment.findings if isinstance(each, Reading))
+    values |= {e.key: round(e.level_db, 1) for e in sorted(readings, key=lambda e: e.level_db)}
     if worst.index is not None:
         values |= {
-            "fault": fault,
-            "fault_code": codes[fault],
+            "fault": bearing.fault or "none",
+            "fault_code": bearing.fault_code or 0,
             "line_order": worst.line_order and round(worst.line_order, 3),
             "severity": worst.severity,
             "severity_level": worst.level or 0,
@@ -50,14 +40,21 @@ def health_of(assessment: Assessment, machine: Machine, classes: Sequence[str] =
             "model_severity": prediction.severity_of(prediction.fault),
         }
     return Health(
-        state=assessment.state,
+        state=state,
+        state_code=state.code,
+        bearing_state_code=bearing.held_state_code,
+        bearing_fault_code=bearing.fault_code,
+        bearing=None if assessment.damaged_bearing == ONLY_BEARING else assessment.damaged_bearing,
+        machine_state_code=shaft.held_state_code,
+        machine_fault=shaft.fault,
+        machine_fault_code=shaft.fault_code,
         reason=assessment.reason,
         device_status=assessment.device_status,
         health_index_per_day=worst.index_per_day,
         learning_percent=round(100 * assessment.learned_share, 1),
         baseline_provisional=int(assessment.is_provisional),
         trend=leading(assessment.components).trend,
-        advice=advice_for(assessment.components, assessment.state, assessment.device_status),
+        advice=advice_for(assessment.components, state, assessment.device_status),
         since_ts=worst.since_ms,
         judged_ts=assessment.judged_ms,
         rpm=assessment.rpm,
@@ -68,44 +65,46 @@ def health_of(assessment: Assessment, machine: Machine, classes: Sequence[str] =
 def components_of(
     assessment: Assessment, machine: Machine, classes: Sequence[str] = ()
 ) -> list[ComponentHealth]:
-    bearing_codes, levels, found = fault_codes(classes), sensor_levels(assessment, machine), []
-    for each in assessment.components:
-        is_held = each.level is not None
-        state = assessment.state if each.state is None else each.state
-        fault = _fault(each, bearing_codes)
-        codes = bearing_codes if each.component.kind == "bearing" else MACHINE_FAULT_CODES
-        found.append(
-            ComponentHealth(
-                name=each.component.name,
-                kind=each.component.kind,
-                state=state.label,
-                state_code=int(state),
-                held_state_code=int(state_of(each.level or 0)) if is_held else None,
-                fault=fault if is_held else None,
-                fault_code=codes[fault] if is_held else None,
-                line_order=each.line_order and round(each.line_order, 3),
-                since_ts=each.since_ms,
-                trend=each.trend,
-                severity_level=None if each.index is None else each.level or 0,
-                health_index=None if each.index is None else round(each.index, 1),
-                levels=tuple(one for one in levels if one.signal in each.component.signals),
-            )
+    levels = sensor_levels(assessment, machine)
+    return [
+        ComponentHealth(
+            name=each.name,
+            kind=each.kind,
+            state=state,
+            state_code=state.code,
+            **_held(each, classes)._asdict(),
+            line_order=each.line_order and round(each.line_order, 3),
+            since_ts=each.since_ms,
+            trend=each.trend,
+            severity_level=None if each.index is None else each.level or 0,
+            health_index=None if each.index is None else round(each.index, 1),
+            levels=tuple(one for one in levels if one.signal in each.signals),
         )
-    return found
+        for each in assessment.components
+        for state in [State(each.state) if assessment.is_judged else assessment.state]
+    ]
 
 
-def _fault(held: ComponentState, bearing_codes: dict[str, int]) -> str:
-    if held.component.kind == "shaft":
-        return held.fault if held.fault in MACHINE_FAULT_CODES else "vibration"
-    return held.fault if held.fault in bearing_codes else "unknown"  # an earlier model's class
+class _Held(NamedTuple):
+    held_state_code: int | None = None
+    fault: str | None = None
+    fault_code: int | None = None
+
+
+def _held(part: ComponentState, classes: Sequence[str]) -> _Held:
+    if part.level is None:
+        return _Held()
+    codes = fault_codes(classes) if part.kind == "bearing" else MACHINE_FAULT_CODES
+    fault = part.fault if part.fault in codes else "unknown"  # an earlier model's class
+    return _Held(state_of(part.level).code, fault, codes[fault])
 
 
 def sensor_levels(assessment: Assessment, machine: Machine) -> list[SensorLevels]:
     measured, rises_db = assessment.measurement, {}
-    if assessment.reference and "floor" in assessment.reference.levels_db:
-        names = [each.spec.name for each in measured.signals_of("vibration")]
-        found_db = broadband_rises_db(assessment.recent, assessment.reference).round(1).tolist()
-        rises_db = dict(zip(names, found_db, strict=True))
+    if assessment.recent:
+        motor = machine.components[-1]  # any shaft has all signals
+        view = View(motor, assessment.recent, assessment.reference)
+        rises_db = broadband_rises_db(view) if view.knows("floor") else {}
     return [
         SensorLevels(
             signal=each.spec.name,
@@ -116,7 +115,7 @@ def sensor_levels(assessment: Assessment, machine: Machine) -> list[SensorLevels
             iso_zone="ABCD"[machine.iso.zone(each.velocity_mm_s) - 1]
             if machine.iso and each.velocity_mm_s is not None
             else None,
-            rise_db=rises_db.get(each.spec.name),
+            rise_db=round(rises_db[each.spec.name], 1) if each.spec.name in rises_db else None,
         )
         for each in measured.signals
     ]

@@ -3,10 +3,12 @@
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
 from edge.window import DeviceStatus
 
-STATUS_WORDS = {each.value: each.name.lower().replace("_", " ") for each in DeviceStatus}
-BEARING_FAULTS = {code: name for name, code in FAULT_CODES.items()}
-MACHINE_FAULTS = {code: name for name, code in MACHINE_FAULT_CODES.items()}
-_RAISED: dict[object, str] = {state.value: state.label for state in (State.WARNING, State.ALARM)}
+STATUS_WORDS: dict[object, str] = {
+    each.value: each.name.lower().replace("_", " ") for each in DeviceStatus
+}
+BEARING_FAULTS: dict[object, str] = {code: name for name, code in FAULT_CODES.items()}
+MACHINE_FAULTS: dict[object, str] = {code: name for name, code in MACHINE_FAULT_CODES.items()}
+_RAISED: dict[object, str] = {state.code: state for state in (State.WARNING, State.ALARM)}
 
 
 def fault_text(fault: object, bearing: object) -> str | None:
@@ -17,12 +19,12 @@ def fault_text(fault: object, bearing: object) -> str | None:
 
 
 def raised_label(state_code: object) -> str | None:
-    """None unless it is a warning or an alarm. The code may be a stranger's."""
-    return _RAISED.get(state_code) if isinstance(state_code, int) else None
+    """None unless it is a warning or an alarm."""
+    return _RAISED.get(state_code)
 
 
 def machine_text(state_code: object, fault: object) -> str | None:
     """Such as "alarm (imbalance)", or "sound". None until the machine has been judged."""
     if label := raised_label(state_code):
         return f"{label} ({fault})" if fault else label
-    return "sound" if state_code == State.HEALTHY else None
+    return "sound" if state_code == State.HEALTHY.code else None

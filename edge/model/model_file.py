@@ -10,20 +10,20 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edge.atomic import write_atomically
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.errors import InputError, check_format
 from edge.features.domains import feature_vector
 from edge.features.signal import Signal
+from edge.files import write_atomically
 from edge.machine import Machine
 from edge.model.fleet_features import fleet_features, judged_bearings
 from edge.model.networks import Graph, Networks, NetworksDescription, strikes_of
 from edge.settings import Settings
-from edge.storage.migrations import baseline_from_1
+from edge.storage.migrations import baseline_from
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION = "model.json"
 MAX_BYTES = 64 * 2**20
 DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError, ValueError
@@ -190,8 +190,9 @@ def _unpack(path: Path, content: bytes, machine: Machine | None) -> Model:
             raise ValueError("it is packed by an unknown method")
         stored = json.loads(archive.read(DESCRIPTION))
         check_format(path, "model", stored["format_version"], FORMAT_VERSION)
-        if stored["format_version"] == 1:
-            stored["baseline"] = baseline_from_1(stored["baseline"], "labelled")
+        if stored["format_version"] < FORMAT_VERSION and stored["baseline"]:
+            old = stored["baseline"]
+            stored["baseline"] = baseline_from(old, stored["format_version"], "labelled")
         description = _Description.model_validate(stored)
         graphs = {}
         for name, checksum in description.checksums.items():

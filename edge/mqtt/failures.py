@@ -14,6 +14,7 @@ _PLAIN_PORT_FIX = f"Check that mqtt.port is the broker's TLS port. If it has non
 _LIMITS = {"Retain not supported", "QoS not supported", "Packet too large", "Quota exceeded"}
 _BUSY = {"Server unavailable", "Server busy", "Connection rate exceeded"}
 READ_FIX = "Let this user read it in the broker's access list."
+ALLOW_FIX = "Allow it in the broker's access list."
 LIMITS_FIX = "Lift that limit in the broker's settings."
 
 

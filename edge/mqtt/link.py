@@ -8,7 +8,7 @@ import itertools
 import select
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -148,9 +148,9 @@ class Link:
             raise
 
     @property
-    def oldest_unanswered(self) -> str | None:
-        """Its topic."""
-        return next((topic for topic, _ in self._unanswered.values()), None)
+    def unanswered(self) -> list[str]:
+        """Their topics, oldest first."""
+        return [topic for topic, _ in self._unanswered.values()]
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
         """Sends at QoS 1 if the broker allows, and returns the ticket of the Answer to come."""
@@ -174,15 +174,13 @@ class Link:
             self._client.publish(topic, payload)
             self._echoes.note_sent(topic, payload)
 
-    def subscribe(self, topic: str, *, tells_retained: bool = False) -> int:
+    def subscribe(self, topic: str, qos: int = 1, *, tells_retained: bool = False) -> int:
         """Only MQTT 5 can tell that a message which it passes on live was sent to be retained."""
+        qos = min(qos, self.limits.qos)
         if tells_retained and self.version == "5":
-            options = SubscribeOptions(self.limits.qos, retainAsPublished=True)
+            options = SubscribeOptions(qos, retainAsPublished=True)
             return self._expect(self._client.subscribe(topic, options=options)[1], topic)
-        return self._expect(self._client.subscribe(topic, qos=self.limits.qos)[1], topic)
-
-    def subscribe_at_qos_0(self, topic: str) -> int:
-        return self._expect(self._client.subscribe(topic)[1], topic)
+        return self._expect(self._client.subscribe(topic, qos)[1], topic)
 
     def acknowledge(self, message: Received) -> None:
         if message.receipt:
@@ -237,6 +235,12 @@ class Link:
             self.drop()
         events, self._events = self._events, []
         return events
+
+    def events(self, seconds: float) -> Iterator[Received | Answer]:
+        """For so long, or until the link is lost."""
+        deadline = time.monotonic() + seconds
+        while not self.lost and time.monotonic() < deadline:
+            yield from self.poll(0.05)
 
     def close(self, timeout_s: float = 1, *, send_will: bool = False) -> None:
         """Disconnects once all is answered. Failing that, leaves the broker to send the will."""

@@ -5,9 +5,7 @@ import time
 from edge.messages.event import is_event
 from edge.mqtt.link import TOO_LARGE, Answer
 from edge.publish.outbox import BEFORE_ALL, Entry, Outbox
-from edge.publish.pace import Pace
 from edge.publish.session import Session
-from edge.publish.stamps import for_broker
 from edge.storage.clock import Clock
 
 RETRY_DENIED_S = 10.0
@@ -18,15 +16,9 @@ THROTTLED = ("Quota exceeded", "Message rate too high")
 
 class Delivery:
     def __init__(
-        self,
-        outbox: Outbox,
-        session: Session,
-        first_live: int,
-        max_in_flight: int,
-        pace: Pace,
-        clock: Clock,
+        self, outbox: Outbox, session: Session, first_live: int, max_in_flight: int, clock: Clock
     ) -> None:
-        self._outbox, self._session, self._pace, self._clock = outbox, session, pace, clock
+        self._outbox, self._session, self._clock = outbox, session, clock
         # History leaves room for live messages, and both leave room for state, status and info.
         self._live_slots = max(1, max_in_flight - 3)
         self._history_slots = max(1, max_in_flight - 4)
@@ -54,7 +46,7 @@ class Delivery:
     def send(self) -> None:
         room = self._live_slots - len(self._tickets)
         if live := self._outbox.read(self._last_live, self._outbox.last_number + 1, room):
-            self._track(live, self._session.send_live(self._payloads(live)))
+            self._send(live, is_live=True)
             self._last_live = live[-1].number
         now = time.monotonic()
         if self._history_is_sent and self.history_waiting and now >= self._rewind_at:
@@ -76,27 +68,24 @@ class Delivery:
                 self._outbox.remove(number)
             elif number < self._first_live and not is_alone:
                 if answer.denial in THROTTLED and not self._history_is_sent:
-                    self._pace.slow_down()
+                    self._session.tolerance.slow_down()
                 self._rest()
         return bool(numbers)
 
     def note_end(self) -> None:
         if self._replay_s < PROOF_S and any(number < self._first_live for number in self._tickets):
-            self._pace.slow_down()
-
-    def _payloads(self, entries: list[Entry]) -> list[bytes]:
-        return [for_broker(entry.payload, self._clock) for entry in entries]
+            self._session.tolerance.slow_down()
 
     def _send_history(self, now: float) -> None:
-        step = max(1, round(self._pace.per_s * PACING_STEP_S))
+        step = max(1, round(self._session.tolerance.per_s * PACING_STEP_S))
         room = min(step, self._history_slots - len(self._tickets))
         if room <= 0:
             return
         if late := self._outbox.read(self._last_history, self._first_live, room):
-            self._track(late, self._session.send_history(self._payloads(late)))
+            self._send(late, is_live=False)
             self._last_history = late[-1].number
             due_at = max(self._history_due_at, now - PACING_STEP_S)
-            self._history_due_at = due_at + (taken_s := len(late) / self._pace.per_s)
+            self._history_due_at = due_at + (taken_s := len(late) / self._session.tolerance.per_s)
             self._replay_s += taken_s
         else:
             self._rest()
@@ -112,6 +101,8 @@ class Delivery:
             self._last_history, self._history_is_sent = BEFORE_ALL, False
             self._replay_s = 0
 
-    def _track(self, entries: list[Entry], tickets: list[int]) -> None:
+    def _send(self, entries: list[Entry], *, is_live: bool) -> None:
+        payloads = [self._clock.for_broker(entry.payload) for entry in entries]
+        tickets = self._session.send(payloads, is_live=is_live)
         self._tickets.update(zip((entry.number for entry in entries), tickets, strict=True))
         self._events.update(entry.number for entry in entries if is_event(entry.payload))

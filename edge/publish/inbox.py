@@ -1,5 +1,7 @@
 """Decides which commands reach the agent, and sees that each does so once."""
 
+import base64
+import hashlib
 import threading
 import time
 from collections import deque
@@ -17,9 +19,9 @@ from edge.messages.command import (
     Heading,
     ModelCommand,
     Part,
+    Reply,
     Wanted,
 )
-from edge.publish.transfers import Offer, Upload
 from edge.terminal import one_line
 
 VALID_S = 120  # either side of the agent's time
@@ -27,6 +29,7 @@ COMMANDS_PER_MINUTE = 10  # as many more are refused, and the rest ignored
 IDS_KEPT = 10_000  # at that rate, hours longer than any of them is valid
 MOST_OFFERS = 2
 _MESSAGE: TypeAdapter[Heading | Part | Wanted] = TypeAdapter(Heading | Part | Wanted)
+IDLE_S = 60.0
 
 
 class Arrival(NamedTuple):
@@ -152,3 +155,62 @@ class Inbox:
         if offer := self._offers.get(wanted.id):
             self.replies.append(offer.read(wanted, self.part_bytes).model_dump_json().encode())
         return offer is not None
+
+
+class _Transfer:
+    """A file on its way in or out. The sender leads, and may repeat a step."""
+
+    def __init__(self) -> None:
+        self._used_at = time.monotonic()
+
+    @property
+    def is_abandoned(self) -> bool:
+        return time.monotonic() - self._used_at > IDLE_S
+
+
+class Upload(_Transfer):
+    """Held in memory, so that nothing of a broken transfer reaches the disk."""
+
+    def __init__(self, heading: Heading, command: ModelCommand) -> None:
+        super().__init__()
+        self.heading, self.command, self.content = heading, command, bytearray()
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.content) >= self.command.size_bytes
+
+    @property
+    def is_as_sent(self) -> bool:
+        has_size = len(self.content) == self.command.size_bytes
+        return has_size and hashlib.sha256(self.content).hexdigest() == self.command.sha256
+
+    def add(self, part: Part) -> Reply:
+        if part.offset == len(self.content) and (
+            data := base64.b64decode(part.data, validate=True)
+        ):
+            self.content += data
+            self._used_at = time.monotonic()
+        return Reply(id=part.id, offset=len(self.content))
+
+
+class Offer(_Transfer):
+    """Files are asked for by number, so a sender can name no other."""
+
+    def __init__(self, files: Sequence[Path | bytes]) -> None:
+        super().__init__()
+        self._files = files
+
+    def read(self, wanted: Wanted, most_bytes: int) -> Reply:
+        self._used_at, data = time.monotonic(), None
+        size_bytes = min(wanted.size_bytes, most_bytes)
+        try:
+            if isinstance(source := self._files[wanted.file], bytes):
+                content = source[wanted.offset : wanted.offset + size_bytes]
+            else:
+                with source.open("rb") as file:
+                    file.seek(wanted.offset)
+                    content = file.read(size_bytes)
+            data = base64.b64encode(content).decode()
+        except (OSError, IndexError):
+            pass  # as when it was deleted to make room
+        return Reply(id=wanted.id, file=wanted.file, offset=wanted.offset, data=data)

@@ -15,21 +15,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.errors import InputError
+from edge.storage.database import is_damage, set_aside
+from edge.storage.folder import OUTBOX
 from edge.storage.outbox_file import ALL, OutboxFile
-from edge.storage.outbox_owner import open_for
 
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000
 BEFORE_ALL = -ALL
-_PASSING_FAULTS = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_READONLY,
-}
 log = logging.getLogger(__name__)
 
 
@@ -40,16 +32,11 @@ class Entry(NamedTuple):
 
 class Outbox:
     def __init__(
-        self,
-        state_dir: Path,
-        agent_id: str,
-        days: float,
-        clock: Callable[[], float] = time.monotonic,
+        self, state_dir: Path, days: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.last_number = 0
-        self._agent_id = agent_id
-        self._path = state_dir / "outbox.sqlite"
-        self._damaged_path = state_dir / "outbox.damaged"
+        self._path = state_dir / OUTBOX
+        self._damaged_path = self._path.with_suffix(".damaged")
         self._keep_s = days * 86400
         self._clock, self._started_at = clock, clock()
         self._file: OutboxFile | None = None
@@ -145,7 +132,7 @@ class Outbox:
         self._saved_at_s = self._now_s()
         with self._disk_faults_noted():
             self._has_damaged_file = self._damaged_path.exists()
-            file = self._file = self._file or open_for(self._agent_id, self._path)
+            file = self._file = self._file or OutboxFile(self._path)
             expired = file.update(
                 self._unsaved, self._delivered, self._unsaved_drops, self._now_s() - self._keep_s
             )
@@ -172,11 +159,10 @@ class Outbox:
             if problem != self._disk_problem:
                 log.error("%s", problem)
             self._disk_problem = problem
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if (
-                not isinstance(error, OSError | MemoryError | InputError)
-                and code not in _PASSING_FAULTS
-            ):
+            may_pass = isinstance(
+                error, OSError | MemoryError | InputError | sqlite3.OperationalError
+            )
+            if is_damage(error) or not may_pass:
                 self._set_aside()
 
     def _set_aside(self) -> None:
@@ -185,6 +171,4 @@ class Outbox:
             self._file.close()
         self._file, self._delivered = None, set()
         with suppress(OSError):
-            self._path.replace(self._damaged_path)
-            log.error("%s is damaged, and was moved to %s", self._path, self._damaged_path)
-            Path(f"{self._path}-wal").replace(f"{self._damaged_path}-wal")
+            log.error("%s is damaged, and was moved to %s", self._path, set_aside(self._path))

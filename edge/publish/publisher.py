@@ -1,6 +1,5 @@
 """The agent's side of publishing. No call waits on the network unless its name says so."""
 
-import dataclasses
 import itertools
 import socket
 import threading
@@ -10,48 +9,58 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from edge.messages.component_health import ComponentHealth
-from edge.messages.component_message import component_message
-from edge.messages.event import event_message
-from edge.messages.fields import Message, health_message
-from edge.messages.health import Health
+from edge.messages.event import Event
+from edge.messages.fields import Message
+from edge.messages.health import (
+    HELD_CODES,
+    ComponentHealth,
+    Health,
+    component_message,
+    health_message,
+)
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.credentials import check_credentials
-from edge.mqtt.reconnector import Reconnector
-from edge.publish.evidence_delivery import EvidenceSource
 from edge.publish.id_conflict import IdConflict
 from edge.publish.inbox import Inbox
-from edge.publish.interval import Interval
-from edge.publish.json_session import JsonSession
-from edge.publish.outbox import Outbox
-from edge.publish.sender import Sender
-from edge.publish.session import Handler, Session
-from edge.publish.stamps import for_waiting
+from edge.publish.sender import Intake, Sender
+from edge.publish.session import EvidenceSource, Handler
 from edge.storage.clock import Clock
-from edge.window import DeviceStatus
 
+# A change in any of these goes out at once. The others are readings, which may wait.
+NEWS = (
+    *HELD_CODES,
+    "state",
+    "device_status",
+    "bearing",
+    "severity_level",
+    "trend",
+    "advice",
+    "since_ts",
+    "clock_synced",
+)
+EARLY_SHARE = 0.01  # of the interval; without it, jitter would often add a whole window
 STOP_TIMEOUT_S = 2.0
 
 
-class _Intake(NamedTuple):
-    """What one window gives."""
+class Interval:
+    """Which windows' health messages go out."""
 
-    health: Message
-    components: list[Message]
-    events: list[Message]
-    evidence: EvidenceSource | None
-    is_due: bool
+    def __init__(self, interval_s: float | None) -> None:
+        self._least_s = (interval_s or 0) * (1 - EARLY_SHARE)
+        self._sent: Message = {}
+        self._sent_at = 0.0
 
+    def is_due(self, message: Message) -> bool:
+        if not self._sent or any(message[key] != self._sent[key] for key in NEWS):
+            return True
+        # A playback's windows have a time of their own, which may run faster or slower.
+        windows_s = abs(message["ts"] - self._sent["ts"]) / 1000
+        return bool(max(windows_s, time.monotonic() - self._sent_at) >= self._least_s)
 
-def needing_attention(health: Health, notice: str | None) -> Health:
-    """A worse status stands."""
-    return dataclasses.replace(
-        health,
-        reason="; ".join(filter(None, (health.reason, notice))),
-        device_status=health.device_status or DeviceStatus.MAINTENANCE_REQUIRED,
-    )
+    def note_sent(self, message: Message) -> None:
+        self._sent, self._sent_at = message, time.monotonic()
 
 
 class Publisher:
@@ -75,7 +84,7 @@ class Publisher:
         self._seq, self._interval = 0, Interval(config.interval_s)
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         # Set by the agent's thread
-        self._intake: deque[_Intake] = deque()
+        self._intake: deque[Intake] = deque()
         self._info: dict[str, Any] = {}
         self._stop_by: float | None = None
         # Set by the publishing thread
@@ -103,14 +112,14 @@ class Publisher:
         health: Health,
         ts_ms: int,
         components: Sequence[ComponentHealth] = (),
-        events: Sequence[Message] = (),
+        events: Sequence[Event] = (),
         evidence: EvidenceSource | None = None,
     ) -> None:
         """With no components, what the broker retains of them is left as it is."""
         if not self._thread.is_alive():  # better a restart than a silent agent
             raise RuntimeError("the publishing thread is not running")
         if (id_problem := self._conflict.problem) or self._outbox_has_problem:
-            health = needing_attention(health, id_problem)
+            health = health.needing_attention(id_problem)
         message = health_message(
             health,
             agent_id=self._agent_id,
@@ -123,8 +132,8 @@ class Publisher:
             self._interval.note_sent(message)
             self._seq += 1
         parts = [component_message(each, message) for each in components]
-        told = [event_message(each, message, next(self._event_numbers)) for each in events]
-        self._intake.append(_Intake(message, parts, told, evidence, is_due))
+        told = [each.following(message, next(self._event_numbers)) for each in events]
+        self._intake.append(Intake(message, parts, told, evidence, is_due))
         self._wake()
 
     def set_info(self, info: dict[str, Any]) -> None:
@@ -150,26 +159,9 @@ class Publisher:
             self._wake_writer.send(b".")
 
     def _run(self) -> None:
-        config = self._config
-        session = self._new_session()
-        reconnector = Reconnector(
-            config, config.client_id_of(self._agent_id), session.will, self._wake
-        )
-        with (
-            closing(Outbox(self._state_dir, self._agent_id, config.outbox_days)) as outbox,
-            closing(
-                Sender(
-                    config,
-                    outbox,
-                    session,
-                    reconnector,
-                    self._subscriptions,
-                    self.clock,
-                    self._conflict,
-                    self.inbox,
-                )
-            ) as sender,
-        ):
+        where = self._config, self._agent_id, self._state_dir, self._subscriptions
+        with closing(Sender(*where, self.clock, self._conflict, self.inbox, self._wake)) as sender:
+            outbox = sender.outbox
             accepted = 0
             while True:
                 stop_by = self._stop_by  # read first, so that the intake is then complete
@@ -178,7 +170,8 @@ class Publisher:
                 waiting = len(self._intake)
                 self.clock.update()  # after those were stamped, so that it knows of any step
                 for _ in range(waiting):
-                    accepted += self._hand_over(self._intake.popleft(), sender, session)
+                    sender.accept(window := self._intake.popleft())
+                    accepted += window.is_due
                 sender.agent_info = {"boot_id": self.boot_id} | self._info
                 outbox.maintain()
                 with self._progress:
@@ -190,22 +183,3 @@ class Publisher:
                 if stop_by and (time.monotonic() > stop_by or not sender.has_live_to_send):
                     return
                 sender.step(self._wake_reader)
-
-    def _hand_over(self, window: _Intake, sender: Sender, session: Session) -> bool:
-        """True if its health message is to go out."""
-        health, *rest = for_waiting([window.health, *window.events, *window.components], self.clock)
-        sender.set_components(rest[len(window.events) :])
-        if window.is_due:
-            sender.accept(health, rest[: len(window.events)])
-        if window.evidence:
-            session.evidence.update(window.evidence)
-        return window.is_due
-
-    def _new_session(self) -> Session:
-        on_command = self.inbox.receive if self.inbox.allowed else None
-        arguments = self._config, self._agent_id, self._state_dir, self._conflict, on_command
-        if self._config.format == "json":
-            return JsonSession(*arguments)
-        from edge.publish.sparkplug_session import SparkplugSession
-
-        return SparkplugSession(*arguments)

@@ -1,30 +1,34 @@
 """The work of the publishing thread, which alone touches the outbox and the link."""
 
+import hashlib
 import json
 import logging
 import select
 import socket
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from paho.mqtt.client import topic_matches_sub
 
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
 from edge.messages.command import part_bytes_within
+from edge.messages.fields import Message
 from edge.mqtt.config import MqttConfig
-from edge.mqtt.failures import LIMITS_FIX
+from edge.mqtt.failures import ALLOW_FIX, LIMITS_FIX
 from edge.mqtt.link import MAX_PAYLOAD_BYTES, TOO_LARGE, Answer, Link, Received
 from edge.mqtt.reconnector import Reconnector
 from edge.publish.delivery import PACING_STEP_S, THROTTLED, Delivery
 from edge.publish.id_conflict import IdConflict
-from edge.publish.identity import identity
 from edge.publish.inbox import Inbox
+from edge.publish.json_session import JsonSession
 from edge.publish.outbox import Outbox
-from edge.publish.pace import Pace
-from edge.publish.session import Handler, Session
-from edge.publish.stamps import for_broker
+from edge.publish.session import EvidenceSource, Handler, Session
 from edge.storage.clock import Clock
+from edge.storage.store import Store
 from edge.window import DeviceStatus
 
 IDLE_STEP_S = 0.2
@@ -32,25 +36,42 @@ INFO_INTERVAL_S = 5.0
 LAST_COMPONENTS_S = 0.5
 START_GRACE_S = 10.0  # messages wait this long for the first connection, and still count as live
 log = logging.getLogger(__name__)
+SERIAL_FILE = Path("/sys/firmware/devicetree/base/serial-number")
+
+
+class Intake(NamedTuple):
+    """What one window gives."""
+
+    health: Message
+    components: list[Message]
+    events: list[Message]
+    evidence: EvidenceSource | None
+    is_due: bool  # its health message is to go out
 
 
 class Sender:
     def __init__(
         self,
         config: MqttConfig,
-        outbox: Outbox,
-        session: Session,
-        reconnector: Reconnector,
+        agent_id: str,
+        state_dir: Path,
         subscriptions: Mapping[str, Handler],
         clock: Clock,
         conflict: IdConflict,
         inbox: Inbox,
+        wake: Callable[[], None],
     ) -> None:
         self.agent_info: dict[str, Any] = {}
-        self._config, self._outbox, self._session = config, outbox, session
-        self._reconnector, self._subscriptions = reconnector, subscriptions
-        self._clock, self._conflict, self._pace = clock, conflict, Pace(config.history_per_s)
-        self._inbox = inbox
+        self.outbox = Outbox(state_dir, config.outbox_days)
+        self._config, self._subscriptions = config, subscriptions
+        self._clock, self._conflict, self._inbox = clock, conflict, inbox
+        on_command = inbox.receive if inbox.allowed else None
+        self._session = _session_type(config)(
+            config, agent_id, Store(state_dir), conflict, on_command
+        )
+        self._reconnector = Reconnector(
+            config, config.client_id_of(agent_id), self._session.will, wake
+        )
         self._broker_problem: str | None = None
         self._handlers: dict[str, Handler] = {}
         self._link: Link | None = None
@@ -66,7 +87,7 @@ class Sender:
         self._fixed_info = {
             **identity(),
             "commands": inbox.allowed,
-            "state_codes": {state.label: state.value for state in State},
+            "state_codes": {state.value: state.code for state in State},
             "fault_codes": FAULT_CODES,
             "machine_fault_codes": MACHINE_FAULT_CODES,
             "device_status_codes": {status.name.lower(): status.value for status in DeviceStatus},
@@ -80,15 +101,18 @@ class Sender:
     def has_live_to_send(self) -> bool:
         if self._delivery:
             return self._delivery.live_waiting > 0
-        return self._outbox.last_number > 0 and time.monotonic() < self._grace_ends_at
+        return self.outbox.last_number > 0 and time.monotonic() < self._grace_ends_at
 
-    def accept(self, health: bytes, events: Sequence[bytes]) -> None:
-        for payload in (health, *events):
-            self._outbox.add(payload)
-        self._latest = health
-
-    def set_components(self, components: Sequence[bytes]) -> None:
-        self._components, self._components_are_new = components, True
+    def accept(self, window: Intake) -> None:
+        payloads = self._clock.for_waiting([window.health, *window.events, *window.components])
+        queued = payloads[: 1 + len(window.events)]
+        self._components, self._components_are_new = payloads[len(queued) :], True
+        if window.is_due:
+            self._latest = queued[0]
+            for payload in queued:
+                self.outbox.add(payload)
+        if window.evidence:
+            self._session.set_evidence(window.evidence)
 
     def step(self, wake: socket.socket) -> None:
         """Sends what is due, then waits briefly for the broker or for `wake`."""
@@ -101,12 +125,13 @@ class Sender:
             self._drop_link(repr(error))
 
     def close(self) -> None:
-        self._reconnector.give_up()
-        if self._link:
-            if self._delivery:
-                self._send_info_if_changed()
-                self._send_last_components(self._link)
-            self._session.close()
+        with closing(self.outbox):
+            self._reconnector.give_up()
+            if self._link:
+                if self._delivery:
+                    self._send_info_if_changed()
+                    self._send_last_components(self._link)
+                self._session.close()
 
     def _send_last_components(self, link: Link) -> None:
         if self._components and not self.has_live_to_send:  # or the broker has had its time
@@ -118,7 +143,7 @@ class Sender:
                 self._poll(link, PACING_STEP_S)
 
     def _pass_on_components(self) -> None:
-        payloads = [for_broker(each, self._clock) for each in self._components]
+        payloads = [self._clock.for_broker(each) for each in self._components]
         self._session.set_components(list(map(json.loads, payloads)))
         self._components_are_new = False
 
@@ -136,7 +161,7 @@ class Sender:
             self._note_problem(link.limits.problem(self._config.format))
             self._session.open(link)
             self._handlers = {**self._subscriptions, **self._session.handlers}
-            self._inbox.part_bytes = part_bytes_within(self._session.reply_room_bytes)
+            self._inbox.part_bytes = part_bytes_within(self._session.reply_room_bytes())
             for topic in self._handlers:
                 is_obeyed = bool(self._inbox.allowed) and topic == self._session.command_topic
                 link.subscribe(topic, tells_retained=is_obeyed)
@@ -150,7 +175,7 @@ class Sender:
         replaying = self._delivery and self._delivery.is_replaying
         self._poll(link, PACING_STEP_S if replaying else IDLE_STEP_S, wake)
         for payload in self._session.take_missed():
-            self._outbox.add(payload)
+            self.outbox.add(payload)
         if link.lost:
             self._drop_link(link.lost)
         elif self._delivery and not self._session.is_heard:
@@ -168,18 +193,14 @@ class Sender:
     def _begin(self, link: Link) -> Delivery:
         starting = time.monotonic() < self._grace_ends_at
         self._grace_ends_at = 0
+        first_live = 1 if starting else self.outbox.last_number + 1
         self._delivery = Delivery(
-            self._outbox,
-            self._session,
-            first_live=1 if starting else self._outbox.last_number + 1,
-            max_in_flight=link.limits.in_flight,
-            pace=self._pace,
-            clock=self._clock,
+            self.outbox, self._session, first_live, link.limits.in_flight, self._clock
         )
         self._sent_info = self._info()
         self._info_due_at = 0
         latest = None if starting else self._latest
-        self._session.begin(self._sent_info, latest and for_broker(latest, self._clock))
+        self._session.begin(self._sent_info, latest and self._clock.for_broker(latest))
         return self._delivery
 
     def _send(self, delivery: Delivery) -> None:
@@ -201,8 +222,8 @@ class Sender:
             **self._fixed_info,
             **self.agent_info,
             "outbox_depth": self._delivery.history_waiting if self._delivery else 0,
-            "outbox_dropped": self._outbox.dropped,
-            "outbox_problem": self._outbox.problem,
+            "outbox_dropped": self.outbox.dropped,
+            "outbox_problem": self.outbox.problem,
             "broker_problem": self._broker_problem,
             "id_problem": self._conflict.problem,
             "ignored_messages": self._ignored,
@@ -236,7 +257,7 @@ class Sender:
                 self._config.address,
                 answer.topic,
                 answer.denial,
-                LIMITS_FIX if is_a_limit else "Allow it in the broker's access list.",
+                LIMITS_FIX if is_a_limit else ALLOW_FIX,
             )
         is_kept = is_the_sessions or (self._delivery and self._delivery.note(answer))
         if answer.denial in THROTTLED and not is_kept and self._link:
@@ -251,8 +272,9 @@ class Sender:
         link, delivery, self._link, self._delivery = self._link, self._delivery, None, None
         if link:
             link.drop()
-            if reason == "closed" and link.oldest_unanswered:  # MQTT 3.1.1's way of refusing it
-                reason = f"closed on {link.oldest_unanswered}; if this repeats, run `check`"
+            self._session.tolerance.note_end(link.unanswered)
+            if reason == "closed" and link.unanswered:  # MQTT 3.1.1's way of refusing it
+                reason = f"closed on {link.unanswered[0]}; if this repeats, run `check`"
         log.warning("%s: connection ended (%s)", self._config.address, reason)
         if self._reconnector.note_end():
             self._conflict.forget_evictions()
@@ -262,6 +284,14 @@ class Sender:
             delivery.note_end()
 
 
+def _session_type(config: MqttConfig) -> type[Session]:
+    if config.format == "json":
+        return JsonSession
+    from edge.publish.sparkplug_session import SparkplugSession  # protobuf costs memory
+
+    return SparkplugSession
+
+
 def _is_taken(handler: Handler, message: Received) -> bool:
     if len(message.payload) > MAX_PAYLOAD_BYTES:
         return False
@@ -269,3 +299,28 @@ def _is_taken(handler: Handler, message: Received) -> bool:
         return handler(message.payload, message.retained)
     except Exception:  # a stranger's bytes must not cost us the connection
         return False
+
+
+def identity() -> dict[str, str | None]:
+    return {
+        "version": metadata.version("spallwatch"),
+        "build": _build(),
+        "host": socket.gethostname(),
+        "board_serial": _board_serial(),
+    }
+
+
+def _build() -> str:
+    """Tells apart two installs of one version. It is the same on every kind of computer."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    for package in ("edge", "firmware_interface", "spallwatch"):
+        for path in sorted((root / package).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def _board_serial() -> str | None:
+    try:
+        return SERIAL_FILE.read_text(errors="replace").strip("\0\n")
+    except OSError:
+        return None

@@ -1,65 +1,114 @@
 """What a wire format must do. It decides topics and payloads, never what is sent when."""
 
+import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
 
 from edge.messages.fields import Message
+from edge.mqtt.config import MqttConfig
+from edge.mqtt.failures import LIMITS_FIX, READ_FIX
 from edge.mqtt.link import Answer, Link, Received, Will
-from edge.publish.evidence_delivery import EvidenceDelivery
+from edge.publish.id_conflict import IdConflict
+from edge.publish.tolerance import Extra, Tolerance
+from edge.storage.store import Store
 
-CANNOT_START = "the agent cannot start"  # begins the `reason` of the one message that it sends
+MOST_EVIDENCE_BYTES = 60_000
+EVIDENCE_EXTRA = Extra("the evidence", f"See to the access list. {LIMITS_FIX}")
+log = logging.getLogger(__name__)
 
 Handler = Callable[[bytes, bool], bool]
 """Takes a payload and its retained flag; returns False if the payload is malformed."""
+EvidenceSource = Callable[[int], bytes | None]
+"""Gives the payload within so many bytes, or None if no part of it fits."""
 
 
-class Session(Protocol):
-    handlers: dict[str, Handler]  # by the topic to subscribe to, once it is open
-    evidence: EvidenceDelivery
-
+class Session(ABC):
+    is_heard = True  # whether data may be sent; if it turns False, the connection is ended
+    takes_history = True
     command_topic: str
+    _link: Link
 
-    @property
-    def is_heard(self) -> bool:
-        """Whether data may be sent. If it turns False, the connection is ended."""
+    def __init__(
+        self,
+        config: MqttConfig,
+        agent_id: str,
+        store: Store,
+        conflict: IdConflict,
+        on_command: Handler | None,
+    ) -> None:
+        self.handlers: dict[str, Handler] = {}  # by the topic to subscribe to, once it is open
+        self.tolerance = Tolerance(config.history_per_s)
+        self._config, self._agent_id, self._store = config, agent_id, store
+        self._conflict, self._on_command = conflict, on_command
+        self._evidence: EvidenceSource | None = None
+        self._evidence_is_due = False
+        self._evidence_ticket: int | None = None
 
-    @property
-    def takes_history(self) -> bool: ...
+    def open(self, link: Link) -> None:
+        self._link, self._evidence_ticket, self._evidence_is_due = link, None, True
 
-    def will(self) -> Will:
-        """Called once for each CONNECT packet."""
-
-    def open(self, link: Link) -> None: ...
-
-    def begin(self, info: dict[str, Any], latest: bytes | None) -> None:
-        """Called once it is heard, with the newest message that will not be sent live."""
-
-    def send_live(self, payloads: list[bytes]) -> list[int]:
-        """Health messages and events. Returns for each the ticket whose answer confirms it."""
-
-    def send_history(self, payloads: list[bytes]) -> list[int]: ...
-
-    @property
-    def reply_room_bytes(self) -> int: ...
-
-    def send_reply(self, payload: bytes) -> None:
-        """To a part of a transfer. It may be lost, as its sender asks again."""
-
-    def send_info(self, info: dict[str, Any]) -> None: ...
-
-    def set_components(self, messages: list[Message]) -> None:
-        """Those of the newest window. They are not replayed, so only the newest matter."""
-
-    def send_components(self, is_last: bool) -> bool:
-        """Sends what is due of them, then the evidence. True while it waits for an answer."""
+    def set_evidence(self, source: EvidenceSource) -> None:
+        self._evidence, self._evidence_is_due = source, True
 
     def take(self, event: Received | Answer) -> bool:
         """Sees every event first. True if it needs no handler, or no second try by the caller."""
-
-    def tick(self, has_history: bool) -> None: ...
+        if is_ours := isinstance(event, Answer) and event.ticket == self._evidence_ticket:
+            self._evidence_ticket = None
+        return is_ours
 
     def take_missed(self) -> Iterable[bytes]:
         """Messages that the broker confirmed, but that may not have reached their consumer."""
+        return ()
 
+    def _may_read(self, own_topic: str) -> bool:
+        """Reading its own topic shows the agent whether another has its id."""
+        extra = Extra(f"a subscription to {own_topic}", READ_FIX, rests_at_once=True)
+        return self._link.version == "5" or self.tolerance.tries(extra, own_topic)
+
+    def _send_evidence(self, topic: str, room_bytes: int, publish: Callable[[bytes], int]) -> bool:
+        """It is large, so it must never cost the other messages. True while it is in flight."""
+        is_due = self._evidence_is_due and self._evidence_ticket is None
+        if self._evidence and is_due and self.tolerance.tries(EVIDENCE_EXTRA, topic):
+            self._evidence_is_due = False
+            if payload := self._evidence(min(room_bytes, MOST_EVIDENCE_BYTES)):
+                self._evidence_ticket = publish(payload)
+            else:
+                log.warning("No evidence fits in the broker's packets. %s", LIMITS_FIX)
+        return self._evidence_ticket is not None
+
+    @abstractmethod
+    def will(self) -> Will:
+        """Called once for each CONNECT packet."""
+
+    @abstractmethod
+    def begin(self, info: Message, latest: bytes | None) -> None:
+        """Called once it is heard, with the newest message that will not be sent live."""
+
+    @abstractmethod
+    def send(self, payloads: list[bytes], *, is_live: bool) -> list[int]:
+        """Health messages and events. Returns for each the ticket whose answer confirms it."""
+
+    @abstractmethod
+    def reply_room_bytes(self) -> int: ...
+
+    @abstractmethod
+    def send_reply(self, payload: bytes) -> None:
+        """To a part of a transfer. It may be lost, as its sender asks again."""
+
+    @abstractmethod
+    def send_info(self, info: Message) -> None: ...
+
+    @abstractmethod
+    def set_components(self, messages: list[Message]) -> None:
+        """Those of the newest window. They are not replayed, so only the newest matter."""
+
+    @abstractmethod
+    def send_components(self, is_last: bool) -> bool:
+        """Sends what is due of them, then the evidence. True while it waits for an answer."""
+
+    @abstractmethod
+    def tick(self, has_history: bool) -> None: ...
+
+    @abstractmethod
     def close(self) -> None:
         """Ends the connection in good order."""

@@ -5,44 +5,35 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from edge.diagnosis.states import State
 from edge.messages.event import is_event
 from edge.messages.fields import Message
-from edge.messages.sparkplug.component_metrics import ComponentMetrics, Detail
 from edge.messages.sparkplug.metrics import (
     COMMAND,
     DEVICE,
     DEVICE_FIELDS,
     EVENT,
     EVIDENCE,
+    INFO,
     NODE_FIELDS,
     REPLY,
+    ComponentMetrics,
+    Detail,
     birth_metrics,
     changed_metrics,
     info_metrics,
     info_values,
 )
-from edge.messages.sparkplug.payload import REBIRTH, Metric, encode, live_values, now_ms
-from edge.mqtt.config import NAMESPACE, MqttConfig
-from edge.mqtt.failures import LIMITS_FIX, READ_FIX
-from edge.mqtt.link import (
-    LARGEST_PACKET_BYTES,
-    MAX_PAYLOAD_BYTES,
-    Answer,
-    Limits,
-    Link,
-    Received,
-    Will,
-)
-from edge.publish.bd_seq import BdSeq
-from edge.publish.evidence_delivery import EvidenceDelivery
-from edge.publish.id_conflict import IdConflict
-from edge.publish.session import Handler
-from edge.publish.trial import Trial
-from edge.storage.compression import deflate, inflate
+from edge.messages.sparkplug.payload import REBIRTH, Metric, decode, encode
+from edge.mqtt.config import NAMESPACE
+from edge.mqtt.failures import LIMITS_FIX
+from edge.mqtt.link import LARGEST_PACKET_BYTES, MAX_PAYLOAD_BYTES, Limits, Link, Will
+from edge.publish.session import Session
+from edge.publish.tolerance import Extra
+from edge.storage.outbox_file import deflate, inflate
+from edge.window import now_ms
 
 # A broker announces a dead host after 1.5 keep-alives; this covers a keep-alive of a minute.
 HOST_DOUBT_S = 90
@@ -50,64 +41,45 @@ ECHO_TIMEOUT_S = 5.0
 FRAME_BYTES = 100  # of a payload with one text, besides the text
 RECORDED_MS = 60_000  # a window this much older than the last is from a playback
 _DATA = (("DDATA", DEVICE_FIELDS), ("NDATA", NODE_FIELDS))
+LARGE_BIRTH = Extra("a birth with every component's metrics", LIMITS_FIX)
 log = logging.getLogger(__name__)
 
 
-class SparkplugSession:
-    _link: Link
-
-    def __init__(
-        self,
-        config: MqttConfig,
-        agent_id: str,
-        state_dir: Path,
-        conflict: IdConflict,
-        on_command: Handler | None,
-    ) -> None:
-        self._config, self._agent_id = config.sparkplug, agent_id
-        self._primary_host = config.sparkplug.primary_host
-        self._bd_seq, self._conflict = BdSeq(state_dir), conflict
+class SparkplugSession(Session):
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._primary_host = self._config.sparkplug.primary_host
+        # It pairs a death with its birth. A host copes with a count that starts over.
+        stored = self._store.recall("bd_seq", int)
+        self._bd_seq = -1 if stored is None else stored
         self._info: dict[str, int | str] = {}
         # Deflated, as a backlog puts tens of thousands of messages here.
         self._recently_sent: deque[tuple[float, bytes]] = deque()
         self._dictionary = b""
         self._components = ComponentMetrics()
-        self._large_birth = Trial("a birth with every component's metrics", LIMITS_FIX)
-        self.handlers: dict[str, Handler] = {}
-        self._command_handler, self.command_topic = on_command, self._topic("NCMD")
-        self.evidence = EvidenceDelivery()
-        self._reading = Trial("a subscription to our own topics", READ_FIX, rests_at_once=True)
-        self._reset()
+        self.command_topic = self._topic("NCMD")
+        self._host_is_offline = False
 
-    def _reset(self) -> None:
+    def will(self) -> Will:
+        self._bd_seq = (self._bd_seq + 1) % 256
+        self._store.remember("bd_seq", self._bd_seq)
+        return Will(self._topic("NDEATH"), encode([self._bd_seq_metric()]), retain=False)
+
+    def open(self, link: Link) -> None:
+        super().open(link)
         self.is_heard = self._primary_host is None
         self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
         self._seq = self._live_ms = self._components_ms = self._text_ms = 0
-        self._large_birth_ticket: int | None = None
         self._was_resting = self._has_new_components = False
         self._born_at = 0.0
         self._current: Message = {}  # what the host holds; empty until the births
         self._replayed: Message = {}
-        self._device_is_alive = self._has_history = self._rebirth_is_due = False
-
-    @property
-    def takes_history(self) -> bool:
-        return self._device_is_alive
-
-    def will(self) -> Will:
-        self._bd_seq.advance()
-        return Will(self._topic("NDEATH"), encode([self._bd_seq_metric()]), retain=False)
-
-    def open(self, link: Link) -> None:
-        self._link = link
-        self._large_birth.note_new_connection()
-        self.evidence.note_new_connection()
-        self._reset()
-        self.handlers = {self.command_topic: self._on_command}
+        self.takes_history = False  # it does so while the device is alive
+        self._has_history = self._rebirth_is_due = False
+        self.handlers = {self.command_topic: self._on_node_command}
         # No broker reports denying a QoS 0 message, so listen for our own.
-        self._reads_own = link.version == "5" or self._reading.try_on_new_connection()
-        self._awaits_echo = self._reads_own
+        self._reads_own = self._awaits_echo = self._may_read(self._topic("NBIRTH"))
         if self._reads_own:
             link.await_echoes(self._data_topics)
             self.handlers[self._topic("NBIRTH")] = self._on_own_birth
@@ -122,38 +94,46 @@ class SparkplugSession:
             self._current = json.loads(latest)
             self._send_births()
 
-    def send_live(self, payloads: list[bytes]) -> list[int]:
+    def send(self, payloads: list[bytes], *, is_live: bool) -> list[int]:
+        """Sparkplug data must go at QoS 0, so a round trip stands in for the acknowledgement."""
         for payload in payloads:
-            if is_event(payload):  # its window's health has gone before, so the node is born
-                self._send_text(EVENT, payload)
-                continue
-            before, self._current = self._current, json.loads(payload)
-            if not before:
-                self._send_births()
-                continue
-            self._live_ms = ts_ms = _live_time_ms(self._current["ts"], self._live_ms)
-            for kind, fields in _DATA if self._device_is_alive else _DATA[1:]:
-                self._send_data(kind, changed_metrics(fields, self._current, before, ts_ms))
-            self._settle_device()
-        return self._confirm(payloads)
+            (self._send_live if is_live else self._send_late)(payload)
+        if self._primary_host:
+            now = time.monotonic()
+            self._dictionary = self._dictionary or payloads[0]
+            self._recently_sent.extend((now, deflate(each, self._dictionary)) for each in payloads)
+            while self._recently_sent[0][0] < now - HOST_DOUBT_S:
+                self._recently_sent.popleft()
+        return [self._link.round_trip(self._topic("DCMD"))] * len(payloads)
 
-    def send_history(self, payloads: list[bytes]) -> list[int]:
-        for payload in payloads:
-            message = json.loads(payload)
-            if is_event(payload):
-                late = Metric(EVENT, str, payload.decode(), message["ts"], historical=True)
-                self._send("NDATA", [late])
-                continue
-            before, self._replayed = self._replayed, message
-            if before.get("boot_id") != message["boot_id"] or before["seq"] + 1 != message["seq"]:
-                before = {}  # after a gap, the historian's last values may be any
-            for kind, fields in _DATA:
-                self._send_data(kind, changed_metrics(fields, message, before, None))
-        return self._confirm(payloads)
+    def _send_live(self, payload: bytes) -> None:
+        if is_event(payload):  # its window's health has gone before, so the node is born
+            self._send_text(EVENT, payload)
+            return
+        before, self._current = self._current, json.loads(payload)
+        if not before:
+            self._send_births()
+            return
+        self._live_ms = ts_ms = _live_time_ms(self._current["ts"], self._live_ms)
+        for kind, fields in _DATA if self.takes_history else _DATA[1:]:
+            self._send_data(kind, changed_metrics(fields, self._current, before, ts_ms))
+        self._settle_device()
 
-    @property
+    def _send_late(self, payload: bytes) -> None:
+        message = json.loads(payload)
+        if is_event(payload):
+            self._send(
+                "NDATA", [Metric(EVENT, str, payload.decode(), message["ts"], historical=True)]
+            )
+            return
+        before, self._replayed = self._replayed, message
+        if before.get("boot_id") != message["boot_id"] or before["seq"] + 1 != message["seq"]:
+            before = {}  # after a gap, the historian's last values may be any
+        for kind, fields in _DATA:
+            self._send_data(kind, changed_metrics(fields, message, before, None))
+
     def reply_room_bytes(self) -> int:
-        return self._text_room
+        return self._link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
 
     def send_reply(self, payload: bytes) -> None:
         if self._current:
@@ -171,20 +151,19 @@ class SparkplugSession:
     def send_components(self, is_last: bool) -> bool:
         if self._current and self._has_new_components:
             self._has_new_components = False
-            has_rested = self._was_resting and not self._large_birth.is_resting
+            has_rested = self._was_resting and not self.tolerance.is_resting(LARGE_BIRTH)
             if self._components.needs_birth or has_rested:
                 self._send_births()
             elif metrics := self._components.take_changes(is_last):
                 self._components_ms = ts_ms = _live_time_ms(metrics[0].ts_ms, self._components_ms)
                 self._send("NDATA", [each._replace(ts_ms=ts_ms) for each in metrics])
-        return bool(self._current) and self.evidence.send(self._text_room, self._send_evidence)
+        proof = self._config.sparkplug.topic(self._agent_id, "DCMD", "evidence")
 
-    def take(self, event: Received | Answer) -> bool:
-        if isinstance(event, Answer) and event.ticket == self._large_birth_ticket:
-            self._large_birth.note_pass()
-        if event.topic == self._topic("NBIRTH"):
-            self._reading.note_pass()
-        return self.evidence.take(event)
+        def publish(payload: bytes) -> int:
+            self._send_text(EVIDENCE, payload)
+            return self._link.round_trip(proof)
+
+        return bool(self._current) and self._send_evidence(proof, self.reply_room_bytes(), publish)
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
@@ -214,26 +193,18 @@ class SparkplugSession:
     def _data_topics(self) -> list[str]:
         return [self._topic(kind) for kind, _ in _DATA]
 
-    @property
-    def _text_room(self) -> int:
-        return self._link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
-
     def _send_text(self, name: str, payload: bytes) -> None:
         self._text_ms = max(now_ms(), self._text_ms + 1)
         self._send(
             "NDATA", [Metric(name, str, payload.decode(), self._text_ms, transient=name == REPLY)]
         )
 
-    def _send_evidence(self, payload: bytes) -> int:
-        self._send_text(EVIDENCE, payload)
-        return self._link.round_trip(self._topic("DCMD"))
-
     def _send_births(self) -> None:
         self._seq, self._replayed, self._born_at = 0, {}, time.monotonic()
-        self._device_is_alive = self._rebirth_is_due = False
+        self.takes_history = self._rebirth_is_due = False
         # Not the window's time: a host keeps a tag stale whose value is older than the last death.
         self._live_ms = self._components_ms = self._text_ms = ts_ms = now_ms()
-        texts = (EVENT, EVIDENCE, COMMAND, REPLY) if self._command_handler else (EVENT, EVIDENCE)
+        texts = (EVENT, EVIDENCE, COMMAND, REPLY) if self._on_command else (EVENT, EVIDENCE)
         metrics = [
             *birth_metrics(NODE_FIELDS, self._current, ts_ms),
             self._bd_seq_metric()._replace(ts_ms=ts_ms),
@@ -241,7 +212,7 @@ class SparkplugSession:
             *info_metrics(self._info, {}, ts_ms),
             *(Metric(name, str, None, ts_ms) for name in texts),
         ]
-        self.evidence.repeat()  # nothing is retained, so a new host gets it after the birth
+        self._evidence_is_due = True  # nothing is retained, so a new host gets it after the birth
         self._send_node_birth(metrics, ts_ms)
         self._settle_device()
 
@@ -249,7 +220,7 @@ class SparkplugSession:
         """The components get what room there is, as nothing can be sent without a birth."""
         topic, detail_before = self._topic("NBIRTH"), self._components.detail
         checked_bytes = Limits(packet_bytes=LARGEST_PACKET_BYTES["sparkplug"]).room_bytes(topic)
-        self._was_resting = self._large_birth.is_resting
+        self._was_resting = self.tolerance.is_resting(LARGE_BIRTH)
         room_bytes = min(
             self._link.limits.room_bytes(topic),
             checked_bytes if self._was_resting else MAX_PAYLOAD_BYTES,
@@ -262,19 +233,20 @@ class SparkplugSession:
             text = "Sparkplug: the birth leaves out %s, to keep within %d bytes."
             log.warning(text, detail.value, room_bytes)
         self._send("NBIRTH", [*own, *components])
-        if size_bytes > checked_bytes:  # an MQTT 3.1.1 broker names no limit, but hangs up
-            self._large_birth.note_try()
-            self._large_birth_ticket = self._link.round_trip(self._topic("DCMD"))
+        proof = self._config.sparkplug.topic(self._agent_id, "DCMD", "birth")
+        # An MQTT 3.1.1 broker names no limit, but hangs up.
+        if size_bytes > checked_bytes and self.tolerance.tries(LARGE_BIRTH, proof):
+            self._link.round_trip(proof)
 
     def _settle_device(self) -> None:
         """The device dies with its sensor, but not before its history has been sent."""
-        alive = self._current["state_code"] != State.SENSOR_FAULT or self._has_history
-        if alive and not self._device_is_alive:
+        alive = self._current["state_code"] != State.SENSOR_FAULT.code or self._has_history
+        if alive and not self.takes_history:
             self._live_ms = now_ms()
             self._send("DBIRTH", birth_metrics(DEVICE_FIELDS, self._current, self._live_ms))
-        elif self._device_is_alive and not alive:
+        elif self.takes_history and not alive:
             self._send("DDEATH", [])
-        self._device_is_alive = alive
+        self.takes_history = alive
 
     def _send_data(self, kind: str, metrics: list[Metric]) -> None:
         if metrics:
@@ -284,27 +256,17 @@ class SparkplugSession:
         self._link.publish_unanswered(self._topic(kind), encode(metrics, self._seq))
         self._seq = (self._seq + 1) % 256
 
-    def _confirm(self, payloads: list[bytes]) -> list[int]:
-        """Sparkplug data must go at QoS 0, so a round trip stands in for the acknowledgement."""
-        if self._primary_host:
-            now = time.monotonic()
-            self._dictionary = self._dictionary or payloads[0]
-            self._recently_sent.extend((now, deflate(each, self._dictionary)) for each in payloads)
-            while self._recently_sent[0][0] < now - HOST_DOUBT_S:
-                self._recently_sent.popleft()
-        return [self._link.round_trip(self._topic("DCMD"))] * len(payloads)
-
-    def _on_command(self, payload: bytes, retained: bool) -> bool:
-        values = live_values(payload)
+    def _on_node_command(self, payload: bytes, retained: bool) -> bool:
+        values = decode(payload).live
         wanted = not retained and values.get(REBIRTH) is True
         self._rebirth_is_due |= wanted
-        if self._command_handler and isinstance(command := values.get(COMMAND), str):
-            return self._command_handler(command.encode(), retained)
+        if self._on_command and isinstance(command := values.get(COMMAND), str):
+            return self._on_command(command.encode(), retained)
         return wanted
 
     def _on_own_birth(self, payload: bytes, retained: bool) -> bool:
         self._awaits_echo = False
-        self._conflict.note_info(json.loads(live_values(payload)["Agent/info"]), retained)
+        self._conflict.note_info(json.loads(decode(payload).live[INFO]), retained)
         return True
 
     def _on_host_state(self, payload: bytes, retained: bool) -> bool:
@@ -319,10 +281,12 @@ class SparkplugSession:
         return True
 
     def _bd_seq_metric(self) -> Metric:
-        return Metric("bdSeq", int, self._bd_seq.value, now_ms())
+        return Metric("bdSeq", int, self._bd_seq, now_ms())
 
     def _topic(self, kind: str) -> str:
-        return self._config.topic(self._agent_id, kind, DEVICE if kind.startswith("D") else "")
+        return self._config.sparkplug.topic(
+            self._agent_id, kind, DEVICE if kind.startswith("D") else ""
+        )
 
 
 def _live_time_ms(window_ms: int, last_ms: int) -> int:

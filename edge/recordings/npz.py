@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from edge.atomic import write_atomically
 from edge.errors import check_format
+from edge.files import write_atomically
 from edge.machine import Machine
 from edge.window import Flaw, Window
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from edge.diagnosis.detectors.harmonic_families import CAGE_ORDER
+from edge.diagnosis.detectors.peaks import CAGE_ORDER
+from edge.diagnosis.verdict.judgement import ComponentState
 from edge.report.plots import COLOURS, INK, MUTED, Trace, marks, text
-from edge.storage.history.status import ComponentStatus, Status
+from edge.storage.history.status import Status
 
 LINE_NAMES = {"outer_race": "BPFO", "inner_race": "BPFI", "ball": "2×BSF", "cage": "FTF"}
 HEIGHTS = {"outer_race": 0.9, "inner_race": 0.82, "ball": 0.74, "cage": 0.9}  # so labels clear
@@ -13,12 +14,12 @@ SHAFT_HARMONICS = range(1, 11)
 ORDERS_SHOWN = 20  # where no bearing's own are known
 
 
-def bearings_at(status: Status, signal: str) -> list[ComponentStatus]:
+def bearings_at(status: Status, signal: str) -> list[ComponentState]:
     bearings = [each for each in status.components if each.kind == "bearing"]
     return [each for each in bearings if signal in each.signals] or bearings
 
 
-def top_order(bearings: Sequence[ComponentStatus]) -> float:
+def top_order(bearings: Sequence[ComponentState]) -> float:
     """Enough for four harmonics of every fault, and their sidebands."""
     orders = [4.4 * max(each.fault_orders.values()) for each in bearings if each.fault_orders]
     found = [4.4 * each.line_order for each in bearings if each.line_order]
@@ -69,7 +70,7 @@ def fault_marks(status: Status, signal: str, shaft_hz: float, *, labelled: bool)
 
 
 def _family(
-    bearing: ComponentStatus, fault: str, whose: str, shaft_hz: float, *, labels: int
+    bearing: ComponentState, fault: str, whose: str, shaft_hz: float, *, labels: int
 ) -> list[Trace]:
     """Its harmonics, of which so many are labelled, then any sidebands."""
     name = whose + LINE_NAMES[fault]
@@ -88,7 +89,7 @@ def _family(
 
 
 def _sidebands(
-    bearing: ComponentStatus, fault: str, name: str, places: Sequence[float], shaft_hz: float
+    bearing: ComponentState, fault: str, name: str, places: Sequence[float], shaft_hz: float
 ) -> Trace | None:
     """A defect passes the load zone with the shaft on the inner race, else with the cage."""
     cage = bearing.fault_orders.get("cage", CAGE_ORDER * bearing.ratio)

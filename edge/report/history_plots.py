@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.diagnosis.detectors.levels import MARGIN_DB
-from edge.diagnosis.verdict.verdict import ALARM_LEVEL, health_index
+from edge.diagnosis.baseline.reference import MARGIN_DB
+from edge.diagnosis.states import ALARM_LEVEL, health_index
 from edge.features.frequencies import SPEED_ERROR
 from edge.features.orders import ORDERS
 from edge.machine import Machine, SignalSpec
+from edge.messages.event import Event
 from edge.report.plots import COLOURS, EACH, INK, MUTED, Plot, Trace, dates, line, marks, plot
 from edge.report.wording import event_title
 from edge.storage.history.capture import Spectra
-from edge.storage.history.events import Event
 from edge.storage.history.levels import Levels
 from edge.window import FloatArray
 

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from edge.batch import Basis, judge_recording
-from edge.diagnosis.assessment import ComponentState
 from edge.diagnosis.states import State
+from edge.diagnosis.verdict.judgement import ComponentState
 from edge.diagnosis.wording.advice import advice_for, leading
 from edge.errors import SpallwatchError
 from edge.machine import Machine
@@ -15,14 +16,14 @@ from edge.recordings.windows import read_windows
 from edge.report.of_recordings import capture_of
 from edge.report.page import Contents, Detail
 from edge.report.wording import when
+from edge.storage.clock import ClockRecord
+from edge.storage.folder import KEPT
 from edge.storage.history.capture import Capture
-from edge.storage.history.events import Event, event_of
 from edge.storage.history.file import DAYS, EVENTS, HOURS, LATEST, RISES, STATUS, HistoryFile
-from edge.storage.history.status import Status, component_status
+from edge.storage.history.status import Status
 from edge.storage.kept.folder import SAMPLE, SnapshotFolder
-from edge.storage.kept.owner import belongs_to
-from edge.storage.requests import answers_after
 from edge.storage.state import Record
+from edge.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,8 @@ def agents_contents(
     stored = next(file.entries(STATUS, 1), None)
     contents = Contents(machine, f"From the state of Spallwatch agent {agent_id}.", MOST_BYTES)
     contents.levels, contents.spectra = file.read(HOURS), file.read(DAYS)
-    unrecorded = answers_after(stored.last_answer if stored else None, record.answers)
-    contents.events = file.read(EVENTS) + [event_of(each, each.ts_ms) for each in unrecorded]
+    unrecorded = record.answers_after(stored.last_answer if stored else None)
+    contents.events = file.read(EVENTS) + unrecorded
 
     # The alarm state is written first, and by `reset` while no agent runs, so it goes before.
     held = _held(record, machine)
@@ -49,8 +50,11 @@ def agents_contents(
     rises, latest = list(file.entries(RISES)), file.read(LATEST, 1)
     contents.details = _details(rises, latest, present)
     if not contents.details:
-        contents.details = _kept_details(folder / "kept", agent_id, basis)
-    _correct_since(present, contents.events)
+        contents.details = _kept_details(folder / KEPT, basis)
+    clock = Store(folder).recall("clock", ClockRecord) or ClockRecord()
+    present.components = [
+        replace(c, since_ms=c.since_ms and clock.true_ms(c.since_ms)) for c in present.components
+    ]
 
     last = f", at {when(present.ts_ms)}" if present.ts_ms else ""
     is_timed = all(each.clock_synced for each in contents.events)
@@ -67,12 +71,17 @@ def agents_contents(
 def _held(record: Record, machine: Machine) -> Status:
     """From the alarm state alone, which cannot tell a sound machine from one that is not judged."""
     alarms = record.memory.alarms_on(machine)
-    states = [ComponentState.of(each, alarms[each.name].state) for each in machine.components]
-    components = [component_status(each, State.UNSURE) for each in states]
-    for each in components:
-        if not each.level:
-            each.state = NOT_KNOWN if each.level is None else "not_raised"
-            each.advice = NO_VERDICT
+    states = [
+        ComponentState.held(c, alarms[c.name].state, State.UNSURE, {}) for c in machine.components
+    ]
+    components = [
+        replace(each, advice=advice_for([each], State.UNSURE))
+        if each.level
+        else replace(
+            each, state=NOT_KNOWN if each.level is None else "not_raised", advice=NO_VERDICT
+        )
+        for each in states
+    ]
     is_raised, point = any(each.level for each in states), record.memory.judged_at
     return Status(
         ts_ms=record.memory.judged_ms or 0,
@@ -90,13 +99,6 @@ def _levels(status: Status) -> dict[str, tuple[int | None, str]]:
     return {each.name: (each.level, each.fault) for each in status.components}
 
 
-def _correct_since(status: Status, events: Sequence[Event]) -> None:
-    """An event's time is put right once the clock is set, and the alarm state's is not."""
-    true_ms = {(e.component, e.since_ms): e.ts_ms for e in events if e.begins_state}
-    for each in status.components:
-        each.since_ms = true_ms.get((each.name, each.since_ms), each.since_ms)
-
-
 def _details(rises: Sequence[Capture], latest: Sequence[Capture], present: Status) -> list[Detail]:
     """The start of each state that stands, then the latest, then the other rises, newest first."""
     standing = []
@@ -104,7 +106,7 @@ def _details(rises: Sequence[Capture], latest: Sequence[Capture], present: Statu
         for rise in reversed(rises) if now.level else ():
             then = (c for c in rise.status.components if c.name == now.name)
             if any((c.state, c.since_ms) == (now.state, now.since_ms) for c in then):
-                standing += [rise] * (rise not in standing)
+                standing += [] if rise in standing else [rise]
                 break
     return [
         *(Detail("When it was raised", each, is_open=True) for each in standing),
@@ -113,10 +115,8 @@ def _details(rises: Sequence[Capture], latest: Sequence[Capture], present: Statu
     ]
 
 
-def _kept_details(folder: Path, agent_id: str, basis: Basis) -> list[Detail]:
+def _kept_details(folder: Path, basis: Basis) -> list[Detail]:
     """With no history, the newest kept recording of each kind is judged again."""
-    if not belongs_to(folder, agent_id):
-        return []
     newest = {each.kind: each for each in SnapshotFolder(folder, basis.machine, 0).contents()}
     details: list[Detail] = []
     for kept in sorted(newest.values(), key=lambda e: (e.kind == SAMPLE, -e.time.timestamp())):

@@ -12,9 +12,8 @@ from edge.storage.history.capture import (
     nearest_to,
     take_capture,
 )
-from edge.storage.history.events import Changes
 from edge.storage.history.levels import levels_of
-from edge.storage.history.status import Status, status_of
+from edge.storage.history.status import Changes, Status, status_of
 
 MOST_BYTES = 50e6
 MOST_DETAILS = 200

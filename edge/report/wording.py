@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
-from edge.storage.history.events import Event
+from edge.messages.event import Event
 from edge.storage.history.status import Status
 
 

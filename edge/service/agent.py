@@ -3,15 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from edge.config import AgentConfig
-from edge.publish.publisher import Publisher, needing_attention
-from edge.service.agent_monitor import AgentMonitor, observe
+from edge.publish.publisher import Publisher
+from edge.service.agent_monitor import observe
 from edge.service.change_log import ChangeLog
 from edge.service.command_runner import CommandRunner
 from edge.service.config_files import ConfigFiles
@@ -20,8 +18,7 @@ from edge.service.start_failure import publish_start_failure
 from edge.service.systemd import Signals, feed_watchdog, notify, notify_ready
 from edge.service.window_socket import WindowServer
 from edge.sources.choice import open_source
-from edge.sources.source import Source
-from edge.storage.folder import holding
+from edge.storage.folder import KEPT, holding
 from edge.storage.history.evidence_message import evidence_payload
 from edge.storage.history.recorder import Recorder
 from edge.storage.kept.selector import SnapshotSelector
@@ -41,63 +38,33 @@ def run_agent(config_file: Path, signals: Signals) -> None:
     """Returns when a stop is asked for, or when a playback has ended and been delivered."""
     with ExitStack() as stack:
         try:
-            agent = stack.enter_context(_started(config_file, signals))
+            with ExitStack() as starting:
+                agent = _Agent(ConfigFiles(config_file), signals, starting)
+                stack.push(starting.pop_all())
         except Exception as error:
             publish_start_failure(config_file, error)
             raise
         agent.run()
 
 
-@contextmanager
-def _started(config_file: Path, signals: Signals) -> Iterator["_Agent"]:
-    files = ConfigFiles(config_file)
-    config, models = files.config, ModelFallback(files.config)
-    with (
-        holding(config.state_dir),
-        models.open_monitor() as monitor,
-        open_source(config.source, monitor.machine) as source,
-    ):
-        signals.stop_gently(source.stop)
-        with (
-            Publisher(
-                config.mqtt, config.id, config.own_dir, monitor.subscriptions, config.commands
-            ) as publisher,
-            SnapshotSelector(
-                config.keep, monitor.machine, config.own_dir / "kept", config.id, publisher.clock
-            ) as selector,
-            WindowServer(config, monitor.machine) as server,
-            Recorder(config.own_dir, config.id, publisher.clock) as history,
-        ):
-            yield _Agent(
-                config,
-                files,
-                models,
-                signals,
-                source,
-                monitor,
-                publisher,
-                selector,
-                server,
-                history,
-                CommandRunner(publisher.inbox, monitor, models, config.own_dir),
-            )
-
-
-@dataclass
 class _Agent:
-    config: AgentConfig
-    files: ConfigFiles
-    models: ModelFallback
-    signals: Signals
-    source: Source
-    monitor: AgentMonitor
-    publisher: Publisher
-    selector: SnapshotSelector
-    server: WindowServer
-    history: Recorder
-    commands: CommandRunner
-    changes: ChangeLog = field(default_factory=ChangeLog)
-    logged_notices: set[str] = field(default_factory=set)
+    def __init__(self, files: ConfigFiles, signals: Signals, stack: ExitStack) -> None:
+        self.config = config = files.config
+        self.files, self.signals, self.models = files, signals, ModelFallback(config)
+        enter, folder = stack.enter_context, config.own_dir
+        enter(holding(config.state_dir))
+        self.monitor = monitor = enter(self.models.open_monitor())
+        self.source = enter(open_source(config.source, monitor.machine))
+        signals.stop_gently(self.source.stop)
+        self.publisher = enter(
+            Publisher(config.mqtt, config.id, folder, monitor.subscriptions, config.commands)
+        )
+        clock = self.publisher.clock
+        self.selector = enter(SnapshotSelector(config.keep, monitor.machine, folder / KEPT, clock))
+        self.server = enter(WindowServer(config, monitor.machine))
+        self.history = enter(Recorder(folder, config.id, clock))
+        self.commands = CommandRunner(self.publisher.inbox, monitor, self.models)
+        self.changes, self.logged_notices = ChangeLog(), set[str]()
 
     @property
     def _period_s(self) -> float:
@@ -134,16 +101,16 @@ class _Agent:
         maintenance = self.commands.maintenance.reason
         health, judged = observe(window, self.monitor, self.source, maintenance)
         if self.models.notice:
-            health = needing_attention(health, self.models.notice)
+            health = health.needing_attention(self.models.notice)
         events, capture = self.history.note(
-            window, self.monitor.assessment, self.monitor.machine, self.monitor.answers
+            window, self.monitor.assessment, self.monitor.machine, self.monitor.state.record
         )
         self._update_info()
         self.publisher.publish(
             health,
             window.start_ms,
             self.monitor.components,
-            [each.as_message() for each in events],
+            events,
             partial(evidence_payload, capture, self.config.id) if capture else None,
         )
         self.changes.note(health)

@@ -1,94 +1,102 @@
-"""The Monitor as the agent runs it: with its model, its speed and its state on disk."""
+"""The Monitor as the agent runs it: with its model, its speed and its state on disk.
 
+Trouble with the disk never stops its judging.
+"""
+
+import errno
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
-from edge.config import AgentConfig
+from edge.config import AgentConfig, load_machine_and_model
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Trust
 from edge.diagnosis.monitor import Monitor
-from edge.diagnosis.states import fault_codes
-from edge.diagnosis.verdict.memory import Memory
+from edge.diagnosis.states import State, fault_codes
+from edge.diagnosis.wording.reasons import LOST, answer_text
 from edge.errors import InputError
-from edge.machine import Machine
-from edge.messages.component_health import ComponentHealth
+from edge.messages.command import AcceptCommand, AnswerCommand, ResetCommand
 from edge.messages.flatten import components_of, health_of
-from edge.messages.health import Health
-from edge.model.model_file import Model, load_model
-from edge.service.stored_monitor import StoredMonitor
-from edge.settings import load_settings
+from edge.messages.health import ComponentHealth, Health
+from edge.model.model_file import Model
 from edge.sources.source import Source
 from edge.sources.speed import TopicSpeed, speed_source
 from edge.storage.kept.segments import JudgedWindow
-from edge.storage.requests import Answer
+from edge.storage.state import SavedState
 from edge.window import DeviceStatus, Window
 
+log = logging.getLogger(__name__)
+
 LOUDER_DB = 3
-
-
-def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
-    machine = load_settings(config.machine, Machine) if config.machine else None
-    path = config.model_in_use
-    model = load_model(path, machine) if path else None
-    if machine is None:
-        assert model
-        machine = model.machine
-    if model and model.is_fleet and config.baseline == "model":
-        raise InputError(
-            f"{config.model}: it is a fleet model, which holds no baseline. "
-            "Remove `baseline: model`, so that the agent learns its own."
-        )
-    if config.speed is None and config.playback_manifest is None:
-        raise InputError(
-            "the config has no `speed`, which only playback can do without. "
-            "Add one, such as `speed: {rpm: 1475}`."
-        )
-    if config.speed and config.speed.source == "current" and not machine.signals_of("current"):
-        raise InputError(
-            f"`speed: {{from: current}}` needs a current signal, and machine {machine.name} has "
-            "none. Add one, or give the speed another way."
-        )
-    return machine, model
+SAVE_EVERY_S = 600
+RETRY_S = 60
 
 
 class AgentMonitor:
+    """Whoever makes one must hold the state folder."""
+
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self.machine, self.model = load_machine_and_model(config)
         self.components: list[ComponentHealth] = []  # as of the latest window
+        self.trouble = ""  # why the state cannot be saved
         self._is_history = _is_history(config)
         self._speed = speed_source(config.speed, config.source.pace)
         self.subscriptions: dict[str, Callable[[bytes, bool], bool]] = {}
         if isinstance(self._speed, TopicSpeed):
             self.subscriptions[self._speed.topic] = self._speed.receive
-        self.stored = StoredMonitor(
-            config.own_dir,
-            config.id,
-            self.machine,
-            self._start,
-            keeps_baseline=config.baseline == "local",
-        )
+        self._has_saved, self._unsaved_s = False, 0.0
+        try:
+            state = self._load()
+        except OSError:  # saving will try again, and say so
+            state = SavedState(config.own_dir, config.id)
+            state.is_lost = True
+        self._start(state)
+        self._save()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stored.close()
+        self._save()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.classes if self.model else ()
+
+    @property
+    def problem(self) -> str:
+        return self.trouble or (LOST if self.monitor.baseline.trust.is_lost else "")
 
     def assess(self, window: Window, maintenance: str = "") -> Health:
-        self.assessment = assessment = self._with_notices(self.stored.assess(window, maintenance))
-        self.components = components_of(assessment, self.machine, self._classes)
-        return health_of(assessment, self.machine, self._classes)
+        """`maintenance` is the reason to judge nothing, if there is one."""
+        before, monitor = self._milestones(), self.monitor
+        found = monitor.stand_by(window, maintenance) if maintenance else monitor.assess(window)
+        self._unsaved_s += window.duration_s
+        is_due = self._unsaved_s >= (RETRY_S if self.trouble else SAVE_EVERY_S)
+        if is_due or self._milestones() != before:
+            self._save()
+        self.assessment = assessment = self._with_notices(found)
+        self.components = components_of(assessment, self.machine, self.classes)
+        return health_of(assessment, self.machine, self.classes)
 
-    @property
-    def answers(self) -> list[Answer]:
-        return self.stored.record.answers
-
-    @property
-    def _classes(self) -> tuple[str, ...]:
-        return self.model.classes if self.model else ()
+    def obey(self, answer: AnswerCommand) -> None:
+        """Raises OSError or InputError, and then nothing has changed."""
+        self._save()
+        if self.trouble:
+            raise OSError(errno.EIO, self.trouble)
+        state = self._load()
+        match state.checked(answer):
+            case AcceptCommand() as command:
+                state.accept(command, self.monitor.baseline)
+            case ResetCommand() as command:
+                state.reset(command)
+        state.save()
+        self._start(state)
+        log.info("`%s` is carried out.", answer.command)
 
     def reload_model(self, config: AgentConfig | None = None) -> None:
         config = config or self._config
@@ -98,13 +106,13 @@ class AgentMonitor:
                 f"{config.machine or config.model}: its signals, rates or window "
                 "differ from those being measured. Restart the agent to use it."
             )
-        self.machine = self.stored.monitor.machine = machine
-        self.model = self.stored.monitor.classifier = model
-        if model and not self.stored.monitor.learns:
-            self.stored.monitor.learner.baseline = model.baseline
+        self.machine = self.monitor.machine = machine
+        self.model = self.monitor.classifier = model
+        if model and not self.monitor.learns:
+            self.monitor.learner.baseline = self._models_baseline(model)
 
     def info(self) -> dict[str, object]:
-        model, monitor, record = self.model, self.stored.monitor, self.stored.record
+        model, monitor, record = self.model, self.monitor, self.state.record
         bands = monitor.baseline.bands
         return {
             "machine": self.machine.name,
@@ -124,28 +132,76 @@ class AgentMonitor:
                 "bearing": record.bearing,
                 "louder_than_old_db": record.louder_db,
                 "set_aside": record.set_aside,
-                "problem": self.stored.problem or None,
+                "problem": self.problem or None,
             },
-            "fault_codes": fault_codes(self._classes),
+            "fault_codes": fault_codes(self.classes),
         }
 
-    def _start(self, stored: Baseline | None, memory: Memory, old: Baseline | None) -> Monitor:
-        model = self.model if self._config.baseline == "model" and stored is None else None
-        return Monitor(
+    def _load(self) -> SavedState:
+        return SavedState.load(self._config.own_dir, self._config.id)
+
+    def _start(self, state: SavedState) -> None:
+        self.state, record, layout = state, state.record, self.machine.layout
+        model = self.model if self._config.baseline == "model" and not record.is_accepted else None
+        if not model and state.baseline and not state.baseline.layout.fits(layout):
+            state.drop_baseline("the signals, rates or window changed")
+            log.warning("The signals, rates or window changed, so a new baseline is learned.")
+        fresh = Baseline.empty(self.machine, Trust.RELEARNING if state.is_lost else Trust.LEARNING)
+        old = state.healthy_baseline()
+        self._healthy = old if old and old.is_ready and old.layout.fits(layout) else None
+        self.monitor = Monitor(
             self.machine,
             self.model,
-            model.baseline if model else stored,
+            self._models_baseline(model) if model else state.baseline or fresh,
             learns=model is None,
-            memory=memory,
-            first_day=old,
+            memory=record.memory,
+            first_day=self._healthy,
             speed=self._speed,
             is_history=self._is_history,
         )
 
+    def _models_baseline(self, model: Model) -> Baseline:
+        """With the stored state, an alarm may have been lost too."""
+        return model.baseline.model_copy(update={"trust": Trust.LOST} if self.state.is_lost else {})
+
+    def _milestones(self) -> tuple[object, ...]:
+        """What a crash must not lose. The rest is saved now and then, to spare the SD card."""
+        memory, baseline = self.monitor.memory, self.monitor.baseline
+        alarms = [(each.level, each.fault, each.is_lasting) for each in memory.every_alarm.values()]
+        confirmed = sum(band.is_confirmed for band in baseline.bands)
+        return (
+            alarms,
+            memory.has_verdict,
+            baseline.trust,
+            confirmed,
+            answer_text(memory.last_answer),
+        )
+
+    def _save(self) -> None:
+        self._unsaved_s = 0
+        try:
+            # A folder that was out of reach at the start may hold the real state.
+            if not (self._has_saved or self.state.is_found) and (found := self._load()).is_found:
+                self._start(found)
+            record, baseline = self.state.record, self.monitor.baseline
+            if self.monitor.learns:
+                self.state.baseline = baseline
+                is_new = record.louder_db is None and not record.is_accepted
+                if is_new and baseline.is_ready and self._healthy:
+                    record.louder_db = baseline.louder_than_db(self._healthy)
+            self.state.save()
+            self.trouble, self._has_saved = "", True
+        except OSError as error:
+            if not self.trouble:
+                log.warning("%s: %s. Judging goes on.", self._config.own_dir, error.strerror)
+            self.trouble = (
+                f"the state cannot be saved ({error.strerror}), so a restart would lose it"
+            )
+
     def _with_notices(self, assessment: Assessment) -> Assessment:
-        problem = self.stored.problem
+        problem = self.problem
         notices = [assessment.reason, "" if problem in assessment.reason else problem]
-        louder_db = self.stored.record.louder_db or 0
+        louder_db = self.state.record.louder_db or 0
         if louder_db >= LOUDER_DB and assessment.is_provisional:
             notices.append(
                 f"the new bearing is {louder_db:.0f} dB louder than the old one was when healthy: "
@@ -174,4 +230,6 @@ def observe(
     health = monitor.assess(window, maintenance)
     analysis_s = time.monotonic() - started_s
     window = replace(window, rpm=health.rpm)
-    return health, JudgedWindow(window, health.state, health.reason, analysis_s, source.info())
+    return health, JudgedWindow(
+        window, State(health.state), health.reason, analysis_s, source.info()
+    )

@@ -45,12 +45,12 @@ class ChangeLog:
 
 def _line(health: Health) -> str:
     """It begins with `healthy` only if the machine is sound too."""
-    state = health.state.label
+    state = str(health.state)
     if health.fault_code:
         state += f" ({fault_text(health.fault, health.bearing)})"
     if health.machine_state_code:
         machine = f"machine {machine_text(health.machine_state_code, health.machine_fault)}"
         is_worse = health.machine_state_code > (health.bearing_state_code or 0)
-        bearings = f"bearings {state}" if health.state <= State.ALARM else state
+        bearings = f"bearings {state}" if health.state_code <= State.ALARM.code else state
         state = f"{machine}, {bearings}" if is_worse else f"{state}, {machine}"
     return printable(f"{state}: {health.reason}")

@@ -1,11 +1,12 @@
-"""Carries out commands between two windows, and makes an event of each."""
+"""Carries out commands between two windows, wherever they came from, and makes an event of each."""
 
 import logging
+import math
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
-from edge.errors import SpallwatchError
+from edge.errors import InputError, SpallwatchError
 from edge.messages.command import (
     AcceptCommand,
     Command,
@@ -15,84 +16,116 @@ from edge.messages.command import (
     ModelCommand,
     ResetCommand,
 )
-from edge.publish.inbox import Arrival, Inbox
+from edge.messages.event import Event, event_of
+from edge.publish.inbox import Inbox
 from edge.service.agent_monitor import AgentMonitor
 from edge.service.fetcher import Fetcher
 from edge.service.model_fallback import ModelFallback
-from edge.storage.answering import accept_request, reset_request
-from edge.storage.history.events import Event, event_of
-from edge.storage.maintenance import MaintenanceTimer
-from edge.storage.requests import Answer, Maintenance
+from edge.storage.folder import KEPT
+from edge.storage.state import requests
+from edge.storage.store import Store
+from edge.window import now_ms
 
-LONGEST_REASON = 500
 log = logging.getLogger(__name__)
 
 
+class MaintenanceTimer:
+    """The time in which nothing is judged. It outlasts a restart, and always ends by itself."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._start(store.recall("maintenance", MaintenanceCommand))
+
+    @property
+    def reason(self) -> str:
+        """Empty if there is no maintenance."""
+        if not self._standing:
+            return ""
+        minutes = max(math.ceil((self._ends_at - time.monotonic()) / 60), 1)
+        said = ": ".join(filter(None, (self._standing.sender, self._standing.note)))
+        return f"in maintenance for {minutes} min more ({said})"
+
+    def begin(self, command: MaintenanceCommand | None) -> None:
+        """It replaces any that stands, so 0 minutes end that."""
+        self._start(command)
+        self._store.remember("maintenance", self._standing)
+
+    def end_if_due(self) -> bool:
+        if is_due := self._standing is not None and time.monotonic() >= self._ends_at:
+            self.begin(None)
+        return is_due
+
+    def _start(self, command: MaintenanceCommand | None) -> None:
+        self._standing = command if command and command.minutes else None
+        if command:
+            # A Pi's clock may be behind after a power cut. That must not add to the time.
+            passed_s = max(time.time() - command.ts / 1000, 0)
+            self._ends_at = time.monotonic() + 60 * command.minutes - passed_s
+
+
 class CommandRunner:
-    def __init__(
-        self, inbox: Inbox, monitor: AgentMonitor, models: ModelFallback, own_dir: Path
-    ) -> None:
-        self.maintenance, self.fetcher = MaintenanceTimer(own_dir), Fetcher(own_dir / "kept")
+    def __init__(self, inbox: Inbox, monitor: AgentMonitor, models: ModelFallback) -> None:
         self._inbox, self._monitor, self._models = inbox, monitor, models
-        self._results: list[tuple[Answer, str, str]] = []  # with the result and the reason
+        self._store = monitor.state.store
+        self.maintenance = MaintenanceTimer(self._store)
+        self.fetcher = Fetcher(self._store.folder / KEPT)
+        self._events: list[Event] = []
 
     def run(self, ts_ms: int) -> list[Event]:
         """An `accept` or `reset` that is done gives none: the history finds it in the state."""
-        if request := self.maintenance.take_request():
-            self._begin_maintenance(request)
+        self._ts_ms, self._events = ts_ms, []
+        with suppress(OSError):  # then they wait until the disk works again
+            self._run_local()
         for arrival in self._inbox.take():
-            with self._refusing(answer := _answer_of(arrival.heading)):
-                self._carry_out(arrival, answer)
+            with self._refusing(arrival.heading):
+                if not arrival.command:
+                    raise SpallwatchError(arrival.refusal)
+                # The sender's clock may differ from ours.
+                self._carry_out(
+                    arrival.command.model_copy(update={"ts": now_ms()}), arrival.content
+                )
         for command, job in self.fetcher.finished():
-            with self._refusing(answer := _answer_of(command)):
+            with self._refusing(command):
                 self._inbox.offer(command.id, files := job.result())
-                self._note(answer, "done", f"recordings offered: {len(files) - 1}")
-        results, self._results = self._results, []
-        events = [
-            event_of(answer, ts_ms).model_copy(update={"result": result, "reason": reason})
-            for answer, result, reason in results
-        ]
+                self._note(command, "done", f"recordings offered: {len(files) - 1}")
         if self.maintenance.end_if_due():
-            events.append(Event(ts_ms=ts_ms, kind="agent", what="maintenance ended"))
-        return events
+            self._events.append(Event(ts_ms=ts_ms, kind="agent", what="maintenance ended"))
+        return self._events
 
-    def _carry_out(self, arrival: Arrival, answer: Answer) -> None:
-        stored = self._monitor.stored
-        match arrival.command:
-            case None:
-                raise SpallwatchError(arrival.refusal)
-            case AcceptCommand():
-                stored.obey(accept_request(stored.record, answer))
-            case ResetCommand(bearing=bearing, component=component):
-                stored.obey(reset_request(stored.record, answer, bearing, component))
+    def _run_local(self) -> None:
+        while not self._monitor.trouble and (waiting := requests(self._store)):
+            name, command = next(iter(waiting.items()))
+            try:
+                self._carry_out(command)
+            except InputError as error:
+                self._note(command, "refused", str(error))
+            self._store.put({name: None})
+
+    def _carry_out(self, command: Command, content: bytes = b"") -> None:
+        match command:
+            case AcceptCommand() | ResetCommand():
+                self._monitor.obey(command)
             case MaintenanceCommand(minutes=minutes):
-                self._begin_maintenance(Maintenance(minutes=minutes, answer=answer))
-            case FetchCommand() as command:
+                self.maintenance.begin(command)
+                reason = f"nothing is judged for {minutes:g} min" if minutes else "judging goes on"
+                self._note(command, "done", reason)
+            case FetchCommand():
                 self.fetcher.begin(command, self._monitor.machine)
-            case ModelCommand(sha256=sha256):
-                self._models.take_sent(arrival.content, self._monitor)
-                self._note(answer, "done", f"the model {sha256[:12]} is in use")
-
-    def _begin_maintenance(self, request: Maintenance) -> None:
-        self.maintenance.begin(request)
-        reason = f"nothing is judged for {request.minutes:g} min"
-        self._note(request.answer, "done", reason if request.minutes else "judging goes on")
+            case ModelCommand():
+                self._models.take_sent(content, self._monitor)
+                self._note(command, "done", f"the model {command.sha256[:12]} is in use")
 
     @contextmanager
-    def _refusing(self, answer: Answer) -> Iterator[None]:
+    def _refusing(self, command: Heading | Command) -> Iterator[None]:
         try:
             yield
         except SpallwatchError as error:
-            self._note(answer, "refused", " ".join(str(error).splitlines()))
+            self._note(command, "refused", " ".join(str(error).splitlines()))
         except OSError as error:
-            self._note(answer, "refused", f"the agent's disk: {error.strerror}")
+            self._note(command, "refused", f"the agent's disk: {error.strerror}")
         except Exception as error:  # no command may end the watch on the machine
-            self._note(answer, "refused", f"it failed: {error!r}")
+            self._note(command, "refused", f"it failed: {error!r}")
 
-    def _note(self, answer: Answer, result: str, reason: str) -> None:
-        log.info("`%s` from %s: %s: %s", answer.command, answer.sender or "?", result, reason)
-        self._results.append((answer, result, reason[:LONGEST_REASON]))
-
-
-def _answer_of(said: Heading | Command) -> Answer:
-    return Answer(command=said.command, id=said.id, sender=said.sender, note=said.note)
+    def _note(self, command: Heading | Command, result: str, reason: str) -> None:
+        log.info("`%s` from %s: %s: %s", command.command, command.sender or "?", result, reason)
+        self._events.append(event_of(command, self._ts_ms, result, reason))

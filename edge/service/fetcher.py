@@ -86,7 +86,7 @@ def _kept_files(folder: Path, machine: Machine, command: FetchCommand) -> Files:
 
 def _fresh_files(windows: list[Window], machine: Machine, last: JudgedWindow) -> Files:
     if not windows:
-        raise SpallwatchError(f"no steady running to record ({last.state.label}: {last.reason})")
+        raise SpallwatchError(f"no steady running to record ({last.state}: {last.reason})")
     segments = split_into_segments(windows)
     listed = [
         Listed(

@@ -5,10 +5,9 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 
-from edge.atomic import write_atomically
 from edge.config import AgentConfig
 from edge.errors import InputError
-from edge.publish.identity import file_tag
+from edge.files import file_tag, write_atomically
 from edge.service.agent_monitor import AgentMonitor
 
 log = logging.getLogger(__name__)

@@ -3,9 +3,7 @@
 import logging
 import os
 import tempfile
-import time
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ConfigDict
@@ -13,17 +11,16 @@ from pydantic import ConfigDict
 from edge.config import AgentAddress, AgentConfig
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
-from edge.messages.component_health import ComponentHealth
-from edge.messages.health import Health
+from edge.messages.health import CANNOT_START, ComponentHealth, Health
 from edge.mqtt.config import MqttConfig
 from edge.publish.publisher import Publisher
-from edge.publish.session import CANNOT_START
 from edge.service.model_fallback import ModelFallback
 from edge.service.systemd import notify
 from edge.settings import load_settings
 from edge.storage.clock import uptime_ms
 from edge.storage.folder import holding, is_held
-from edge.window import DeviceStatus, Flaw, Window
+from edge.storage.state import SavedState
+from edge.window import DeviceStatus, Flaw, Window, now_ms
 
 CONNECT_WAIT_S = 3
 BOOT_WAIT_S = 150  # for the network; within the unit's TimeoutStartSec
@@ -60,12 +57,14 @@ def _publish(config_file: Path, reason: str, wait_s: float, stack: ExitStack) ->
         config = load_settings(config_file, _Salvaged)
     if is_held(config.state_dir):  # that agent is well, and must not be put off the broker
         return
-    health = Health(state=State.SENSOR_FAULT, reason=reason, device_status=DeviceStatus.FAILURE)
+    state, status = State.SENSOR_FAULT, DeviceStatus.FAILURE
+    health = Health(state=state, state_code=state.code, reason=reason, device_status=status)
     components: list[ComponentHealth] = []
     own_dir = None
     if isinstance(config, AgentConfig):
         with suppress(Exception):  # it may be the very thing that failed
             stack.enter_context(holding(config.state_dir))
+            SavedState.load(config.own_dir, config.id).save()  # or the outbox may be another id's
             own_dir = config.own_dir
             health, components = _with_held_alarm(config, reason)
     own_dir = own_dir or Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -73,11 +72,11 @@ def _publish(config_file: Path, reason: str, wait_s: float, stack: ExitStack) ->
     publisher.set_info({"start_problem": reason})
     with publisher:
         publisher.wait_until_connected(wait_s)
-        publisher.publish(health, time.time_ns() // 1_000_000, components)
+        publisher.publish(health, now_ms(), components)
 
 
 def _with_held_alarm(config: AgentConfig, reason: str) -> tuple[Health, list[ComponentHealth]]:
     flaws = (Flaw(DeviceStatus.FAILURE, reason),)
     with ModelFallback(config).open_monitor() as monitor:
-        window = Window({}, monitor.machine.window_s, time.time_ns() // 1_000_000, flaws=flaws)
-        return replace(monitor.assess(window), reason=reason), monitor.components
+        window = Window({}, monitor.machine.window_s, now_ms(), flaws=flaws)
+        return monitor.assess(window).model_copy(update={"reason": reason}), monitor.components

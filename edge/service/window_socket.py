@@ -20,8 +20,8 @@ from pydantic import BaseModel
 
 from edge.config import AgentConfig
 from edge.diagnosis.states import State
+from edge.files import opened
 from edge.machine import Machine
-from edge.storage.folder import opened
 from edge.storage.kept.segments import JudgedWindow
 from edge.window import Flaw, Trace, Window
 

@@ -1,6 +1,5 @@
 """From the ADC's raw bytes to a Window, with the flaws that only the ADC can show."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from edge.errors import DeviceError, InputError
 from edge.machine import Machine, SignalSpec
 from edge.sources.config import AdcConfig
-from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
+from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window, now_ms
 from firmware_interface.ads7841 import CODE_SHIFT, CODES, FRAMING_MASK
 from firmware_interface.driver import PIN_THE_CLOCK, WAKE_UP_S, Capture, Timing
 from firmware_interface.errors import BusError, PlanError
@@ -46,7 +45,7 @@ class Adc:
 
     def window(self, outcome: Capture | BusError) -> Window:
         if isinstance(outcome, BusError):
-            return self._failed(str(outcome), time.time_ns() // 1_000_000)
+            return self._failed(str(outcome), now_ms())
         self.timing = outcome.timing
         words = np.frombuffer(outcome.received, ">u2", offset=1)
         if problem := _framing_problem(words):

@@ -10,7 +10,7 @@ from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.sources.source import Source
-from edge.window import Window
+from edge.window import Window, now_ms
 
 
 class ReplaySource(Source):
@@ -35,7 +35,7 @@ class ReplaySource(Source):
                 if self._is_stopped:
                     return
                 if row.time_ms is None:
-                    window = replace(window, start_ms=time.time_ns() // 1_000_000)
+                    window = replace(window, start_ms=now_ms())
                 self._rates_hz = {name: trace.rate_hz for name, trace in window.traces.items()}
                 yield window
                 due_s = max(due_s + window.duration_s / self._pace, time.monotonic())

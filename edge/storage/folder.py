@@ -1,27 +1,26 @@
-"""Folders that more than one process uses."""
+"""The state folder: one agent runs in it, and what another id has left there is set aside."""
 
 import fcntl
+import itertools
+import logging
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from edge.errors import InputError, SpallwatchError
+from edge.files import file_tag, locked, opened
+from edge.storage.database import move_database
+from edge.storage.outbox_file import newest_sender
 
-RUN_LOCK = "run.lock"
+RUN_LOCK, OUTBOX, KEPT = "run.lock", "outbox.sqlite", "kept"
+LOCK_WAIT_S = 2  # `reset` holds the folder for a moment
+log = logging.getLogger(__name__)
 ACCESS_FIX = (
     "Set `state_dir` to a folder that this user may write. For the service's own, join the "
     "group spallwatch and log in again."
 )
-
-
-@contextmanager
-def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
-    descriptor = os.open(path, flags, 0o666)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def state_dir_problem(state_dir: Path) -> str | None:
@@ -58,12 +57,54 @@ def holding(state_dir: Path) -> Iterator[None]:
     if problem and not _has_turned_read_only(state_dir):
         raise InputError(f"state_dir: {problem}. {ACCESS_FIX}")
     state_dir.mkdir(parents=True, exist_ok=True)
-    with opened(state_dir / RUN_LOCK, os.O_RDONLY | os.O_CREAT) as lock:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked(state_dir / RUN_LOCK, LOCK_WAIT_S))
         except BlockingIOError:
             raise SpallwatchError(
                 f"{state_dir}: another `spallwatch run` is using it. Stop that one "
                 "(`systemctl stop spallwatch`), or give this config a `state_dir` of its own."
             ) from None
         yield
+
+
+def check_access(folder: Path, mode: int = os.R_OK) -> None:
+    """To a user who is shut out, the state would seem not to be there."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not os.access(nearest, mode | os.X_OK):
+        raise InputError(
+            f"{nearest}: this user may not {'write' if mode & os.W_OK else 'read'} it. Run this "
+            "with sudo, or join the group spallwatch and log in again."
+        )
+
+
+def set_others_aside(folder: Path, owner: str | None, agent_id: str) -> None:
+    """The outbox and the kept windows. The history and the models have their id in their names."""
+    outbox, kept = folder / OUTBOX, (folder / KEPT).resolve()  # it may be a link to another disk
+    owner = owner or newest_sender(outbox)  # a store that was lost names none
+    if owner is None or owner == agent_id:
+        return
+    if outbox.exists():
+        names = (folder / f"outbox-{file_tag(owner)}-{n}.sqlite" for n in itertools.count(1))
+        move_database(outbox, next(each for each in names if not each.exists()))
+    _move_files(kept, kept.with_name(f"kept-{file_tag(owner)}-1"))
+    log.warning("%s: what belongs to %a is set aside until that id runs here again.", folder, owner)
+
+
+def take_back(folder: Path, agent_id: str) -> None:
+    kept = (folder / KEPT).resolve()
+    for waiting in sorted(folder.glob(f"outbox-{file_tag(agent_id)}-*.sqlite")):
+        if not (folder / OUTBOX).exists():
+            move_database(waiting, folder / OUTBOX)
+    for waiting in sorted(kept.parent.glob(f"kept-{file_tag(agent_id)}-*")):
+        _move_files(waiting, kept)
+        with suppress(OSError):  # it still holds a file whose name is taken
+            waiting.rmdir()
+
+
+def _move_files(source: Path, target: Path) -> None:
+    """One by one, as the folder may be a mount point."""
+    for each in sorted(source.iterdir()) if source.is_dir() else ():
+        target.mkdir(exist_ok=True)
+        if not os.path.lexists(target / each.name):
+            shutil.move(each, target / each.name)

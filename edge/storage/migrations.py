@@ -1,9 +1,39 @@
-"""From what earlier releases stored to today's format, as plain JSON values."""
+"""From what earlier releases stored to today's formats, as plain JSON values.
 
+Formats 1 and 2 of the state were JSON files, of which the baseline and the alarm state had a
+spare copy and a checksum. `alarm.json` now only tells those releases that they cannot read it.
+"""
+
+import json
+import re
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-Content = dict[str, Any]
+from edge.errors import check_format
+from edge.files import write_atomically
+from edge.messages.command import LONGEST_NAME
 
+Json = dict[str, Any]
+
+BASELINE, RECORD = "baseline", "alarm"  # items of the store, and once the stems of files
+LOST_ITEM = "lost"  # stands for a baseline that could not be read
+MOVED = {"format_version": 3, "moved_to": "state.sqlite"}
+# The bookkeeping files, with the item that each becomes and how.
+SMALL_FILES: dict[str, tuple[str, Callable[[Json], object]]] = {
+    "clock.json": ("clock", lambda old: old),
+    "sparkplug.json": ("bd_seq", lambda old: old["bd_seq"]),
+    "components.json": ("topics", lambda old: [f"{old['parent']}/{n}" for n in old["levels"]]),
+    "kept/.unset-clock.json": ("unset_kept", lambda old: old["files"]),
+}
+COMMAND_FILES = {
+    "maintenance.json": "maintenance",
+    **{f"{name}-request": f"request-{name}" for name in ("reset", "accept", "maintenance")},
+}
+STATE_FILES = ("alarm.spare.json", "baseline.json", "baseline.spare.json", "old-*.json")
+OLD_FILES = (*STATE_FILES, *SMALL_FILES, *COMMAND_FILES, "kept/.agent-id", "diagnosis.lock")
 # Format 1 kept all indicators in one row for each vibration signal.
 COLUMNS_1 = {
     "floor": slice(0, 8),
@@ -13,16 +43,75 @@ COLUMNS_1 = {
     "shaft_2x_3x": slice(18, 19),
     "total": slice(19, 20),
 }
+NOTE_2 = re.compile(
+    r"(?s)(?P<grown>it has grown since )?(?:(?:a|the (?P<fault>.+?)) fault at level (?P<level>\d)"
+    r"|how it ran) was accepted (?:on (?P<date>\S+))?(?: \((?P<note>.*)\))?"
+)
+DAMAGE = ValueError, LookupError, TypeError, AttributeError, RecursionError
 
 
-def baseline_from_1(baseline: Content, origin: str = "learned") -> Content:
-    bands = [_band_from_1(band) for band in baseline["bands"]]
-    learned_s = sum(band["windows"] for band in bands) * baseline["window_s"]
-    is_ready = bool(bands) and (origin == "labelled" or learned_s >= 10)
-    return baseline | {"bands": bands, "origin": origin, "is_ready": is_ready}
+def has_old_state(folder: Path, *, is_stored: bool) -> bool:
+    """Until `alarm.json` says that it has moved, the old files are the state."""
+    if is_stored:
+        return _checked(folder / "alarm.json") is not None
+    return any(any(folder.glob(each)) for each in (*OLD_FILES, "alarm.json")) and not _has_moved(
+        folder
+    )
 
 
-def _band_from_1(band: Content) -> Content:
+def old_items(folder: Path) -> Json:
+    """Raises OSError, and NewerFormat for a file that no release so far has written."""
+    items: Json = {}
+    stems = {path.name.partition(".")[0] for path in folder.glob("old-*.json")}
+    for stem in (RECORD, BASELINE, *sorted(stems)):
+        paths = (folder / f"{stem}{ending}" for ending in (".json", ".spare.json"))
+        for content, version in filter(None, map(_checked, paths)):
+            items[stem] = (baseline_from if BASELINE in stem else _record_from)(content, version)
+            break
+    record = items.get(RECORD, {"has_baseline": any(folder.glob("alarm*.json"))})
+    if BASELINE not in items and (record.get("has_baseline") or any(folder.glob("baseline*.json"))):
+        items[BASELINE] = LOST_ITEM
+    elif record.get("was_lost"):
+        was = items.get(BASELINE)
+        trust = "lost" if was and was["is_ready"] else "relearning"
+        items[BASELINE] = was | {"trust": trust} if was else LOST_ITEM
+    for file, (name, convert) in SMALL_FILES.items():
+        with suppress(FileNotFoundError, *DAMAGE):
+            items[name] = convert(json.loads((folder / file).read_bytes()))
+    for file, name in COMMAND_FILES.items():
+        with suppress(FileNotFoundError):
+            items[name] = _command_from(name.removeprefix("request-"), (folder / file).read_bytes())
+    if "request-reset" in items:  # it made an `accept` void
+        items.pop("request-accept", None)
+    return items
+
+
+def remove_old_state(folder: Path, *, was_migrated: bool) -> None:
+    """Call it once the store holds all of it."""
+    if was_migrated:
+        write_atomically(folder / "alarm.json", json.dumps(MOVED).encode())
+    for pattern in OLD_FILES if _has_moved(folder) else ():
+        for path in folder.glob(pattern):
+            path.unlink()
+
+
+def baseline_from(old: Json, version: int, origin: str = "learned") -> Json:
+    """`origin` is for format 1, which did not say."""
+    if version == 1:
+        bands = list(map(_band_from_1, old["bands"]))
+        learned_s = sum(band["windows"] for band in bands) * old["window_s"]
+        is_ready = bool(bands) and (origin == "labelled" or learned_s >= 10)
+        old = old | {"bands": bands, "origin": origin, "is_ready": is_ready}
+    trust = {"learned": "confirmed"}.get(old["origin"], old["origin"])
+    if not old["is_ready"]:
+        trust = "accepting" if trust == "accepted" else "learning"
+    elif old.get("doubt"):
+        trust = "on_probation"
+    more = {"remark": old.get("doubt", ""), "holds_damage": old.get("is_suspect", False)}
+    return old | more | {"trust": trust}
+
+
+def _band_from_1(band: Json) -> Json:
     old_keys = {"mean_db": "levels_db", "variance": "variances", "ceiling_db": "ceilings_db"}
     windows = {"windows": band["windows"]}
     levels = {
@@ -34,12 +123,55 @@ def _band_from_1(band: Content) -> Content:
     return band | {"levels": levels, "spectra": {"modulation": windows | {"mean": band["orders"]}}}
 
 
-def record_from_1(record: Content) -> Content:
-    """Its one alarm has no bearing's name, so every bearing takes it up."""
-    old = record["alarm"]
-    alarm = {key: old[key] for key in ("level", "fault", "seen_at")} | {
-        "trend": {"running_s": old["running_s"], "steps": old["trend"]}
-    }
-    name = record["set_aside"]
-    set_aside = name and f"{name}.json: the signals, rates or window changed"
-    return record | {"memory": {"alarms": {"": alarm}}, "set_aside": set_aside}
+def _record_from(old: Json, version: int) -> Json:
+    if version == 1:  # its one alarm has no bearing's name, so every bearing takes it up
+        trend = {"running_s": old["alarm"]["running_s"], "steps": old["alarm"]["trend"]}
+        why = old["set_aside"] and f"{old['set_aside']}: the signals, rates or window changed"
+        return old | {"memory": {"alarms": {"": old["alarm"] | {"trend": trend}}}, "set_aside": why}
+    answers = [
+        each
+        | {"kind": "command", "what": each["command"], "command_id": each["id"], "result": "done"}
+        for each in old["answers"]
+    ]
+    memory = old["memory"] | {"last_answer": _last_answer_from(old["memory"]["note"])}
+    return old | {"memory": memory, "answers": answers}
+
+
+def _last_answer_from(sentence: str) -> Json | None:
+    if not (said := NOTE_2.fullmatch(sentence)):
+        return {"outcome": "reset_undone"} if sentence else None
+    fault = (said["fault"] or "unknown").replace("-race", "_race")
+    outcome = "grown" if said["grown"] else "accepted"
+    return said.groupdict("") | {"outcome": outcome, "fault": fault, "level": said["level"] or 0}
+
+
+def _command_from(name: str, content: bytes) -> Json:
+    """A damaged one is still a command."""
+    command: Json = {"command": name, "id": f"earlier-{name}", "sender": "?"}
+    command |= {"minutes": 0} if name == "maintenance" else {}
+    with suppress(*DAMAGE):
+        old = json.loads(content)
+        answer = old.get("answer", {})
+        said = answer | old
+        texts = ("id", "sender", "bearing", "component")
+        command |= {key: said[key][:LONGEST_NAME] for key in texts if said.get(key)}
+        command |= {"minutes": old["minutes"]} if "minutes" in old else {}
+        note = re.sub(r"^new bearing .*?(; |$)", "", answer.get("note", ""))
+        command |= {"ts": answer.get("ts_ms", 0), "note": note}
+    return command
+
+
+def _has_moved(folder: Path) -> bool:
+    with suppress(FileNotFoundError, NotADirectoryError, *DAMAGE):
+        return bool(json.loads((folder / "alarm.json").read_bytes()) == MOVED)
+    return False
+
+
+def _checked(path: Path) -> tuple[Json, int] | None:
+    """Its content and format; None if it is absent, damaged or has moved."""
+    with suppress(FileNotFoundError, NotADirectoryError, *DAMAGE):
+        packed = json.loads(path.read_bytes())
+        check_format(path, "state", packed["format_version"], 3)
+        if packed["crc32"] == zlib.crc32(json.dumps(packed["content"]).encode()):
+            return packed["content"], packed["format_version"]
+    return None

@@ -1,141 +1,162 @@
-"""The baseline and the alarm state on disk. Each is kept twice, with a checksum."""
+"""The agent's one store: named JSON items in SQLite, changed in transactions, with a spare copy.
 
-import fcntl
-import itertools
-import json
+The files are open only while they are used, so any thread or process may use them.
+"""
+
+import errno
 import logging
-import os
+import shutil
+import sqlite3
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from edge.atomic import write_atomically
-from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.stored import Stored
-from edge.errors import check_format
-from edge.storage.migrations import baseline_from_1, record_from_1
-from edge.storage.requests import Accept, RequestFile, Reset, with_answer
-from edge.storage.state import Record
+import pydantic_core
+from pydantic import TypeAdapter, ValidationError
+
+from edge.errors import NewerFormat
+from edge.files import locked
+from edge.storage.database import Format, check_whole, is_damage, move_database
+from edge.storage.migrations import BASELINE, LOST_ITEM, has_old_state, old_items, remove_old_state
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
-BASELINE = "baseline"
-RECORD = "alarm"
+FORMAT = Format("state", 3, "CREATE TABLE item (name TEXT PRIMARY KEY, body BLOB NOT NULL);")
+WAIT_S = 5
 
-StoredT = TypeVar("StoredT", bound=Stored)
+T = TypeVar("T")
+Bodies = dict[str, bytes]  # by name, in the order of writing; packed by zlib, for its checksum
 
 
 class Unreadable(Exception):
-    """Files exist, but no copy is whole."""
+    """It was stored, but no copy is whole."""
 
 
 class Store:
+    """Trouble with the disk raises OSError and changes nothing. It is never taken for damage."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.resets, self.accepts = RequestFile(folder, Reset), RequestFile(folder, Accept)
-        self._lock: int | None = None
+        self._copies = folder / "state.sqlite", folder / "state.spare.sqlite"
 
-    def lock(self) -> bool:
-        """False if an agent or `reset` has these files. The kernel frees them when it dies."""
-        descriptor = os.open(self.folder / "diagnosis.lock", os.O_RDONLY | os.O_CREAT, 0o644)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            return False
-        self._lock = descriptor
-        return True
-
-    def unlock(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
-
-    def has(self, name: str) -> bool:
-        return any(map(os.path.lexists, self._copies(name)))
-
-    def read(self, name: str, kind: type[StoredT]) -> StoredT | None:
+    def get(self, name: str, kind: type[T]) -> T | None:
         """None if it was never written."""
-        copies = [path for path in self._copies(name) if os.path.lexists(path)]
-        failure = None
-        for path in copies:
-            try:
-                return kind.model_validate(_unpack(path, kind))
-            except OSError as error:  # it may pass, and says nothing against the content
-                failure = error
-            except (ValueError, LookupError, TypeError, RecursionError) as error:
-                log.warning("%s cannot be read: %s", path, str(error).partition("\n")[0])
-        if copies:
-            raise failure or Unreadable
+        body = self._read(name).get(name)
+        try:
+            return None if body is None else TypeAdapter(kind).validate_json(zlib.decompress(body))
+        except ValidationError as error:
+            raise Unreadable from error
+
+    def names(self, prefix: str) -> list[str]:
+        return list(self._read(f"{prefix}*"))
+
+    def put(self, items: Mapping[str, object]) -> None:
+        """All or nothing. None deletes an item."""
+        bodies = {name: each is not None and _packed(each) for name, each in items.items()}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder, WAIT_S):
+            if self.needs_migration or not all(map(_is_there, self._copies)):
+                self._repair()
+            for path in self._copies:
+                try:
+                    _write(path, bodies)
+                except Unreadable:
+                    self._repair()
+                    _write(path, bodies)
+
+    def repair(self) -> None:
+        """Makes both copies whole and alike, and takes in an earlier release's files."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder, WAIT_S):
+            self._repair()
+
+    def recall(self, name: str, kind: type[T]) -> T | None:
+        """For bookkeeping, which the agent can do without."""
+        with suppress(OSError, NewerFormat, Unreadable):
+            return self.get(name, kind)
         return None
 
-    def write(self, name: str, stored: Stored) -> None:
-        content = stored.model_dump(mode="json")
-        packed = {"format_version": FORMAT_VERSION, "crc32": _crc(content), "content": content}
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for path in self._copies(name):
-            write_atomically(path, json.dumps(packed).encode())
-
-    def archive_name(self, name: str) -> str | None:
-        """What `archive` will call it; None if there is nothing to archive."""
-        names = (f"old-{name}-{number}" for number in itertools.count(1))
-        return next(n for n in names if not self.has(n)) if self.has(name) else None
-
-    def archive(self, name: str) -> str | None:
-        """Moves it out of use, and gives the name that it now has."""
-        if free := self.archive_name(name):
-            copies = [path for path in self._copies(name) if os.path.lexists(path)]
-            for path, target in zip(copies, self._copies(free), strict=False):
-                path.rename(target)
-        return free
-
-    def read_if_whole(self, name: str, kind: type[StoredT]) -> StoredT | None:
+    def remember(self, name: str, value: object) -> None:
         try:
-            return self.read(name, kind)
-        except Unreadable:
-            return None
+            self.put({name: value})
+        except (OSError, NewerFormat) as error:
+            log.warning("%s: `%s` would not outlast a restart: %s", self.folder, name, error)
 
-    def reset(self) -> None:
-        """Carries out the request. The record goes first, so that a crash only repeats the work."""
-        self.check_versions()
-        request, old = self.resets.read(), self.read_if_whole(RECORD, Record) or Record()
-        record = Record(
-            agent_id=old.agent_id,
-            memory=old.memory.after_reset(request.component),
-            replaced=old.sound_archive(self.archive_name(BASELINE)),
-            bearing=request.bearing,
-            answers=with_answer(old.answers, request.answer),
-        )
-        # Where another component stays raised, it needs the baseline that vouched for its health.
-        source = record.replaced if old.memory.accepted and record.replaced else BASELINE
-        kept = self.read_if_whole(source, Baseline) if record.memory.is_raised else None
-        if name := self.archive_name(RECORD):
-            self.write(name, old)
-        self.write(RECORD, record)
-        self.archive(BASELINE)
-        if kept and not kept.is_suspect:
-            self.write(BASELINE, kept)
-        self.accepts.remove()
-        self.resets.remove()
+    @property
+    def needs_migration(self) -> bool:
+        return has_old_state(self.folder, is_stored=any(map(_is_there, self._copies)))
 
-    def check_versions(self) -> None:
-        self.read_if_whole(BASELINE, Baseline)
-        self.read_if_whole(RECORD, Record)
+    def _read(self, pattern: str) -> Bodies:
+        if self.needs_migration:
+            items = old_items(self.folder).items()
+            return {name: _packed(each) for name, each in items if fnmatchcase(name, pattern)}
+        copies, failure = list(filter(_is_there, self._copies)), None
+        for path in copies:
+            try:
+                return _select(path, pattern)
+            except OSError as error:
+                failure = error
+            except Unreadable:
+                continue
+        if failure:
+            raise failure
+        return {BASELINE: _packed(LOST_ITEM)} if copies and fnmatchcase(BASELINE, pattern) else {}
 
-    def _copies(self, name: str) -> tuple[Path, Path]:
-        return self.folder / f"{name}.json", self.folder / f"{name}.spare.json"
+    def _repair(self) -> None:
+        is_migrating, bodies = self.needs_migration, self._read("*")
+        for path in self._copies:
+            try:
+                if _is_there(path) and _select(path, "*") == bodies:
+                    continue
+                is_damaged = False
+            except Unreadable:
+                is_damaged = True
+            draft = self.folder / "state.tmp"
+            for each in self.folder.glob("state.tmp*"):
+                each.unlink()
+            _write(draft, bodies)
+            if is_damaged:  # as a copy, so that no crash can leave the folder without a store
+                log.warning("%s was damaged, and is made anew.", path)
+                shutil.copyfile(path, path.with_suffix(".damaged"))
+            move_database(draft, path)
+        remove_old_state(self.folder, was_migrated=is_migrating)
 
 
-def _unpack(path: Path, kind: type[Stored]) -> object:
-    packed = json.loads(path.read_bytes())
-    check_format(path, "state", packed["format_version"], FORMAT_VERSION)
-    if packed["crc32"] != _crc(packed["content"]):
-        raise ValueError("it fails its checksum")
-    if packed["format_version"] == 1:
-        return (baseline_from_1 if kind is Baseline else record_from_1)(packed["content"])
-    return packed["content"]
+def _is_there(path: Path) -> bool:
+    """Unlike `exists`, it raises if the disk cannot say."""
+    try:
+        return bool(path.lstat())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
-def _crc(content: object) -> int:
-    return zlib.crc32(json.dumps(content).encode())
+def _packed(item: object) -> bytes:
+    return zlib.compress(pydantic_core.to_json(item), 1)
+
+
+@contextmanager
+def _opened(path: Path, *, is_new: bool = False) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(FORMAT.open(path, to_write=is_new, wait_s=WAIT_S)) as db, db:
+            yield db
+    except (sqlite3.Error, zlib.error, ValueError, TypeError) as error:
+        if isinstance(error, sqlite3.Error) and not is_damage(error):
+            raise OSError(errno.EIO, str(error), str(path)) from error
+        raise Unreadable from error
+
+
+def _select(path: Path, pattern: str) -> Bodies:
+    with _opened(path) as db:
+        if pattern == "*":
+            check_whole(db)
+        query = "SELECT name, body FROM item WHERE name GLOB ? ORDER BY rowid"
+        return {name: body for name, body in db.execute(query, [pattern]) if zlib.decompress(body)}
+
+
+def _write(path: Path, bodies: Mapping[str, bytes | Literal[False]]) -> None:
+    with _opened(path, is_new=not _is_there(path)) as db:
+        db.executemany("DELETE FROM item WHERE name = ?", ([name] for name in bodies))
+        db.executemany("INSERT INTO item VALUES (?, ?)", (e for e in bodies.items() if e[1]))

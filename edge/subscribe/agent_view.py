@@ -1,75 +1,142 @@
 """A subscriber's view of one agent: whether it is there, and how urgently it needs someone."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from pydantic import BaseModel, Field
 
 from edge.diagnosis.states import State
-from edge.messages.fields import HELD_CODES, Message
+from edge.messages.fields import Message
+from edge.messages.health import HELD_CODES, is_start_failure
 from edge.messages.wording import raised_label
-from edge.mqtt.config import LONGEST_INTERVAL_S
-from edge.publish.session import CANNOT_START
+from edge.mqtt.config import LONGEST_INTERVAL_S, MqttConfig
+from edge.mqtt.link import Received
+from edge.subscribe.decoder import Decoder, Update
+from edge.subscribe.subscriber import Subscriber
 
 SILENT_AFTER_S = 5.0
+MOST_COMPONENTS = 32
 URGENCIES = ("alarm", "warning", "unknown", "ok")
-_AT_EASE = tuple(each.label for each in (State.HEALTHY, State.STOPPED, State.TRANSIENT))
+_AT_EASE = (State.HEALTHY, State.STOPPED, State.TRANSIENT)
 _TRENDS = ("worsening_fast", "worsening")
+_OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")
 
 
-def keeping_held_codes(health: Message, before: Message) -> Message:
-    """An agent that cannot start may not know of its standing alarm."""
-    if not str(health.get("reason")).startswith(CANNOT_START):
-        return health
-    return health | {key: before.get(key) for key in HELD_CODES if health.get(key) is None}
+class AgentView(BaseModel):
+    """What is excluded holds only while we listen. The rest can be stored."""
 
+    health: Message = {}  # the last one, or only held codes
+    components: dict[str, Message] = {}  # by their level of the topic
+    stated_interval_s: float = 0
+    info: Message = Field(default={}, exclude=True)
+    is_online: bool | None = Field(default=None, exclude=True)  # by its own word
+    is_current: bool = Field(default=False, exclude=True)  # no message since `health` was missed
+    heard_at: float = Field(default_factory=time.monotonic, exclude=True)
+    interval_s: float = Field(default=0, exclude=True)  # as heard
 
-@dataclass
-class WatchedAgent:
-    heard_at: float
-    values: dict[str, Any] = field(default_factory=dict)
-    interval_s: float = 0.0  # as heard
-    stated_interval_s: float = 0.0
-    offline: bool = False
-    needs_birth: bool = True  # Sparkplug data holds only changes, so one that is missed lasts
+    def note(self, update: Update, *, is_present: bool = True) -> None:
+        """A message that has waited at the broker says nothing of the present."""
+        content = update.content
+        match update.leaf:
+            case "status":
+                self.is_online = content
+            case "info":
+                self.info, stated_s = content, content.get("interval_s")
+                if isinstance(stated_s, int | float) and 0 < stated_s <= LONGEST_INTERVAL_S:
+                    self.stated_interval_s = stated_s
+            case "health" | "birth":
+                self._note_health(content, is_present)
+                self.components = {} if update.leaf == "birth" else self.components
+            case "gap":
+                self._note_held_codes(content)
+                self.is_online, self.heard_at = True, time.monotonic()
+            # A live one comes with a health message, and a present one of those is newer.
+            case "state" if update.retained and not self.is_current:
+                self._note_held_codes(content)
+            case "component" if not content:
+                self.components.pop(update.level, None)
+            case "component":
+                if len(self.components.keys() | {update.level}) > MOST_COMPONENTS:
+                    raise ValueError("too many components")
+                self.components[update.level] = content
 
-    def note(self, values: dict[str, Any], now: float) -> None:
-        if "seq" in values:
-            self.interval_s = min(now - self.heard_at, 2 * max(self.interval_s, SILENT_AFTER_S))
-            self.heard_at, self.offline = now, False
-        self.values |= keeping_held_codes(values, self.values)
-
-    def note_info(self, info: object) -> None:
-        stated_s = info.get("interval_s") if isinstance(info, dict) else None
-        if isinstance(stated_s, int | float) and 0 < stated_s <= LONGEST_INTERVAL_S:
-            self.stated_interval_s = stated_s
+    def note_gap(self) -> None:
+        """Its held codes stand, but its state is not known. Silence is timed from now."""
+        self.is_current, self.heard_at = False, time.monotonic()
 
     def urgency(self, now: float) -> str:
         """A held warning or alarm counts, whether the agent is there or not."""
-        known = self.values
-        held = [raised_label(known.get(f"{part}_state_code")) for part in ("bearing", "machine")]
+        health = self.health
+        held = [raised_label(health.get(f"{part}_state_code")) for part in ("bearing", "machine")]
         if raised := next((each for each in URGENCIES[:2] if each in held), None):
             return raised
-        is_watching = known.get("state") in _AT_EASE and not known.get("device_status")
-        return "ok" if is_watching and not self.absence(now) else "unknown"
+        is_watching = not self.absence(now) and health["state"] in _AT_EASE
+        return "ok" if is_watching and not health["device_status"] else "unknown"
 
     def is_green(self, now: float) -> bool:
-        # An earlier release's agent has no verdict on the machine, and sends no such key.
-        is_sound = self.values.get("machine_state_code", 0) == 0
-        return is_sound and self.values.get("state") == "healthy" and self.urgency(now) == "ok"
+        """Only while the bearings and the machine are both judged healthy at present."""
+        is_healthy = self.health.get("state") == State.HEALTHY
+        return is_healthy and self.health["machine_state_code"] == 0 and self.urgency(now) == "ok"
 
     def rank(self, now: float) -> tuple[int, int, bool]:
-        trend = self.values.get("trend")
-        return (
-            URGENCIES.index(self.urgency(now)),
-            _TRENDS.index(trend) if trend in _TRENDS else len(_TRENDS),
-            not self.absence(now),
-        )
+        trend = self.health.get("trend")
+        by_trend = _TRENDS.index(trend) if trend in _TRENDS else len(_TRENDS)
+        return URGENCIES.index(self.urgency(now)), by_trend, not self.absence(now)
 
     def absence(self, now: float) -> str | None:
         """Why its last values cannot be shown as the present."""
-        if self.offline:
+        if self.is_online is False:
             return "offline"
         if now - self.heard_at > max(
             SILENT_AFTER_S, 3 * self.interval_s, 3 * self.stated_interval_s
         ):
-            return f"silent {now - self.heard_at:.0f} s"
-        return None if "state" in self.values else "waiting"
+            return "silent"
+        return None if self.is_current else "waiting"
+
+    def _note_health(self, health: Message, is_present: bool) -> None:
+        if is_start_failure(health):
+            health = health | {
+                key: self.health.get(key) for key in HELD_CODES if health[key] is None
+            }
+        self.health, self.is_current = health, is_present
+        if is_present:
+            now = time.monotonic()
+            self.interval_s = min(now - self.heard_at, 2 * max(self.interval_s, SILENT_AFTER_S))
+            self.heard_at, self.is_online = now, True
+
+    def _note_held_codes(self, codes: Message) -> None:
+        """They came with no health message, so what was said of other codes no longer holds."""
+        if any(self.health.get(key) != code for key, code in codes.items()):
+            self.health = self.health | dict.fromkeys(_OF_HELD_STATE) | codes
+        self.is_current = False
+
+
+class Watcher(Subscriber):
+    """Keeps a view of each agent on these topics."""
+
+    def __init__(
+        self,
+        config: MqttConfig,
+        client_id: str,
+        topics: Collection[str],
+        on_update: Callable[[Update], None] = lambda update: None,
+        *,
+        asks_for_births: bool = False,
+    ) -> None:
+        super().__init__(config, client_id, topics, self._decode, self._note_link)
+        self.agents: dict[str, AgentView] = defaultdict(AgentView)
+        self._decoder, self._on_update = Decoder(config.topic_prefix), on_update
+        self._asks_for_births = asks_for_births
+
+    def _decode(self, messages: list[Received]) -> list[tuple[str, bytes]]:
+        requests = self._decoder.decode(messages, self._note)
+        return requests if self._asks_for_births else []
+
+    def _note(self, update: Update) -> None:
+        self.agents[update.agent].note(update)
+        self._on_update(update)
+
+    def _note_link(self, problem: str | None) -> None:
+        for agent in self.agents.values():
+            agent.is_current = False

@@ -2,12 +2,9 @@
 
 import base64
 import hashlib
-import json
-import math
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -25,11 +22,11 @@ from edge.messages.command import (
     part_bytes_within,
 )
 from edge.messages.sparkplug.metrics import COMMAND
-from edge.messages.sparkplug.payload import Metric, encode, now_ms, rebirth_request
+from edge.messages.sparkplug.payload import Metric, encode, rebirth_request
 from edge.mqtt.config import NAMESPACE, MqttConfig
-from edge.mqtt.link import Received
-from edge.subscribe.decoder import contents_of
-from edge.subscribe.subscriber import Listener
+from edge.subscribe.agent_view import AgentView, Watcher
+from edge.subscribe.decoder import Update
+from edge.window import now_ms
 
 RETAINED_WAIT_S = 1.0
 REPEAT_S = 3.0
@@ -60,15 +57,15 @@ class RemoteAgent:
     """`name` is an agent's id, or `GROUP/NODE` in Sparkplug. `timeout_s` is for each answer."""
 
     def __init__(self, mqtt: MqttConfig, name: str, timeout_s: float) -> None:
-        self.name, self.info = name, dict[str, Any]()
+        self.name = name
         self._mqtt, self._timeout_s = mqtt, timeout_s
         group, _, node = name.rpartition("/")
         self._group, self._node = group or mqtt.sparkplug.group, node
+        self._node_name = f"{self._group}/{node}"
         self._is_sparkplug = bool(group) or mqtt.format == "sparkplug"
         leaves = () if self._is_sparkplug else ("info", "status", "event", "reply")
         topics = [mqtt.topic(name, leaf) for leaf in leaves]
-        self._listener = Listener(mqtt, f"spallwatch-send-{uuid.uuid4().hex[:6]}", topics)
-        self._status: bytes | None = None
+        self._watcher = Watcher(mqtt, f"spallwatch-send-{uuid.uuid4().hex[:6]}", topics, self._note)
         self._command_id = ""
         self._result: dict[str, Any] | None = None
         self._reply: Reply | None = None
@@ -78,23 +75,23 @@ class RemoteAgent:
         try:
             self._find()
         except BaseException:
-            self._listener.close()
+            self._watcher.close()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._listener.close()
+        self._watcher.close()
 
     def run(self, command: Command, content: bytes = b"") -> str:
         """Gives its result as a sentence. `content` is a model's. Raises Refused or NoAnswer."""
-        allowed = self.info.get("commands")
+        allowed = self._view.info.get("commands")
         if not isinstance(allowed, list) or command.command not in allowed:
             raise Refused(
                 f"{self.name} does not take `{command.command}`. Add it to `commands` in that "
                 "agent's config, and restart the agent."
             )
         self._command_id, self._result = command.id, None
-        now = {"boot_id": str(self.info.get("boot_id")), "ts": now_ms()}
+        now = {"boot_id": str(self._view.info.get("boot_id")), "ts": now_ms()}
         self._publish(command.model_copy(update=now))
         self._upload(content)
         takes_s = (command.fresh_s or 0) if isinstance(command, FetchCommand) else 0
@@ -136,20 +133,17 @@ class RemoteAgent:
 
     def _find(self) -> None:
         """JSON's `info` is retained. A Sparkplug node must be asked to be born again."""
-        listener = self._listener
-        self._wait(lambda: listener.link or listener.problem, math.inf)
-        if not listener.link:
-            raise SpallwatchError(listener.problem)
+        self._watcher.connect()
         if not self._is_sparkplug and self._wait(self._is_online, RETAINED_WAIT_S):
             return
         for kind in ("NBIRTH", "NDATA"):
-            listener.add_topic(self._node_topic(kind))
+            self._watcher.add_topic(self._node_topic(kind))
         deadline = time.monotonic() + self._timeout_s
         while (left_s := deadline - time.monotonic()) > 0:
             self._send_node(rebirth_request())
             if self._wait(self._is_online, min(REPEAT_S, left_s)):
                 return
-            if self._status == b"offline":
+            if self._watcher.agents[self.name].is_online is False:
                 raise NoAnswer(f"{self.name} is offline, so nothing was sent.")
         raise NoAnswer(
             f"{self.name} was not found on {self._mqtt.address}, so nothing was sent. "
@@ -157,7 +151,11 @@ class RemoteAgent:
         )
 
     def _is_online(self) -> bool:
-        return self._status == b"online" and bool(self.info)
+        return bool(self._view.is_online and self._view.info)
+
+    @property
+    def _view(self) -> AgentView:
+        return self._watcher.agents[self._node_name if self._is_sparkplug else self.name]
 
     def _upload(self, content: bytes) -> None:
         offset = 0
@@ -180,7 +178,7 @@ class RemoteAgent:
         self._reply, deadline = None, time.monotonic() + self._timeout_s
         while (left_s := deadline - time.monotonic()) > 0:
             time.sleep(1.2 / PARTS_PER_S)
-            if link := self._listener.link:
+            if link := self._watcher.link:
                 room_bytes = link.limits.room_bytes(self._command_topic)
                 self._publish(make(min(self._part_bytes, part_bytes_within(room_bytes))))
             if self._wait(is_answered, min(REPEAT_S, left_s)):
@@ -200,37 +198,25 @@ class RemoteAgent:
     def _publish(self, message: BaseModel) -> None:
         if self._is_sparkplug:
             self._send_node(encode([Metric(COMMAND, str, message.model_dump_json(), now_ms())]))
-        elif link := self._listener.link:
+        elif link := self._watcher.link:
             link.publish(self._command_topic, message.model_dump_json().encode())
 
     def _send_node(self, payload: bytes) -> None:
-        if link := self._listener.link:
+        if link := self._watcher.link:
             link.publish_unanswered(self._node_topic("NCMD"), payload)
 
     def _wait(self, is_done: Callable[[], object], timeout_s: float) -> bool:
-        deadline = time.monotonic() + timeout_s
-        while not is_done():
-            if self._command_topic in self._listener.denied:
-                raise Refused(f"the broker does not let this user write {self._command_topic}.")
-            if time.monotonic() > deadline:
-                return False
-            for message in self._listener.listen(0.001):
-                with suppress(ValueError, TypeError, AttributeError, RecursionError):
-                    self._note(message)
-        return True
+        def is_denied() -> bool:
+            return self._command_topic in self._watcher.denied
 
-    def _note(self, message: Received) -> None:
-        for leaf, payload in contents_of(message):
-            if leaf == "status" and not self._is_sparkplug:
-                self._status = payload
-            elif leaf == "info" and not self._is_online():
-                self.info = dict(json.loads(payload))
-                if message.topic == self._node_topic("NBIRTH"):
-                    self._is_sparkplug, self._status = True, b"online"
-            elif leaf == "event":
-                event = json.loads(payload)
-                if event.get("command_id") == self._command_id and not self._result:
-                    self._result = event
-            elif leaf == "reply":
-                reply = Reply.model_validate_json(payload)
-                self._reply = reply if reply.id == self._command_id else self._reply
+        self._watcher.listen(lambda: is_done() or is_denied(), timeout_s)
+        if not is_done() and is_denied():
+            raise Refused(f"the broker does not let this user write {self._command_topic}.")
+        return bool(is_done())
+
+    def _note(self, update: Update) -> None:
+        self._is_sparkplug |= update.leaf == "birth"
+        if update.leaf == "event" and update.content["command_id"] == self._command_id:
+            self._result = self._result or update.content
+        elif update.leaf == "reply" and update.content.get("id") == self._command_id:
+            self._reply = Reply.model_validate(update.content)

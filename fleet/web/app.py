@@ -16,13 +16,13 @@ from flask.typing import ResponseReturnValue
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from edge.errors import SpallwatchError
+from edge.files import file_tag
 from edge.messages.command import MOST_MODEL_BYTES
-from edge.messages.sparkplug.payload import now_ms
+from edge.messages.fields import cut_text
 from edge.mqtt.config import MqttConfig
-from edge.publish.identity import file_tag
 from edge.report import wording
 from edge.terminal import printable
-from fleet import untrusted
+from edge.window import now_ms
 from fleet.agent import Agent
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS
 from fleet.registry import Registry
@@ -117,9 +117,9 @@ class _Pages:
             said, archive = run_command(self._mqtt, name, form, model)
             if archive:
                 return _download(archive, f"{file_tag(name)}.zip")
-            flash(untrusted.text(said), "done")
+            flash(cut_text(said), "done")
         except SpallwatchError as error:
-            flash(untrusted.text(str(error)), "caution")
+            flash(cut_text(str(error)), "caution")
         finally:
             self._commands.release()
         return redirect(url_for("machine", name=name), 303)
@@ -130,7 +130,7 @@ class _Pages:
             if not row_of(agent, self._registry, time.monotonic()).is_gone:
                 abort(409, "Only a machine whose agent is offline or silent can be removed.")
             self._registry.remove(agent.name)
-        flash(f"{untrusted.text(agent.name)} was removed.", "done")
+        flash(f"{cut_text(agent.name)} was removed.", "done")
         return redirect(url_for("round"), 303)
 
     def _agent(self) -> Agent:
@@ -149,8 +149,8 @@ class _Pages:
             "evidence_tag": zlib.crc32(evidence or b""),
             "info": agent.info,
             "allowed": agent.info.get("commands", "").split(", "),
-            "received": agent.record.received,
-            "missing_lately": agent.record.received.missing_lately(now_ms()),
+            "received": agent.received,
+            "missing_lately": agent.received.missing_lately(now_ms()),
             "notices": notices_of(self._registry),
         }
 

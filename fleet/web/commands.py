@@ -6,10 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import ValidationError
-
 from edge.errors import InputError
-from edge.messages.command import COMMAND, Command
+from edge.messages.command import Command, command_of
 from edge.mqtt.config import MqttConfig
 from edge.storage.kept.fetched import save_fetched
 from edge.subscribe.remote_agent import RemoteAgent, model_keys
@@ -38,12 +36,7 @@ def _command(form: Mapping[str, str], model: bytes) -> Command:
     values: dict[str, object] = {key: form[key] for key in _KEYS if form.get(key)}
     if form.get("command") == "model" or model:
         values |= model_keys(model, "Nothing was sent")
-    try:
-        return COMMAND.validate_python(values, strict=False)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = "".join(f"{key}: " for key in problem["loc"][-1:])
-        raise InputError(f"Nothing was sent. {place}{problem['msg']}.") from None
+    return command_of(values, prefix="Nothing was sent. ")
 
 
 def _fetched(name: str, download: Callable[[int], bytes | None]) -> bytes:

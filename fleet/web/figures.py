@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.machine import Machine
+from edge.messages.event import Event
+from edge.messages.fields import LARGEST_NUMBER
 from edge.report.history_plots import trend_plots
 from edge.report.plots import Packer, Plot
 from edge.report.signal_plots import signal_plots
 from edge.storage.history.capture import Capture
-from edge.storage.history.events import Event
 from edge.storage.history.evidence_message import capture_in
 from edge.storage.history.levels import Levels
+from edge.subscribe.agent_view import MOST_COMPONENTS
 from fleet.periods import Period, index_key
-from fleet.untrusted import LARGEST_NUMBER, MOST_COMPONENTS
 
 MOST_SIGNALS = 16
 # A health message has the worst of all components, and the loudest of each kind of signal.

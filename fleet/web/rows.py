@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from edge.messages.fields import Message
-from edge.messages.sparkplug.payload import now_ms
 from edge.messages.wording import (
     BEARING_FAULTS,
     MACHINE_FAULTS,
@@ -19,7 +18,7 @@ from edge.messages.wording import (
 )
 from edge.report.wording import when, words
 from edge.terminal import printable
-from edge.window import DeviceStatus
+from edge.window import DeviceStatus, now_ms
 from fleet.agent import Agent
 from fleet.periods import DAY_MS
 from fleet.registry import Registry
@@ -82,15 +81,15 @@ class Row:
 
 def rows_of(registry: Registry) -> list[Row]:
     now = time.monotonic()
-    agents = sorted(registry.agents.values(), key=lambda a: (a.watched.rank(now), a.name))
+    agents = sorted(registry.agents.values(), key=lambda a: (a.rank(now), a.name))
     return [row_of(each, registry, now) for each in agents]
 
 
 def row_of(agent: Agent, registry: Registry, now: float) -> Row:
-    health, urgency = agent.record.health, agent.watched.urgency(now)
-    absence = agent.watched.absence(now)
-    absence = "no broker" if registry.broker_problem else absence and absence.split()[0]
-    is_green = not absence and agent.watched.is_green(now)
+    health, urgency = agent.health, agent.urgency(now)
+    absence = agent.absence(now)
+    absence = "no broker" if registry.broker_problem else absence
+    is_green = not absence and agent.is_green(now)
     bearing_fault = health.get("fault") or BEARING_FAULTS.get(health.get("bearing_fault_code", -1))
     machine_fault = MACHINE_FAULTS.get(health.get("machine_fault_code", -1))
     advice = health.get("advice") or ""
@@ -119,7 +118,7 @@ def row_of(agent: Agent, registry: Registry, now: float) -> Row:
         trend=words(health.get("trend")),
         advice=advice,
         reason=health.get("reason", ""),
-        seen_ms=agent.record.seen_ms,
+        seen_ms=agent.seen_ms,
         changes=_changes(agent, registry.store),
     )
 
@@ -130,7 +129,7 @@ def component_rows(agent: Agent, row: Row) -> list[tuple[Message, Badge]]:
         code, fault = each.get("held_state_code"), words(each.get("fault"))
         return _held(code, fault, row.is_green and is_judged, is_judged=is_judged)
 
-    return [(each, badge(each)) for each in agent.record.components.values()]
+    return [(each, badge(each)) for each in agent.components.values()]
 
 
 def notices_of(registry: Registry) -> list[str]:
@@ -140,8 +139,8 @@ def notices_of(registry: Registry) -> list[str]:
         notices.insert(0, f"No broker, so nothing here is current: {problem}")
     if registry.has_turned_away:
         notices.append("There are more agents than the store takes. Remove retired machines.")
-    if registry.ignored:
-        notices.append(f"Malformed or oversized messages ignored: {registry.ignored}.")
+    if registry.decoder.ignored:
+        notices.append(f"Malformed or oversized messages ignored: {registry.decoder.ignored}.")
     return notices
 
 
@@ -170,17 +169,17 @@ def _monitor(health: Message) -> Badge:
 
 def _since_ms(agent: Agent) -> int | None:
     """The health message's is the worst bearing's, though a shaft may be what is raised."""
-    health = agent.record.health
+    health = agent.health
     code = health.get("machine_state_code") or 0
     if code <= (health.get("bearing_state_code") or 0):
         return health.get("since_ts")
-    shafts = (each for each in agent.record.components.values() if each["kind"] == "shaft")
+    shafts = (each for each in agent.components.values() if each["kind"] == "shaft")
     return next((e.get("since_ts") for e in shafts if e.get("held_state_code") == code), None)
 
 
 def _changes(agent: Agent, store: Store) -> str:
     """Against 24 hours ago. The events show what has come and gone in between."""
-    health, yesterday_ms = agent.record.health, now_ms() - DAY_MS
+    health, yesterday_ms = agent.health, now_ms() - DAY_MS
     found = []
     if then := store.hour_before(agent.name, yesterday_ms):
         for part, old in (("bearing", then.bearing_code), ("machine", then.machine_code)):
@@ -190,9 +189,9 @@ def _changes(agent: Agent, store: Store) -> str:
         before, after = then.means.get("health_index"), health.get("health_index")
         if before is not None and after is not None and abs(after - before) >= INDEX_CHANGE:
             found.append(f"index {before:.0f} → {after:.0f}")
-    elif agent.record.seen_ms:
+    elif agent.seen_ms:
         found.append("new")
-    if missing := agent.record.received.missing_lately(now_ms()):
+    if missing := agent.received.missing_lately(now_ms()):
         found.append(f"messages missing: {missing}")
     told = [
         words(each.what)[:30]

@@ -78,7 +78,8 @@ def _dispatch(chosen: str) -> None:
 
 
 def _load(name: str) -> Callable[..., None]:
-    command: Callable[..., None] = getattr(import_module(f"{__name__}.{name}"), name)
+    module = "answers" if name in ("accept", "reset", "maintenance") else name
+    command: Callable[..., None] = getattr(import_module(f"{__name__}.{module}"), name)
     return command
 
 

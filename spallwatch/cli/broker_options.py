@@ -10,10 +10,9 @@ import typer
 from pydantic import ValidationError
 
 from edge.config import AgentConfig
-from edge.errors import InputError
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.credentials import check_credentials
-from edge.settings import load_settings
+from edge.settings import load_settings, option_error
 
 CONFIG_HELP = "An agent's config, for its broker and login."
 # Each overrides the `mqtt` key of its name.
@@ -63,9 +62,3 @@ def broker_settings(config: Path | None, context: typer.Context) -> MqttConfig:
         raise option_error(error) from None
     check_credentials(mqtt)
     return mqtt
-
-
-def option_error(error: ValidationError) -> InputError:
-    problem = error.errors()[0]
-    place = "".join(f"--{key}: ".replace("_", "-") for key in problem["loc"][-1:])
-    return InputError(place + problem["msg"].removeprefix("Value error, "))

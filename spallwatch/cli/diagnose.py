@@ -17,9 +17,8 @@ from edge.basis import load_basis, with_baseline_of, with_model
 from edge.batch import Basis, judge_rows, judge_windows
 from edge.diagnosis.states import State
 from edge.errors import InputError
-from edge.messages.fields import health_message
 from edge.messages.flatten import health_of
-from edge.messages.health import Health
+from edge.messages.health import Health, health_message
 from edge.messages.wording import fault_text, machine_text
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest import Row, is_manifest, read_manifest
@@ -135,7 +134,7 @@ def _print_windows(rows: Sequence[Row], basis: Basis, as_json: bool) -> None:
             print(json.dumps({"file": row.file} | message))
         else:
             at_s = (assessment.measurement.start_ms - (row.time_ms or 0)) / 1000
-            cells = [row.file, f"{at_s:g} s", health.state.label, _fault(health)]
+            cells = [row.file, f"{at_s:g} s", health.state, _fault(health)]
             cells += [f"machine {_machine(health)}"] if health.machine_state_code else []
             print("  ".join(map(printable, [*cells, health.reason])))
 
@@ -154,7 +153,7 @@ def _number(value: float | None, form: str = "g") -> str:
 
 def _print_json(verdicts: Sequence[tuple[Row, Health]]) -> None:
     for row, health in verdicts:
-        line = {"file": row.file, "state": health.state.label}
+        line = {"file": row.file, "state": health.state}
         print(json.dumps(line | {key: getattr(health, key) for key in VERDICT_KEYS}))
 
 
@@ -173,7 +172,7 @@ def _print_table(verdicts: Sequence[tuple[Row, Health]]) -> None:
         pad_edge=False,
     )
     for row, health in verdicts:
-        cells = [row.file, health.state.label, health.fault or "-", health.bearing or "-"]
+        cells = [row.file, health.state, health.fault or "-", health.bearing or "-"]
         cells += [
             _machine(health),
             _number(health.severity_level),

@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from edge.errors import SpallwatchError
+from fleet.intake import run_intake
 from fleet.registry import Registry
 from fleet.store import Store
-from fleet.subscriber import Subscriber
 from fleet.web.app import make_app
 from fleet.web.site import checked_site, serving
 from spallwatch.cli.broker_options import CONFIG_HELP, broker_settings, with_broker_options
@@ -45,11 +45,10 @@ def fleet(
         signal.signal(number, lambda *_: stop.set())
     with closing(Store(data.expanduser())) as store:
         try:
-            registry = Registry(store)
-            subscriber = Subscriber(mqtt, registry)
+            registry = Registry(store, mqtt.topic_prefix)
             with serving(make_app(registry, mqtt, site), site) as url:
                 print(f"The fleet page is at {url}", flush=True)
-                subscriber.run(stop)
+                run_intake(mqtt, registry, stop)
         except sqlite3.Error as error:
             raise SpallwatchError(
                 f"{store.path}: {error}. See to the disk, and start again: the broker keeps what "

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from edge.atomic import write_atomically
 from edge.commissioning.draft import config_text, draft, machine_text, survey
 from edge.errors import InputError
+from edge.files import write_atomically
 from edge.machine.bearings import look_up
 from edge.recordings.channels import check_given_rate
 from edge.recordings.manifest.appending import append_rows

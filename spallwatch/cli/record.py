@@ -9,12 +9,11 @@ import typer
 
 from edge.commissioning.feed import open_feed
 from edge.commissioning.segment_writer import SegmentWriter
-from edge.config import AgentConfig
+from edge.config import AgentConfig, load_machine_and_model
 from edge.errors import InputError, SpallwatchError
-from edge.service.agent_monitor import load_machine_and_model
+from edge.recordings.manifest.cells import checked_labels
 from edge.settings import load_settings
 from edge.terminal import printable
-from spallwatch.cli.labels import checked_labels
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edge.basis import agents_basis, agents_record
+from edge.basis import agents_basis, agents_state
 from edge.batch import Basis
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
@@ -28,15 +28,17 @@ def report(
     """Write one page that needs no network. The agent may be running."""
     check_path(out)
     config = load_settings(config_file, AgentConfig)
-    record = agents_record(config)
-    if record is None:
+    state = agents_state(config)
+    if not state.is_own:
         raise InputError(
             f"{config.own_dir}: agent {config.id} has kept no state there. Run it first, or "
             "check `id` and `state_dir`."
         )
     basis, is_running = _basis(config), is_held(config.state_dir)
     try:
-        contents = agents_contents(config.own_dir, config.id, basis, record, is_running=is_running)
+        contents = agents_contents(
+            config.own_dir, config.id, basis, state.record, is_running=is_running
+        )
     except sqlite3.Error as error:
         raise SpallwatchError(
             f"{config.own_dir}: its history cannot be read ({error}). Try again with sudo."

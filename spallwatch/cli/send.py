@@ -6,22 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from edge.errors import InputError
-from edge.messages.command import COMMAND, MOST_MODEL_BYTES, Command
+from edge.messages.command import MOST_MODEL_BYTES, command_of
+from edge.recordings.manifest.cells import checked_labels
 from edge.storage.kept.fetched import Saved, save_fetched
 from edge.storage.kept.segments import MANIFEST
 from edge.subscribe.remote_agent import RemoteAgent, model_keys
 from edge.terminal import printable
-from spallwatch.cli.broker_options import (
-    CONFIG_HELP,
-    broker_settings,
-    option_error,
-    with_broker_options,
-)
-from spallwatch.cli.labels import checked_labels
-from spallwatch.cli.stored_state import local_user
+from spallwatch.cli.answers import local_user
+from spallwatch.cli.broker_options import CONFIG_HELP, broker_settings, with_broker_options
 
 # Each command's own options: those that the agent gets, and those that are used here.
 OPTIONS = {
@@ -76,7 +70,7 @@ def send(
             content = opened.read(MOST_MODEL_BYTES + 1)
         values |= model_keys(content, file)
     sender = sender or f"{local_user()}@{socket.gethostname()}"
-    order = _validated(values | {"command": command, "sender": sender, "note": note})
+    order = command_of(values | {"command": command, "sender": sender, "note": note})
     with RemoteAgent(broker_settings(config, context), name, timeout) as agent:
         said = agent.run(order, content)
         if out:
@@ -101,13 +95,6 @@ def _own_options(command: str, params: dict[str, Any]) -> dict[str, Any]:
 
 def _spelt(key: str) -> str:
     return "FILE" if key == "file" else f"--{key.replace('_', '-')}"
-
-
-def _validated(values: dict[str, Any]) -> Command:
-    try:
-        return COMMAND.validate_python(values)
-    except ValidationError as error:
-        raise option_error(error) from None
 
 
 def _summarise(saved: Saved, folder: Path) -> None:

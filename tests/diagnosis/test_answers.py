@@ -9,9 +9,10 @@ import pytest
 
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
-from edge.storage import requests, store
+from edge.storage import store
+from edge.storage.state import requests
 from harness.motor import ROUGH, feed, louder, phases, windows
-from spallwatch.cli.reset import reset
+from spallwatch.cli.answers import reset
 from tests.diagnosis.site import REPLAY
 from trainer.simulator import Defect, Rig
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from edge.config import AgentConfig
-from edge.messages.fields import health_message
+from edge.messages.health import health_message
 from edge.model.model_file import Model, save_model
 from edge.recordings.npz import write_recording
 from edge.service.agent_monitor import AgentMonitor

@@ -11,7 +11,7 @@ from edge.batch import learn_baseline
 from edge.diagnosis.measure.prediction import Prediction
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
-from edge.messages.fields import health_message
+from edge.messages.health import health_message
 from edge.model.model_file import Model
 from edge.window import DeviceStatus, Flaw, Trace, Window
 from harness import days
@@ -134,7 +134,7 @@ def test_the_deadband_holds_a_warning_just_under_its_margin():
 )
 def test_sensitivity_moves_the_margins(sensitivity, gain_db, state):
     monitor = Monitor(machine(sensitivity=sensitivity), baseline=model().baseline)
-    assert feed(monitor, [louder(w, gain_db) for w in windows(9)])[-1].state.label == state
+    assert feed(monitor, [louder(w, gain_db) for w in windows(9)])[-1].state == state
 
 
 def test_a_loose_sensor_cannot_clear_a_warning():

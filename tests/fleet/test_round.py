@@ -4,18 +4,18 @@ import sqlite3
 import time
 
 import pytest
+from fleet.backlog import Backlog
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import State
 from edge.errors import InputError
-from edge.messages.fields import FIELDS
+from edge.messages.health import CANNOT_START, FIELDS
 from edge.messages.sparkplug.metrics import birth_metrics
-from edge.messages.sparkplug.payload import Metric, encode, now_ms
-from edge.publish.session import CANNOT_START
+from edge.messages.sparkplug.payload import Metric, encode
+from edge.window import now_ms
 from fleet import registry, store
 from fleet.agent import ReceivedSeqs
-from fleet.backlog import Backlog
 from fleet.periods import DAY_MS, HOUR_MS, index_key
 from harness.samples import health
 from harness.served import Unserved, message

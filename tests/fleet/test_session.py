@@ -6,13 +6,13 @@ import threading
 from contextlib import closing, contextmanager
 
 import pytest
+from fleet.subscriber import Subscriber
 
-from edge.messages.sparkplug.payload import now_ms
 from edge.mqtt.config import MqttConfig
+from edge.window import now_ms
 from fleet.periods import HOUR_MS
 from fleet.registry import Registry
 from fleet.store import Store
-from fleet.subscriber import Subscriber
 from harness import broker as brokers
 from harness.broker import Broker, wait_until
 from harness.samples import health, publisher

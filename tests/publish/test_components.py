@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import State
-from edge.messages.component_health import ComponentHealth, SensorLevels
+from edge.messages.health import ComponentHealth, SensorLevels
 from edge.messages.names import as_caseless_levels, as_level
 from edge.window import DeviceStatus
 from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
@@ -41,7 +41,7 @@ def component(name, state=State.HEALTHY, rms=0.1, signals=("vib",), **fields):
     usual = ComponentHealth(
         name=name,
         kind="bearing",
-        state=state.label,
+        state=state,
         state_code=state,
         held_state_code=min(state, 2),
         fault="outer_race" if state else "none",

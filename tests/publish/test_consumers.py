@@ -8,18 +8,18 @@ import sys
 from contextlib import closing
 
 import pytest
+from edge.subscribe.table import AgentTable
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
 from edge.diagnosis.states import State
+from edge.messages.health import CANNOT_START
 from edge.messages.sparkplug.payload import Metric, encode
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import Received
 from edge.publish.publisher import Publisher
-from edge.publish.session import CANNOT_START
 from edge.subscribe.subscriber import Listener
-from edge.subscribe.table import AgentTable
 from edge.window import DeviceStatus
 from harness.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
 from harness.samples import HEALTH, ROOT, STATUS, health, publisher, publishing

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edge.storage.history.events import Event
+from edge.messages.event import Event
 from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from harness.samples import (
     HEALTH,

@@ -11,9 +11,9 @@ from edge.messages.fields import to_json
 from edge.messages.sparkplug.payload import live_values
 from edge.mqtt.config import MqttConfig
 from edge.publish.id_conflict import IdConflict
-from edge.publish.identity import identity
 from edge.publish.outbox import Outbox
 from edge.publish.publisher import Publisher
+from edge.publish.sender import identity
 from edge.storage.outbox_file import ALL, OutboxFile
 from harness.broker import PATIENCE_S, wait_until
 from harness.samples import (

@@ -12,7 +12,7 @@ from edge.commissioning.broker_checks import probe_broker
 from edge.diagnosis.states import State
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import connect
-from edge.publish import pace
+from edge.publish import tolerance as pace
 from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from harness.samples import (
     HEALTH,

@@ -9,14 +9,13 @@ import tomllib
 import jsonschema
 import numpy as np
 import pytest
+from edge.messages.component_message import LEVEL_FIELDS, READING_FIELDS, VERDICT_FIELDS
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
-from edge.messages.component_health import ComponentHealth, SensorLevels
-from edge.messages.component_message import LEVEL_FIELDS, READING_FIELDS, VERDICT_FIELDS
-from edge.messages.fields import FIELDS, health_message, to_json
-from edge.messages.health import Health
+from edge.messages.fields import to_json
+from edge.messages.health import FIELDS, ComponentHealth, Health, SensorLevels, health_message
 from edge.mqtt.config import MqttConfig, SparkplugConfig
 from edge.window import DeviceStatus
 from harness.broker import wait_until
@@ -86,7 +85,7 @@ def test_the_manual_has_every_field_and_code():
         for f in FIELDS
     ]
     assert [row[:3] for row in table("messages.md", "Codes") if row[1].isdigit()] == [
-        *(["`state_code`", str(state.value), f"`{state.label}`"] for state in State),
+        *(["`state_code`", str(state.value), f"`{state}`"] for state in State),
         *(["`fault_code`", str(code), f"`{name}`"] for name, code in FAULT_CODES.items()),
         *(["`machine_fault_code`", str(c), f"`{n}`"] for n, c in MACHINE_FAULT_CODES.items()),
         *(["`device_status`", str(s.value), f"`{s.name.lower()}`"] for s in DeviceStatus),

@@ -3,11 +3,11 @@ import time
 from unittest.mock import Mock
 
 import pytest
+from edge.publish.bd_seq import BdSeq
 
 from edge.diagnosis.states import State
-from edge.messages.fields import health_message
+from edge.messages.health import health_message
 from edge.mqtt.config import MqttConfig
-from edge.publish.bd_seq import BdSeq
 from edge.publish.sparkplug_session import SparkplugSession
 from edge.window import DeviceStatus
 from harness.broker import PATIENCE_S, Broker, wait_until

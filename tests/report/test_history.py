@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.messages.event import Event
 from edge.storage.history.capture import Series
-from edge.storage.history.events import Event
 from edge.storage.history.file import (
     BASELINES,
     DAYS,
@@ -165,7 +165,7 @@ def test_a_full_disk_loses_nothing_once_there_is_room(plant):
     with plant.running():
         plant.feed(windows(20))
         with files_limited_to(1000):
-            assert plant.feed(windows(15, OUTER)).state.label == "alarm"
+            assert plant.feed(windows(15, OUTER)).state == "alarm"
             assert "history" in plant.recorder.info()["history_problem"]
         assert "alarm" not in told(plant, "state")
         plant.feed(windows(2, OUTER), every_s=3600)
@@ -222,7 +222,7 @@ def test_a_newer_format_is_left_as_it_is(plant, spallwatch):
         db.execute("PRAGMA user_version = 2")
     before = plant.file.path.read_bytes()
     with plant.running():
-        assert plant.feed(windows(15, OUTER)).state.label == "alarm"
+        assert plant.feed(windows(15, OUTER)).state == "alarm"
         assert "format 2 is newer" in plant.recorder.info()["history_problem"]
     refused = spallwatch("report", plant.config_file, "--out", plant.folder / "r.html")
     assert "format 2 is newer" in refused.stderr and plant.file.path.read_bytes() == before

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.diagnosis.assessment import ComponentState
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
 from edge.diagnosis.verdict.alarm import AlarmState
 from edge.diagnosis.verdict.growth import TRENDS, Growth
+from edge.diagnosis.verdict.judgement import ComponentState
 from edge.diagnosis.wording.advice import HOW_SOON, advice_for
 from edge.model.model_file import save_model
 from edge.recordings.npz import write_recording

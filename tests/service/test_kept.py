@@ -14,7 +14,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.config import KeepConfig
 from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
@@ -26,7 +25,7 @@ from edge.settings import load_settings
 from edge.storage.kept import folder as folder_module
 from edge.storage.kept.folder import SnapshotFolder
 from edge.storage.kept.segments import JudgedWindow
-from edge.storage.kept.selector import SnapshotSelector
+from edge.storage.kept.selector import KeepConfig, SnapshotSelector
 from edge.window import DeviceStatus, Trace, Window
 from harness.broker import wait_until
 from tests.service.site import MACHINE

@@ -3,10 +3,11 @@
 import time
 
 import pytest
+from edge.storage.requests import Maintenance
 
 from edge.diagnosis.monitor import Monitor
-from edge.storage.maintenance import MaintenanceTimer
-from edge.storage.requests import Answer, Maintenance
+from edge.mqtt.link import Answer
+from edge.service.command_runner import MaintenanceTimer
 from harness import rig
 from tests.service.site import MACHINE
 

@@ -11,7 +11,8 @@ import pytest
 
 from edge.batch import Basis, judge_recording, learn_baseline
 from edge.config import AgentConfig
-from edge.diagnosis.detectors.classifier import detect, yielding_to_lines
+from edge.diagnosis.detectors import detect
+from edge.diagnosis.detectors.classifier import yielding_to_lines
 from edge.diagnosis.detectors.findings import FLEET, Evidence
 from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.diagnosis.monitor import Monitor

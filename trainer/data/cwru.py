@@ -12,8 +12,8 @@ from urllib.request import Request, urlopen
 from rich.console import Console
 from rich.progress import Progress
 
-from edge.atomic import write_atomically
 from edge.errors import InputError, SpallwatchError
+from edge.files import write_atomically
 from trainer.data.cwru_records import DAMAGED_RATE_HZ, RECORDS, Record, read_contents
 
 BASE_URL = "https://engineering.case.edu/sites/default/files"

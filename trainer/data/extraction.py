@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import edge
-from edge.atomic import write_atomically
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.monitor import Monitor
@@ -23,6 +22,7 @@ from edge.errors import InputError
 from edge.features.domains import feature_vector
 from edge.features.quality import find_flaws
 from edge.features.signal import Signal, condition_window
+from edge.files import write_atomically
 from edge.machine import Machine
 from edge.model.fleet_features import fleet_features
 from edge.model.networks import strikes_of

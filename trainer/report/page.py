@@ -14,7 +14,7 @@ import yaml
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix
 
-from edge.atomic import write_atomically
+from edge.files import write_atomically
 from edge.report.wording import with_code
 from trainer.config import TrainingSettings
 from trainer.data.examples import Examples, condition_of

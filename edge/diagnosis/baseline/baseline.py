@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
-from edge.diagnosis.baseline.reference import Origin, Reference
+from edge.diagnosis.baseline.reference import Reference, Trust
 from edge.diagnosis.measure.indicators import ELECTRICAL
 from edge.diagnosis.measure.measurement import OperatingPoint
 from edge.diagnosis.stored import Stored
@@ -24,10 +24,9 @@ class Baseline(Stored):
     signals: tuple[SignalSpec, ...] = ()
     window_s: float = 0
     bands: list[Band] = Field(default_factory=list)
-    origin: Origin = "learned"
-    is_ready: bool = False  # its first learning is over
-    is_suspect: bool = False  # it was learned under a warning, so it cannot clear one
-    doubt: str = ""  # why it cannot vouch for health, until `accept` or `reset`
+    trust: Trust = Trust.LEARNING
+    remark: str = ""  # for `reason`: what put it on probation
+    holds_damage: bool = False  # it was learned under a warning, so it cannot clear one
     accepted_at: OperatingPoint | None = None
 
     @model_validator(mode="after")
@@ -42,8 +41,12 @@ class Baseline(Stored):
         return self
 
     @classmethod
-    def empty(cls, machine: Machine) -> Self:
-        return cls(signals=machine.signals, window_s=machine.window_s)
+    def empty(cls, like: "Machine | Baseline", trust: Trust = Trust.LEARNING) -> Self:
+        return cls(signals=like.signals, window_s=like.window_s, trust=trust)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.trust.is_ready
 
     @property
     def layout(self) -> Layout:
@@ -124,7 +127,7 @@ class Baseline(Stored):
             spectra={name: s.mean for name, s in band.spectra.items() if s.windows >= least},
             windows=band.windows,
             is_shaft_measured=2 * band.measured_windows > band.windows,
-            origin=self.origin,
+            trust=self.trust,
         )
 
 

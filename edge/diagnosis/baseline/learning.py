@@ -4,13 +4,12 @@ import numpy as np
 
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.detectors.levels import GAIN_DB, MARGIN_DB
+from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, Reference, Trust
 from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.verdict.blindness import BLIND_S
 
 FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
+BLIND_S = 300  # longer than any start, or a first learning
 LEARNING_SCORE = 0.6  # nearer to a margin than this, nothing is learned
 
 
@@ -35,7 +34,7 @@ class Learner:
 
     def learn_labelled(self, measured: Measurement) -> None:
         """A window that the user calls healthy is taken at their word."""
-        self.baseline.origin, self.baseline.is_ready = "labelled", True
+        self.baseline.trust = Trust.LABELLED
         assert measured.point
         self.baseline.band_or_new(measured.point).add(measured, measured.duration_s)
 
@@ -55,7 +54,8 @@ class Learner:
             baseline.bands, self._unlike = [b for b in baseline.bands if b is not band], 0
         if not self._unlike:
             baseline.band_or_new(point).add(measured, elapsed_s, with_lines=with_lines)
-        self.baseline.is_ready = self.share == 1
+        if self.share == 1:
+            baseline.trust = baseline.trust.once_learned()
 
     def refine(
         self, measured: Measurement, elapsed_s: float, reference: Reference, nearest: float

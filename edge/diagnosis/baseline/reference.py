@@ -1,17 +1,63 @@
-"""What a measurement is compared with."""
+"""What a measurement is compared with, and how far that can be trusted."""
 
 from dataclasses import dataclass
-from typing import Literal
-
-import numpy as np
+from enum import StrEnum, auto
 
 from edge.diagnosis.measure.indicators import Indicators, Spectra
-from edge.window import FloatArray
 
 REFINING_DB = 3.0  # twice the power: the most that learning may add, by creep or by scatter
+MARGIN_DB = 6.0  # twice the amplitude
+GAIN_DB = 4.0  # the most that a margin widens for a sensor's drifting gain
 
-# Who vouches for it: nobody, a manifest's labels, or a person who has inspected the machine.
-Origin = Literal["learned", "labelled", "accepted"]
+
+class Trust(StrEnum):
+    """What a baseline is worth. It starts in one of the first three, or as labelled."""
+
+    LEARNING = auto()
+    ACCEPTING = auto()  # it is being learned after `accept`
+    RELEARNING = auto()  # it is being learned because the stored one was lost
+    CONFIRMED = auto()  # the agent learned it, and nothing speaks against it
+    LABELLED = auto()  # it was learned from recordings that the user calls healthy
+    ACCEPTED = auto()  # a person has inspected the machine
+    ON_PROBATION = auto()  # after `reset`, it differs from the last healthy baseline
+    LOST = auto()  # it stands in for a lost one, so it may hold earlier wear
+
+    def once_learned(self) -> "Trust":
+        return _ONCE_LEARNED.get(self, self)
+
+    def once_accepted(self) -> "Trust":
+        return Trust.ACCEPTED if self.is_ready else Trust.ACCEPTING
+
+    def once_lost(self) -> "Trust":
+        return Trust.LOST if self.is_ready else Trust.RELEARNING
+
+    def once_doubted(self) -> "Trust":
+        return self if self.is_lost else Trust.ON_PROBATION
+
+    @property
+    def is_ready(self) -> bool:
+        return self not in _ONCE_LEARNED
+
+    @property
+    def is_lost(self) -> bool:
+        return self in (Trust.RELEARNING, Trust.LOST)
+
+    @property
+    def is_doubted(self) -> bool:
+        """It cannot confirm health until `accept` or `reset`."""
+        return self.is_lost or self is Trust.ON_PROBATION
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether a person has said that the machine was healthy."""
+        return self in (Trust.LABELLED, Trust.ACCEPTED)
+
+
+_ONCE_LEARNED = {
+    Trust.LEARNING: Trust.CONFIRMED,
+    Trust.ACCEPTING: Trust.ACCEPTED,
+    Trust.RELEARNING: Trust.LOST,
+}
 
 
 @dataclass(frozen=True)
@@ -23,11 +69,7 @@ class Reference:
     spectra: Spectra
     windows: int
     is_shaft_measured: bool
-    origin: Origin
+    trust: Trust
     is_own: bool = True  # it was learned at this point, and is not scaled from others
-    is_far: bool = False  # it cannot vouch for health
+    is_far: bool = False  # it cannot confirm health
     slack: float = 1  # by which margins widen, as scaling errs
-
-    def spread_db(self, name: str) -> FloatArray:
-        """An indicator's scatter, as far as that may widen a margin."""
-        return np.minimum(np.sqrt(self.variances[name]), REFINING_DB)

@@ -7,10 +7,8 @@ from typing import Self
 import numpy as np
 
 from edge.diagnosis.detectors.line_sources import LineSources, Mask
-from edge.diagnosis.measure.measurement import Measurement
 from edge.features.families import FAMILY_ORDERS, HARMONICS, WEIGHTS, family_db, family_peaks
 from edge.features.orders import ORDERS, place_of
-from edge.machine.component import ONLY_BEARING, Component
 from edge.window import FloatArray
 
 RIVAL_SHARE = 0.5  # a family that is weaker than this beside another names nothing
@@ -121,14 +119,3 @@ class FamilySearch:
         """Over its sidebands."""
         share = CAGE_SHARE if family.order < self._sources.ratio else 1
         return share * (self.sidebands_db(family, 0) - self.sidebands_db(family))
-
-
-def describe(
-    family: HarmonicFamily, fault: str | None, latest: Measurement, bearing: Component
-) -> str:
-    whose = f" of {bearing.name}" if fault and bearing.name != ONLY_BEARING else ""
-    what = f"{fault.replace('_', '-')} lines{whose}" if fault else "lines"
-    return (
-        f"{what} at {family.order * latest.shaft_hz:.1f} Hz (order {family.order:.2f}) "
-        f"in {latest.signals[family.signal].spec.name}"
-    )

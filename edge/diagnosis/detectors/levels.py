@@ -1,40 +1,71 @@
-"""How far an indicator has risen over the baseline: what the detectors of levels share."""
-
-from collections.abc import Sequence
-from functools import lru_cache
+"""A bearing's levels against the baseline: its noise, its impacts, and a sensor gone quiet."""
 
 import numpy as np
 
-from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB
+from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading
+from edge.diagnosis.detectors.view import View, on_all_sensors
 from edge.window import FloatArray
 
-MARGIN_DB = 6.0  # twice the amplitude
-GAIN_DB = 4.0  # the most that a margin widens for a sensor's drifting gain
+IMPACT_MARGIN_DB = 3.0  # twice the kurtosis
 
 
-def median_db(recent: Sequence[Measurement], name: str) -> FloatArray:
-    """The lower one, which lets a knock or two go by."""
-    return _median_db(tuple(recent), name)
+def broadband(view: View) -> list[Finding]:
+    """Worn and spalled raceways lift the noise under the tones, with or without peaks."""
+    # In a scrap of a window, tones spread into the floor.
+    if not view.knows("floor") or view.latest.is_scrap:
+        return []
+    rises_db = np.minimum(view.rise_db("floor"), _steady_rise_db(view) + REFINING_DB)
+    beyond_db = (rises_db - view.spread_db("floor")) / view.usual.slack
+    shares = beyond_db / (MARGIN_DB + np.minimum(view.common_db(), GAIN_DB))
+    level_db = max(broadband_rises_db(view).values())
+    size_db = max(on_all_sensors(beyond_db), 0)
+    loudest = list(view.vibrations)[shares.max(axis=1).argmax()]
+    return [
+        view.sign(Kind.BROADBAND, level_db, on_all_sensors(shares), size_db=size_db, is_rise=True),
+        Doubt(view.sign(Kind.BROADBAND, level_db, shares.max()), Cause.NEAR_ONE_SENSOR, loudest),
+        Reading(view.component, "rise_db", level_db),
+    ]
 
 
-@lru_cache(maxsize=16)  # several detectors ask for the same
-def _median_db(recent: tuple[Measurement, ...], name: str) -> FloatArray:
-    ordered = np.sort([each.indicators[name] for each in recent if name in each.indicators], axis=0)
-    return np.asarray(ordered[(len(ordered) - 1) // 2])
+def _steady_rise_db(view: View) -> FloatArray:
+    """One knock lifts a whole window's spectrum, but wear is there between knocks too.
+
+    Tones spread in the short stretches that this is measured in, and must hide no rise.
+    """
+    usual_db = view.usual.levels_db
+    quietest_db = np.minimum(usual_db["floor"], usual_db.get("steady_floor", np.inf))
+    return view.median_db("steady_floor") - view.own(quietest_db)
 
 
-def rise_db(recent: Sequence[Measurement], reference: Reference, name: str) -> FloatArray:
-    return median_db(recent, name) - reference.levels_db[name]
+def broadband_rises_db(view: View) -> dict[str, float]:
+    """By signal. Tones count here, but not in the score: they may be a neighbour's."""
+    rises_db = np.hstack([view.rise_db("floor"), view.rise_db("upper_power")]).max(axis=1)
+    return dict(zip(view.vibrations, rises_db.tolist(), strict=True))
 
 
-def common_db(recent: Sequence[Measurement], reference: Reference) -> FloatArray:
-    """What all of a signal has risen by, as with more gain. Wear does not lift its low tones."""
-    low = "low_power" if "low_power" in reference.levels_db else "shaft_1x"
-    floor_db = rise_db(recent, reference, "floor").min(axis=1, keepdims=True)
-    return np.asarray(np.maximum(np.minimum(floor_db, rise_db(recent, reference, low)), 0))
+def impacts(view: View) -> list[Finding]:
+    """Pits and spalls are struck, which makes a band's envelope spiky."""
+    if not view.knows("impacts"):
+        return []
+    rises_db = view.rise_db("impacts")
+    share = (rises_db - view.spread_db("impacts")).max() / IMPACT_MARGIN_DB / view.usual.slack
+    sign = view.sign(Kind.IMPACTS, rises_db.max(), share)
+    return [sign if len(view.recent) > 1 else Doubt(sign, Cause.KNOCK)]
 
 
-def on_all_sensors(values: FloatArray) -> float:
-    """Noise carries to every sensor, so one sensor alone must rise twice as far."""
-    return float(max(values.sum(axis=0).max() / len(values), values.max() / 2))
+def dullness(view: View) -> list[Finding]:
+    """A loose or failing sensor passes less, high frequencies first, and damage shows there."""
+    if not view.knows("floor"):
+        return []
+    # No knock makes a window quieter, so the latest is enough.
+    falls_db = view.own(view.usual.levels_db["floor"] - view.latest.indicators["floor"])
+    upper = slice(falls_db.shape[1] // 2, None)
+    beyond_db = (falls_db - view.spread_db("floor"))[:, upper].max(axis=1)
+    row = int(beyond_db.argmax())
+    share, name = (
+        beyond_db[row] / (MARGIN_DB + GAIN_DB) / view.usual.slack,
+        list(view.vibrations)[row],
+    )
+    sign = view.sign(Kind.DULLNESS, falls_db[row, upper].max(), share, signal=name)
+    return [Doubt(sign, Cause.MOUNTING)]

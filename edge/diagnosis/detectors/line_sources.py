@@ -73,8 +73,7 @@ class LineSources:
     def __init__(self, latest: Measurement, bearing: Component) -> None:
         self._latest, self._train = latest, bearing.train
         shaft = bearing.shaft
-        self.ratio = self._ratio_of(shaft) if shaft else 1.0  # of the bearing's own shaft
-        self._orders = {f: o * self.ratio / bearing.ratio for f, o in bearing.fault_orders.items()}
+        self.ratio, self._orders = bearing.as_measured(latest.ratios)
         self._belt_slip = self._slip_of(shaft) if shaft else 0
         self._blur = 0.25 / (latest.shaft_hz * latest.duration_s)
         self._speed_error = 0 if latest.is_shaft_measured else SPEED_ERROR
@@ -151,15 +150,12 @@ class LineSources:
         """Each one's harmonics; those that need no error in the speed; those of vanes or teeth."""
         found = []
         for shaft in self._train:
-            turns, off, first = _nearest_multiples(self._ratio_of(shaft))
+            turns, off, first = _nearest_multiples(self._latest.ratios.get(shaft.name, shaft.ratio))
             off -= self._precision + self._slip_of(shaft) * FAMILY_ORDERS
             is_near = off <= self._speed_error * FAMILY_ORDERS
             is_pass = reduce(or_, (turns % count == 0 for count in shaft.passes), NOWHERE)
             found.append((_Harmonics(is_near, first), off <= 0, is_near & is_pass))
         return found
-
-    def _ratio_of(self, shaft: Shaft) -> float:
-        return self._latest.ratios.get(shaft.name, shaft.ratio)
 
     def _slip_of(self, shaft: Shaft) -> float:
         return 0 if shaft.name in self._latest.ratios else shaft.slip

@@ -1,137 +1,150 @@
 """What turns with a shaft, or beats with the supply, is the machine's and not a bearing's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
-from edge.diagnosis.baseline.reference import REFINING_DB, Reference
-from edge.diagnosis.detectors.findings import Evidence
-from edge.diagnosis.detectors.levels import MARGIN_DB, common_db, median_db, on_all_sensors, rise_db
-from edge.diagnosis.detectors.shaft_pattern import GROUPS, ORDERS, pattern_of
-from edge.diagnosis.measure.indicators import name_on
-from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.verdict.verdict import ALARM_DB, LARGE_RISE_DB
+from edge.diagnosis.baseline.reference import MARGIN_DB, REFINING_DB
+from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading, Sign, signs_in
+from edge.diagnosis.detectors.view import View, on_all_sensors
+from edge.diagnosis.measure.indicators import HIGHER_ORDERS, name_on
+from edge.diagnosis.states import ALARM_DB, LARGE_RISE_DB
 from edge.features.frequencies import SPEED_ERROR
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS
 from edge.features.signal import BAND_FRACTION
 from edge.machine import ISO_LIMITS_MM_S
-from edge.machine.component import Component
 from edge.window import FloatArray
 
 # With no class given, only what holds in every class counts.
 ANY_CLASS_A_MM_S = min(tops[0] for tops in ISO_LIMITS_MM_S.values())
 ANY_CLASS_C_MM_S = max(tops[2] for tops in ISO_LIMITS_MM_S.values())
-HUMMING_SHARE = 0.9  # of a signal's power; a sound motor's magnetic pull is one tone of many
-WORDS = {
-    "shaft_1x": "vibration at shaft speed",
-    "shaft_2x_3x": "vibration at 2 and 3 times shaft speed",
-    "shaft_higher": "vibration at many shaft harmonics",
-    "twice_supply": "vibration at twice the supply frequency",
+HUMMING_SHARE = 0.9  # of a signal's power; a healthy motor's magnetic pull is one tone of many
+DOMINANT = 2  # in power. Imbalance lifts other harmonics too, but leaves them well under the first
+
+
+class Tones(NamedTuple):
+    orders: Sequence[float]
+    fault: str | None = None  # that they point to where they rule the velocity
+    key: str | None = None  # of the health message
+
+
+TONES = {
+    Kind.SHAFT_1X: Tones([1], "imbalance", "imbalance_db"),
+    Kind.SHAFT_2X_3X: Tones([2], "misalignment", "misalignment_db"),
+    Kind.SHAFT_HIGHER: Tones(HIGHER_ORDERS, "looseness"),
+    Kind.TWICE_SUPPLY: Tones([2]),
 }
-KEYS = {"shaft_1x": "imbalance_db", "shaft_2x_3x": "misalignment_db"}
 
 
-def detect(
-    recent: Sequence[Measurement], reference: Reference | None, shaft: Component
-) -> list[Evidence]:
-    latest = recent[-1]
-    if not latest.signals_of("vibration"):
+def shaft_vibration(view: View) -> list[Finding]:
+    shaft, latest = view.component, view.latest
+    if not view.vibrations:
         return []
-    velocity_mm_s = _velocity_mm_s(recent)
+    velocity_mm_s = median_low(max(s.velocity_mm_s or 0 for s in e.signals) for e in view.recent)
+    is_smooth = velocity_mm_s <= (shaft.zone_tops_mm_s or [ANY_CLASS_A_MM_S])[0]
+    names = {kind: name_on(shaft.shaft, kind) for kind in TONES}
     rises = [
-        _rise(recent, reference, shaft, name)
-        for name in WORDS
-        if reference
-        and name_on(shaft.shaft, name) in reference.levels_db.keys() & recent[-1].indicators
+        _rise(view, k, n) for k, n in names.items() if view.knows(n) and n in latest.indicators
     ]
-    smooth_mm_s = shaft.zone_tops_mm_s[0] if shaft.zone_tops_mm_s else ANY_CLASS_A_MM_S
-    is_calibrated = all(each.velocity_mm_s for each in recent[-1].signals_of("vibration"))
-    if is_calibrated and velocity_mm_s <= smooth_mm_s:  # ten times very little is still little
-        rises = [each.as_doubt("the machine is still in ISO zone A") for each in rises]
+    found: list[Finding] = [*rises]
+    if is_smooth and all(each.velocity_mm_s for each in latest.signals_of("vibration")):
+        found = [Doubt(each, Cause.STILL_SMOOTH) for each in rises]  # ten times little is little
+    elif view.reference and not view.reference.is_own:  # resonances make scaling no guide
+        found = [Doubt(each, Cause.NEW_SPEED) for each in rises]
+    risen = {each.kind for each in signs_in(found) if each.counts}
+    zone = _zone(view, velocity_mm_s)
+    fault = _pattern(view, risen, is_rough=zone.counts)
 
-    if reference and not reference.is_own:  # a frame's resonances make scaling no guide
-        rises = [each.as_doubt("this speed has no baseline of its own") for each in rises]
-    rises += _humming(recent[-1], shaft) if shaft.is_motor and velocity_mm_s > smooth_mm_s else []
-    zone = _zone(velocity_mm_s, shaft)
-    risen = {each.kind for each in rises if each.shows_damage}
-    group = pattern_of(recent, shaft, risen, is_rough=zone.counts)
-    # An unbalanced rotor runs smoothly. One that strikes has something else wrong too.
-    if group == "shaft_1x" and reference and "impacts" in reference.levels_db:
-        group = None if rise_db(recent, reference, "impacts").max() >= LARGE_RISE_DB else group
-    # A two-pole motor's magnetic pull lies right beside twice its speed.
-    is_two_pole = latest.supply_hz and abs(latest.shaft_hz / latest.supply_hz - 1) < 2 * SPEED_ERROR
-    if group == "shaft_2x_3x" and is_two_pole and "twice_supply" in latest.indicators:
-        over_db = latest.indicators[name_on(shaft.shaft, group)] - latest.indicators["twice_supply"]
-        group = group if over_db.max() > REFINING_DB else None
-    found = [*rises, zone] if shaft.is_motor or group else rises
-    if group:
-        whose = f" of {shaft.name}" if shaft.shaft else ""
-        text = f"its pattern is that of {GROUPS[group]}{whose}"
-        found.append(Evidence(shaft, "pattern", 0, 0, text, fault=GROUPS[group]))
-    return found
+    if shaft.is_motor:
+        found += [Reading(shaft, key, e.level_db) for e in rises if (key := TONES[e.kind].key)]
+        found += [] if is_smooth else _hum(view)
+    if shaft.is_motor or fault:
+        found.append(zone)
+    return [*found, view.sign(Kind.PATTERN, 0, 0, fault=fault)] if fault else found
 
 
-def _rise(
-    recent: Sequence[Measurement], reference: Reference, shaft: Component, kind: str
-) -> Evidence:
-    name = name_on(shaft.shaft, kind)
-    rises_db = rise_db(recent, reference, name)
-    beyond_db = (rises_db - reference.spread_db(name)) / reference.slack
-    # Where there is no line, the level is the noise's, and rises with it.
-    noise_db = _noise_db(recent, [order * shaft.ratio for order in ORDERS.get(kind, [2])])
-    beyond_db = np.minimum(beyond_db, median_db(recent, name) - noise_db - MARGIN_DB)
+def _rise(view: View, kind: Kind, name: str) -> Sign:
+    rises_db = view.rise_db(name)
+    beyond_db = (rises_db - view.spread_db(name)) / view.usual.slack
+    # Where there is no peak, the level is the noise's, and rises with it.
+    noise_db = _noise_db(view, [order * view.component.ratio for order in TONES[kind].orders])
+    beyond_db = np.minimum(beyond_db, view.median_db(name) - noise_db - MARGIN_DB)
     # Of many harmonics, most must have risen: vanes make only one.
     middle = slice(rises_db.shape[1] // 2, rises_db.shape[1] // 2 + 1)
     beyond_db, rises_db = np.sort(beyond_db)[:, middle], np.sort(rises_db)[:, middle]
-    level_db = float(rises_db.max())
-    whose = f" of {shaft.name}" if shaft.shaft else ""
-    return Evidence(
-        shaft,
-        kind,
-        level_db,
-        on_all_sensors(beyond_db / (MARGIN_DB + common_db(recent, reference))),
-        f"{WORDS[kind]}{whose} {level_db:.0f} dB over baseline",
-        key=KEYS.get(kind) if shaft.is_motor else None,
-        size_db=on_all_sensors(beyond_db) - MARGIN_DB,
-    )
+    share = on_all_sensors(beyond_db / (MARGIN_DB + view.common_db()))
+    return view.sign(kind, rises_db.max(), share, size_db=on_all_sensors(beyond_db) - MARGIN_DB)
 
 
-def _noise_db(recent: Sequence[Measurement], orders: Sequence[float]) -> FloatArray:
-    """What a line at each order would read from its band's noise alone, for each signal."""
-    latest = recent[-1]
+def _noise_db(view: View, orders: Sequence[float]) -> FloatArray:
+    """What a peak at each order would read from its band's noise alone, for each signal."""
+    latest = view.latest
     floors_db = [
         [bands_db[min(int(order * latest.shaft_hz / band_hz), NOISE_BANDS - 1)] for order in orders]
         for bands_db, each in zip(
-            median_db(recent, "floor").tolist(), latest.signals_of("vibration"), strict=True
+            view.median_db("floor").tolist(), latest.signals_of("vibration"), strict=True
         )
         for band_hz in [BAND_FRACTION * each.spec.sample_rate_hz / NOISE_BANDS]
     ]
     return np.add(floors_db, 10 * math.log10(HANN_BANDWIDTH / latest.duration_s))
 
 
-def _humming(latest: Measurement, motor: Component) -> list[Evidence]:
+def _hum(view: View) -> list[Sign]:
     """An uneven air gap or a soft foot can drown all else, and needs no baseline to show."""
-    if "twice_supply" not in latest.indicators:
+    levels_db = view.latest.indicators
+    if "twice_supply" not in levels_db:
         return []
-    share = float(
-        10 ** ((latest.indicators["twice_supply"] - latest.indicators["total"]).max() / 10)
-    )
-    text = f"{min(share, 1):.0%} of the vibration is at twice the supply frequency"
-    return [Evidence(motor, "twice_supply", 0, share / HUMMING_SHARE, text, is_absolute=True)]
+    share = float(10 ** ((levels_db["twice_supply"] - levels_db["total"]).max() / 10))
+    return [view.sign(Kind.HUM, 0, share / HUMMING_SHARE, value=min(share, 1), is_absolute=True)]
 
 
-def _velocity_mm_s(recent: Sequence[Measurement]) -> float:
-    return median_low(max(s.velocity_mm_s or 0 for s in each.signals) for each in recent)
-
-
-def _zone(velocity_mm_s: float, shaft: Component) -> Evidence:
+def _zone(view: View, velocity_mm_s: float) -> Sign:
     """Zone C warns and zone D alarms, whatever was learned."""
-    _, warning_mm_s, alarm_mm_s = shaft.zone_tops_mm_s or (0, ANY_CLASS_C_MM_S, ANY_CLASS_C_MM_S)
-    is_alarm = velocity_mm_s > alarm_mm_s
-    text = f"{velocity_mm_s:.1f} mm/s is in ISO zone {'D' if is_alarm else 'C'}"
-    text += "" if shaft.zone_tops_mm_s else " for any class of machine"
-    found = Evidence(shaft, "zone", 0, velocity_mm_s / warning_mm_s, text, is_absolute=True)
-    return replace(found, size_db=ALARM_DB) if is_alarm else found
+    _, warning_mm_s, alarm_mm_s = view.component.zone_tops_mm_s or (0, *[ANY_CLASS_C_MM_S] * 2)
+    sign = view.sign(Kind.ZONE, 0, velocity_mm_s / warning_mm_s, is_absolute=True, is_limit=True)
+    return replace(sign, value=velocity_mm_s, size_db=ALARM_DB if velocity_mm_s > alarm_mm_s else 0)
+
+
+def _pattern(view: View, risen: Collection[Kind], *, is_rough: bool) -> str | None:
+    """The fault whose tones have risen, or else make most of a rough machine's velocity."""
+    powers = {
+        kind: (10 ** (view.median_db(name) / 10) / np.square(TONES[kind].orders)).sum(axis=1)
+        for kind in (Kind.SHAFT_HIGHER, Kind.SHAFT_2X_3X, Kind.SHAFT_1X)
+        if (name := name_on(view.component.shaft, kind)) in view.latest.indicators
+    }
+    first = powers[Kind.SHAFT_1X].sum()
+    others = sum(each.sum() for each in powers.values()) - first
+    rules = {kind: DOMINANT * power.sum() >= first for kind, power in powers.items()}
+    rules[Kind.SHAFT_1X] = first >= DOMINANT * others
+    for kind, power in powers.items():
+        is_most = is_rough and DOMINANT * _velocity_share(view, power) >= 1
+        if rules[kind] and (kind in risen or is_most):
+            fault = TONES[kind].fault
+            return None if _is_ruled_out(view, fault) else fault
+    return None
+
+
+def _is_ruled_out(view: View, fault: str | None) -> bool:
+    levels_db, supply_hz = view.latest.indicators, view.latest.supply_hz
+    # An unbalanced rotor runs smoothly. One that strikes has something else wrong too.
+    if fault == "imbalance" and view.knows("impacts"):
+        return bool(view.rise_db("impacts").max() >= LARGE_RISE_DB)
+    # A two-pole motor's magnetic pull lies right beside twice its speed.
+    is_two_pole = supply_hz and abs(view.latest.shaft_hz / supply_hz - 1) < 2 * SPEED_ERROR
+    if fault == "misalignment" and is_two_pole and "twice_supply" in levels_db:
+        own_db = levels_db[name_on(view.component.shaft, Kind.SHAFT_2X_3X)]
+        return bool((own_db - levels_db["twice_supply"]).max() <= REFINING_DB)
+    return False
+
+
+def _velocity_share(view: View, power: FloatArray) -> float:
+    """At the roughest sensor."""
+    signals = view.latest.signals_of("vibration")
+    row = int(np.argmax([each.velocity_mm_s or 0 for each in signals]))
+    acceleration = signals[row].spec.mm_s2_per_unit * math.sqrt(power[row])
+    mm_s = acceleration / (2 * math.pi * view.latest.shaft_hz * view.component.ratio)
+    return float(mm_s / (signals[row].velocity_mm_s or math.inf)) ** 2

@@ -1,40 +1,82 @@
-"""A component is judged on the signals that are tied to it."""
+"""What a detector sees: the recent measurements and the baseline, on one component's signals."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import lru_cache, reduce
+from typing import Any
 
-from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.measure.indicators import Indicators, Spectra
-from edge.diagnosis.measure.measurement import Measurement
+import numpy as np
+
+from edge.diagnosis.baseline.reference import REFINING_DB, Reference
+from edge.diagnosis.detectors.findings import Kind, Sign
+from edge.diagnosis.measure.indicators import Spectra
+from edge.diagnosis.measure.measurement import Measurement, SignalLevels
 from edge.machine.component import Component
+from edge.window import FloatArray
 
 
-def seen_by(
-    component: Component, recent: Sequence[Measurement], reference: Reference | None
-) -> tuple[Sequence[Measurement], Reference | None]:
-    every, vibrations = recent[-1].signals, recent[-1].signals_of("vibration")
-    rows = [row for row, each in enumerate(every) if each.spec.name in component.signals]
-    own = [row for row, each in enumerate(vibrations) if each.spec.name in component.signals]
-    if len(rows) == len(every):
-        return recent, reference
+class View:
+    """`recent` has the newest last. Its arrays have a row for each of `signals` or `vibrations`."""
 
-    def levels(by_name: Indicators) -> Indicators:
-        return {n: each[own] for n, each in by_name.items() if own and len(each) == len(vibrations)}
+    def __init__(
+        self, component: Component, recent: Sequence[Measurement], reference: Reference | None
+    ) -> None:
+        self.component, self.recent, self.reference = component, tuple(recent), reference
+        self.latest = latest = recent[-1]
+        self.signals = _rows_by_name(latest.signals, component)
+        self.vibrations = _rows_by_name(latest.signals_of("vibration"), component)
 
-    def spectra(by_name: Spectra) -> Spectra:
-        return {name: each[rows] for name, each in by_name.items()}
+    @property
+    def usual(self) -> Reference:
+        assert self.reference
+        return self.reference
 
-    return [
-        replace(
-            each,
-            signals=tuple(each.signals[row] for row in rows),
-            indicators=levels(each.indicators),
-            spectra=spectra(each.spectra),
-        )
-        for each in recent
-    ], reference and replace(
-        reference,
-        levels_db=levels(reference.levels_db),
-        variances=levels(reference.variances),
-        spectra=spectra(reference.spectra),
-    )
+    def knows(self, name: str) -> bool:
+        """Whether the baseline has this indicator of vibration."""
+        return bool(self.reference and self.vibrations and name in self.reference.levels_db)
+
+    def own(self, levels: FloatArray) -> FloatArray:
+        """Its own rows of an indicator."""
+        return levels[list(self.vibrations.values())]
+
+    def own_spectra(self, spectra: Spectra, names: Sequence[str]) -> FloatArray:
+        """By signal, name and order."""
+        return np.stack([spectra[name] for name in names], 1)[list(self.signals.values())]
+
+    def mean_spectra(self, names: Sequence[str]) -> FloatArray:
+        sums = {n: reduce(np.add, (each.spectra[n] for each in self.recent)) for n in names}
+        return self.own_spectra(sums, names) / len(self.recent)
+
+    def median_db(self, name: str) -> FloatArray:
+        """The lower median, which lets a knock or two go by."""
+        return self.own(_median_db(self.recent, name))
+
+    def rise_db(self, name: str) -> FloatArray:
+        return self.median_db(name) - self.own(self.usual.levels_db[name])
+
+    def spread_db(self, name: str) -> FloatArray:
+        """An indicator's scatter in the baseline, as far as that may widen a margin."""
+        return np.minimum(np.sqrt(self.own(self.usual.variances[name])), REFINING_DB)
+
+    def common_db(self) -> FloatArray:
+        """What all of a signal has risen by, as with more gain. Wear does not lift low tones."""
+        low_db = self.rise_db("low_power" if self.knows("low_power") else "shaft_1x")
+        floor_db = self.rise_db("floor").min(axis=1, keepdims=True)
+        return np.asarray(np.maximum(np.minimum(floor_db, low_db), 0))
+
+    def sign(self, kind: Kind, level_db: float, share: float, **more: Any) -> Sign:
+        return Sign(self.component, kind, float(level_db), float(share), **more)
+
+
+def on_all_sensors(values: FloatArray) -> float:
+    """Noise carries to every sensor, so one sensor alone must rise twice as far."""
+    return float(max(values.sum(axis=0).max() / len(values), values.max() / 2))
+
+
+def _rows_by_name(signals: Sequence[SignalLevels], component: Component) -> dict[str, int]:
+    return {s.spec.name: row for row, s in enumerate(signals) if s.spec.name in component.signals}
+
+
+@lru_cache(maxsize=16)  # several detectors ask for the same
+def _median_db(recent: tuple[Measurement, ...], name: str) -> FloatArray:
+    ordered = np.sort([each.indicators[name] for each in recent if name in each.indicators], axis=0)
+    return np.asarray(ordered[(len(ordered) - 1) // 2])

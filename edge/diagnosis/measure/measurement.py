@@ -1,9 +1,8 @@
 """All that one window shows, before any comparison. The speed is settled here, once."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -25,7 +24,7 @@ from edge.features.signal import Signal, condition_window
 from edge.features.stator import Stator, measure_stator
 from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.component import Shaft
-from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
+from edge.window import DeviceStatus, Flaw, Trace, Window
 
 # One step: what a baseline's band serves, to each side.
 SPEED_STEP = 1.1  # about 1 dB of bearing noise
@@ -213,12 +212,6 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
         else None,
         is_idle=is_idle(spec, window.traces[spec.name], signal),
     )
-
-
-def mean_spectra(recent: Sequence[Measurement], names: Sequence[str]) -> FloatArray:
-    """By signal, name and order."""
-    sums = [reduce(np.add, (each.spectra[name] for each in recent)) for name in names]
-    return np.array(sums).swapaxes(0, 1) / len(recent)
 
 
 def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:

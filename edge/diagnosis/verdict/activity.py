@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from edge.diagnosis.baseline.band import RISE_DB_PER_DECADE
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.detectors.current_unbalance import CLAMP_ERROR
+from edge.diagnosis.detectors.electrical import CLAMP_ERROR
 from edge.diagnosis.measure.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
 

@@ -8,9 +8,10 @@ from pydantic import Field
 from edge.diagnosis.baseline.band import DAY_S
 from edge.diagnosis.baseline.reference import REFINING_DB
 from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
+from edge.diagnosis.states import ALARM_LEVEL, TOP_LEVEL, state_of
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.growth import Growth, IndexTrend
-from edge.diagnosis.verdict.verdict import ALARM_LEVEL, TOP_LEVEL, Verdict, state_of
+from edge.diagnosis.verdict.verdict import Verdict
 from edge.machine.component import Component
 
 CLEAR_SCORE = 0.75  # the deadband under a margin
@@ -129,7 +130,7 @@ class Alarm:
         """A part keeps its name, and its order, while its lines fade."""
         state, faults = self.state, verdict.faults
         if renames:
-            state.fault, state.is_named_by_fleet = faults[0], verdict.is_named_by_fleet
+            state.fault, state.is_named_by_fleet = faults[0], verdict.is_hinted
         elif state.fault == "none":
             state.fault = "unknown"
         if state.fault == (*faults, "unknown")[0] or state.line_order is None:

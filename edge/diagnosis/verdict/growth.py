@@ -11,9 +11,8 @@ from pydantic import Field
 
 from edge.diagnosis.baseline.band import DAY_S
 from edge.diagnosis.baseline.reference import REFINING_DB
-from edge.diagnosis.detectors.findings import Evidence, size_db
+from edge.diagnosis.detectors.findings import Finding, signs_in, size_db
 from edge.diagnosis.stored import Stored
-from edge.machine.component import Component
 
 Trend = Literal["steady", "worsening", "worsening_fast"]
 TRENDS: tuple[Trend | None, ...] = (None, "steady", "worsening", "worsening_fast")
@@ -41,14 +40,13 @@ SPANS = {
 }
 
 
-def damage_db(evidence: Sequence[Evidence], component: Component) -> float:
-    """A bearing's rise and lines together, as its level takes them; a shaft's largest sign."""
-    own = [e for e in evidence if e.component.name == component.name and not e.is_doubt]
-    if component.kind == "bearing":
+def damage_db(findings: Sequence[Finding], component: str) -> float:
+    """A bearing's rise and peaks together, as its level takes them; a shaft's largest sign."""
+    own = [each for each in signs_in(findings) if each.component.name == component]
+    if all(each.component.kind == "bearing" for each in own):
         return size_db(own)
-    # A zone is a step, but the velocity in it grows smoothly.
-    sizes_db = [20 * math.log10(max(e.score, 1)) if e.kind == "zone" else e.size_db for e in own]
-    return max([0, *sizes_db])
+    # An ISO zone is a step, but the velocity in it grows smoothly.
+    return max(0, *(20 * math.log10(max(e.score, 1)) if e.is_limit else e.size_db for e in own))
 
 
 class Steps(Stored):

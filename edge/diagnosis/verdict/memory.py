@@ -1,16 +1,17 @@
 """What the monitor keeps beside its baseline, and what a person's answers do to it."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import Field
 
 from edge.diagnosis.baseline.band import SETTLED_WINDOWS
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.detectors.findings import Evidence, size_db
+from edge.diagnosis.detectors.findings import Finding, changes_in, seen_in, size_db
 from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
+from edge.diagnosis.states import DAMAGE_DB
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.alarm import Alarm, AlarmState, alarms_for
-from edge.diagnosis.verdict.verdict import DAMAGE_DB
 from edge.machine import Machine
 
 
@@ -21,14 +22,14 @@ class Change(Stored):
     line_order: float | None = None
 
 
-def changes_in(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """The signs and doubts that rest on the baseline, but for a shaft's that are excused."""
-    return [
-        each
-        for each in evidence
-        if each.counts and not each.is_absolute
-        if each.component.kind == "bearing" or each.shows_damage
-    ]
+class LastAnswer(Stored):
+    """What came of a person's last `accept` or `reset`."""
+
+    outcome: Literal["accepted", "grown", "reset_undone"]
+    fault: str = "none"  # what was accepted, and its level
+    level: int = 0
+    date: str = ""
+    note: str = ""
 
 
 class Memory(Stored):
@@ -40,7 +41,7 @@ class Memory(Stored):
     # Either is checked against the last baseline that vouched for health:
     accepted: Change | None = None
     before_reset: Change | None = None
-    note: str = ""  # what a person's last answer means, for `reason`
+    last_answer: LastAnswer | None = None
 
     @property
     def level(self) -> int:
@@ -71,10 +72,10 @@ class Memory(Stored):
         self.shaft_alarms = {name: alarm.state for name, alarm in shafts.items()}
         return bearings | shafts
 
-    def note_verdict(self, latest: Measurement, evidence: Sequence[Evidence]) -> None:
+    def note_verdict(self, latest: Measurement, findings: Sequence[Finding]) -> None:
         self.judged_ms, self.judged_at = latest.start_ms, latest.point
-        if self.level or changes_in(evidence):
-            self.change = self._known_change(size_db(evidence))
+        if self.level or changes_in(findings):
+            self.change = self._known_change(size_db(seen_in(findings)))
         else:
             self.change = None
 
@@ -83,19 +84,18 @@ class Memory(Stored):
         if component in self.every_alarm and any(
             each.level for name, each in self.every_alarm.items() if name != component
         ):
-            kept = self.model_copy(deep=True, update={"accepted": None, "note": ""})
-            (kept.alarms if component in kept.alarms else kept.shaft_alarms)[component] = (
-                AlarmState()
-            )
+            kept = self.model_copy(deep=True, update={"accepted": None, "last_answer": None})
+            alarms = kept.alarms if component in kept.alarms else kept.shaft_alarms
+            alarms[component] = AlarmState()
             return kept
         change = self._known_change() if self.level or self.change else None
         return Memory(before_reset=change or self.accepted or self.before_reset)
 
-    def accept(self, baseline: Baseline, note: str) -> Baseline:
+    def accept(self, baseline: Baseline, date: str, note: str) -> Baseline:
         """Gives the baseline from now on: a new one if the machine is no longer like the old."""
         worst = max(self.every_alarm.values(), key=lambda each: each.level or 0)
         if worst.level or self.change:
-            baseline = Baseline(signals=baseline.signals, window_s=baseline.window_s)
+            baseline = Baseline.empty(baseline)
             change, earlier = self._known_change(), self.accepted or Change()
             self.accepted = Change(
                 size_db=earlier.size_db + change.size_db,
@@ -103,15 +103,15 @@ class Memory(Stored):
             )
         else:
             baseline = baseline.model_copy(deep=True)
-        baseline.origin, baseline.doubt, baseline.accepted_at = "accepted", "", self.judged_at
+        baseline.trust, baseline.accepted_at = baseline.trust.once_accepted(), self.judged_at
         if self.judged_at and (band := baseline.band_for(self.judged_at)):
             band.is_confirmed |= band.windows >= SETTLED_WINDOWS
 
-        if worst.level:
-            what = "a fault" if worst.fault == "unknown" else f"the {worst.fault} fault"
-            self.note = f"{what.replace('_', '-')} at level {worst.level} was accepted {note}"
-        elif "fault at level" not in self.note:  # a later doubt must not hide that one
-            self.note = f"how it ran was accepted {note}"
+        # Accepting a later doubt must not hide that damage was accepted.
+        if worst.level or not (self.last_answer and self.last_answer.level):
+            self.last_answer = LastAnswer(
+                outcome="accepted", fault=worst.fault, level=worst.level or 0, date=date, note=note
+            )
         self.change = self.before_reset = None
         for alarms in (self.alarms, self.shaft_alarms):
             alarms |= {n: AlarmState(level=0, trend=a.trend) for n, a in alarms.items() if a.level}
@@ -121,6 +121,6 @@ class Memory(Stored):
         worst = max(self.alarms.values(), key=lambda each: each.level or 0, default=AlarmState())
         if self.change or now_db:
             known_db = self.change.size_db if self.change else 0
-        else:  # an alarm of format 1 has only its level to go by
+        else:  # it may have only its level to go by
             known_db = DAMAGE_DB[worst.level] if worst.level else 0
         return Change(size_db=max(known_db, now_db), line_order=worst.line_order)

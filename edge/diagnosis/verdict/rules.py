@@ -1,54 +1,116 @@
-"""The few rules that weigh one detector's evidence against another's."""
+"""Every rule that weighs one sign against another, in the order in which they apply."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-from edge.diagnosis.detectors.findings import Evidence
-from edge.diagnosis.verdict.verdict import LARGE_RISE_DB
+from edge.diagnosis.baseline.reference import REFINING_DB
+from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Sign, doubts_in, signs_in
+from edge.diagnosis.states import LARGE_RISE_DB
+from edge.features.frequencies import WANDER
+from edge.machine.component import Component
 
-
-@dataclass(frozen=True)
-class Rule:
-    """Where one of the `causes` counts, the `effects` that name no part are only doubts, unless
-    they are large."""
-
-    causes: tuple[str, ...]
-    effects: tuple[str, ...]
-    what_settles_it: str
-
-    def explains(self, cause: Evidence, effect: Evidence) -> bool:
-        if effect.kind not in self.effects:
-            return False
-        is_beside = (
-            cause.component is effect.component or cause.component.kind != effect.component.kind
-        )
-        is_real = cause.shows_damage if cause.component.kind == "shaft" else cause.counts
-        return (
-            is_beside
-            and (cause.kind in self.causes and is_real)
-            and (effect.shows_damage and not effect.fault)
-            and effect.size_db < LARGE_RISE_DB
-        )
+HeldFaults = Mapping[str, str]  # by component
+Rule = Callable[[Finding, Sequence[Finding], HeldFaults], Finding | None]
+"""Takes one finding among all the others. Gives it back, or a doubt, or None to drop it."""
 
 
-RULES = [
-    # A faulty shaft loads a good bearing and rattles its frame, and its harmonics have sidebands.
-    Rule(
-        ("shaft_1x", "shaft_2x_3x", "shaft_higher"),
-        ("impacts", "broadband", "lines"),
-        "the shaft may be the cause, so correct that first",
-    ),
-    # A sensor that has come loose rattles.
-    Rule(("dullness",), ("impacts", "lines"), "the sensor may be the cause"),
+def shaft_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
+    """A faulty shaft loads a good bearing and rattles its frame. Its harmonics have sidebands."""
+    tones = (Kind.SHAFT_1X, Kind.SHAFT_2X_3X, Kind.SHAFT_HIGHER)
+    sign = _if_vague(finding, Kind.IMPACTS, Kind.BROADBAND, Kind.PEAKS)
+    if sign and any(each.kind in tones and each.counts for each in signs_in(others)):
+        return Doubt(sign, Cause.SHAFT)
+    return finding
+
+
+def sensor_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
+    """A sensor that has come loose rattles."""
+    if sign := _if_vague(finding, Kind.IMPACTS, Kind.PEAKS):
+        own = [each.sign for each in doubts_in(others) if each.component is sign.component]
+        if any(each.kind is Kind.DULLNESS for each in own):
+            return Doubt(sign, Cause.SENSOR)
+    return finding
+
+
+def other_bearing_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
+    """Damage carries through the frame to all sensors. Where nothing decides, both keep theirs."""
+    if not isinstance(finding, Sign) or finding.component.kind != "bearing":
+        return finding
+    signs = [each for each in signs_in(others) if each.component.kind == "bearing"]
+    damaged = {each.component.name: each.component for each in signs if each.counts}
+    if finding.component.name in damaged and len(damaged) > 1:
+        own = _suspect(finding.component, signs)
+        for other in reversed(damaged.values()):
+            if _explains(_suspect(other, signs), own):
+                return Doubt(finding, Cause.OTHER_BEARING, other.name)
+    return finding
+
+
+def hint_yields(finding: Finding, others: Sequence[Finding], held: HeldFaults) -> Finding | None:
+    """A fleet model names a part only while nothing else does, or has done."""
+    if not (isinstance(finding, Sign) and finding.is_hint):
+        return finding
+    named = {each.fault for each in signs_in(others) if each.component is finding.component}
+    named.add(held.get(finding.component.name))
+    return finding if named <= {finding.fault, None, "none", "unknown"} else None
+
+
+def shaft_is_excused(finding: Finding, _: Sequence[Finding], __: HeldFaults) -> Finding | None:
+    """Unlike a bearing's, a shaft's rise that has another cause leaves no question open."""
+    is_excused = isinstance(finding, Doubt) and not finding.sign.is_absolute
+    return None if is_excused and finding.component.kind == "shaft" else finding
+
+
+RULES: list[Rule] = [
+    shaft_explains,
+    sensor_explains,
+    other_bearing_explains,
+    hint_yields,
+    shaft_is_excused,
 ]
 
 
-def weigh(evidence: Sequence[Evidence]) -> list[Evidence]:
-    counting = [each for each in evidence if each.counts]
+def weigh(findings: list[Finding], held: HeldFaults) -> list[Finding]:
+    for rule in RULES:
+        findings = [weighed for each in findings if (weighed := rule(each, findings, held))]
+    return findings
 
-    def weighed(sign: Evidence) -> Evidence:
-        rules = (rule for rule in RULES if any(rule.explains(cause, sign) for cause in counting))
-        rule = next(rules, None)
-        return sign.as_doubt(rule.what_settles_it) if rule else sign
 
-    return [weighed(each) if each.counts else each for each in evidence]
+def is_same_family(order: float, other: float, ratio: float = 1) -> bool:
+    """The same peaks, or a harmonic or sideband of the other, whose shaft has this ratio."""
+    relatives = [k * other + side * ratio for k in (1, 2) for side in range(-2, 3)]
+    return any(abs(each - order) <= WANDER * order for each in relatives)
+
+
+def _if_vague(finding: Finding, *kinds: Kind) -> Sign | None:
+    """A sign of these kinds that counts, but names no part and is not large."""
+    if isinstance(finding, Sign) and finding.kind in kinds and finding.counts:
+        return None if finding.fault or finding.size_db >= LARGE_RISE_DB else finding
+    return None
+
+
+class _Suspect(NamedTuple):
+    bearing: Component
+    order: float | None  # of its clearest family
+    is_named: bool
+    strength_db: float  # how much its sensors feel it
+
+
+def _suspect(bearing: Component, signs: Sequence[Sign]) -> _Suspect:
+    own = [each for each in signs if each.component is bearing]
+    rise_db = max((each.level_db for each in own if each.is_rise), default=0)
+    for peaks in (each for each in own if each.order and (each.fault or each.counts)):
+        return _Suspect(bearing, peaks.order, bool(peaks.fault), rise_db + peaks.size_db)
+    return _Suspect(bearing, None, False, rise_db)
+
+
+def _explains(cause: _Suspect, effect: _Suspect) -> bool:
+    own = effect.order
+    if own and not (cause.order and is_same_family(own, cause.order, cause.bearing.ratio)):
+        return False  # it has peaks of its own
+    # Orders tell unlike bearings apart, but cannot speak against one whose orders are not known.
+    if cause.is_named and not effect.is_named and (effect.bearing.fault_orders or not own):
+        return True
+    if effect.is_named and not cause.is_named and cause.bearing.fault_orders:
+        return False
+    return cause.strength_db >= effect.strength_db + REFINING_DB

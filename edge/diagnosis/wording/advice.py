@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from edge.diagnosis.assessment import ComponentState
-from edge.diagnosis.states import State
+from edge.diagnosis.states import ALARM_LEVEL, TOP_LEVEL, State, state_of
 from edge.diagnosis.verdict.growth import TRENDS
-from edge.diagnosis.verdict.verdict import ALARM_LEVEL, TOP_LEVEL, state_of
+from edge.diagnosis.verdict.judgement import ComponentState
 from edge.machine.component import ONLY_BEARING
 from edge.window import DeviceStatus
 
@@ -46,7 +45,7 @@ def leading(components: Sequence[ComponentState]) -> ComponentState:
 
     def rank(each: ComponentState) -> tuple[object, ...]:
         urgency = _urgency(each) if each.level else -1
-        return state_of(each.level or 0), urgency, TRENDS.index(each.trend), each.urgency
+        return state_of(each.level or 0).code, urgency, TRENDS.index(each.trend), each.urgency
 
     return max(components, key=rank)
 
@@ -60,7 +59,8 @@ def advice_for(
         text = _work_on(first)
         others = [_name(each) for each in components if each.level and each is not first]
         others += {State.SENSOR_FAULT: ["the sensor"], State.NO_SPEED: ["the speed"]}.get(state, [])
-        text += f"; see to {' and '.join(others)} too" * bool(others)
+        if others:
+            text += f"; see to {' and '.join(others)} too"
     elif status is DeviceStatus.OUT_OF_SPECIFICATION and state is not State.NO_SPEED:
         text = UNWATCHED
     elif state in UNRAISED:
@@ -82,9 +82,8 @@ def _urgency(raised: ComponentState) -> int:
     return 1 if trend == "worsening" else 0
 
 
-def _name(state: ComponentState) -> str:
-    part = state.component
-    if part.is_motor:
+def _name(part: ComponentState) -> str:
+    if part.kind == "shaft" and part.ratio == 1:
         return "the motor's shaft"
     return "the bearing" if part.name == ONLY_BEARING else f"{part.kind} {part.name}"
 
@@ -92,7 +91,7 @@ def _name(state: ComponentState) -> str:
 def _work_on(raised: ComponentState) -> str:
     name, urgency = _name(raised), _urgency(raised)
     when = HOW_SOON[urgency]
-    if raised.component.kind == "shaft":
+    if raised.kind == "shaft":
         return f"{when}, {SHAFT_WORK.get(raised.fault, UNCLEAR_SHAFT_WORK).format(name)}"
     is_alarm = (raised.level or 0) >= ALARM_LEVEL
     if raised.fault == "unknown" and not raised.line_order:  # noise has other causes too
@@ -100,7 +99,7 @@ def _work_on(raised: ComponentState) -> str:
         return f"{when}, check the grease, load and alignment at {name}, and {then}"
     if is_alarm:
         cause = f", and {PARTS[raised.fault]}" if raised.fault in PARTS else ""
-        return f"{when}, {'stop and ' * (urgency == 3)}replace {name}{cause}"
+        return f"{when}, {'stop and replace' if urgency == 3 else 'replace'} {name}{cause}"
     if urgency == 0:
         return f"{when}, listen to {name} and check its grease, and order a spare"
     return f"{when}, inspect {name}, get a spare and plan its replacement"

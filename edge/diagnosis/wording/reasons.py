@@ -1,95 +1,124 @@
-"""Why the state is what it is, and what would settle it, in words."""
+"""Why the state is what it is, and what would settle it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.baseline.reference import Reference
+from edge.diagnosis.detectors.findings import Cause, Sign
 from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.verdict.alarm import AlarmState
+from edge.diagnosis.verdict.judgement import Gap, Judgement
+from edge.diagnosis.verdict.memory import LastAnswer
 from edge.diagnosis.verdict.verdict import Verdict
+from edge.diagnosis.wording.signs import ACCEPT, doubt_text, sign_text
 
 ANSWER = "run `spallwatch reset` after the repair, or `accept` after an inspection"
+NO_BASELINE = (
+    "with no baseline only plain damage shows, and health cannot be vouched for: "
+    "give recordings of the sound machine as `--baseline`"
+)
+LOST = (
+    "the stored baseline was lost, so earlier wear may have been learned: "
+    f"inspect the bearing, then {ACCEPT}"
+)
+OTHER_CAUSES = (
+    "with no fault lines or impacts (lubrication, cavitation, alignment, load and the sensor's "
+    "mounting can also cause this)"
+)
+HOLDS = {
+    Gap.NO_BASELINE: "there is no baseline yet",
+    Gap.LASTING_DAMAGE: f"damage does not heal: {ANSWER}",
+    Gap.DAMAGE_IN_BASELINE: f"the baseline was learned with it: {ANSWER}",
+    Gap.NEW_POINT: "this speed, load or length of window has no baseline",
+}
 
 
-def common_doubts(
-    latest: Measurement, reference: Reference | None, baseline: Baseline, *, learns: bool
-) -> list[str]:
-    """What keeps this window from vouching for any component."""
-    doubts = []
-    if latest.is_scrap:
-        doubts.append(
-            f"{latest.duration_s:.2g} s is too little of a {baseline.window_s:g} s window to show "
-            "health: record for longer, or shorten `window_s`"
-        )
-    if reference and reference.is_far:
-        load = " at this load" if latest.point and latest.point.load_db is not None else ""
-        doubts.append(
-            f"nothing was learned near {latest.stated_rpm:.0f} rpm{load}: "
-            + (
+def joined(*clauses: str | None) -> str:
+    return "; ".join(dict.fromkeys(filter(None, clauses)))
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """The sentences about one window."""
+
+    latest: Measurement
+    baseline: Baseline
+    learns: bool
+
+    def of_bearings(self, worst: Sequence[Judgement], gaps: Sequence[Gap]) -> str:
+        """`worst` has the worst bearing first, and then those that are as bad."""
+        level, verdicts = worst[0].alarm.state.level, [each.verdict for each in worst]
+        verdict = max(verdicts, key=lambda each: each.score >= 1)
+        if verdict.score >= 1:
+            told = [verdict, *(each for each in verdicts if each.faults)]
+            text = joined(*(clause for each in told for clause in _damage(each)))
+            clauses = [text if level else f"not yet confirmed: {text}"]
+            clauses += [doubt_text(each) for each in verdict.doubts if each.cause is Cause.MOUNTING]
+        elif level:
+            why = self._hold(worst[0]) or "the signs are fading, but have not stayed away"
+            clauses = [f"earlier damage is held, as {why}"]
+        else:
+            clauses = [*map(self._doubt, verdicts), *map(self._gap, gaps)]
+        return joined(joined(*clauses) or "no sign of bearing damage", self.latest.flaw.reason)
+
+    def of_machine(self, shaft: Judgement) -> str:
+        """Empty while the machine is healthy."""
+        text = self._doubt(shaft.verdict)
+        if shaft.alarm.state.level:
+            why = self._hold(shaft) or "the signs have not yet stayed away"
+            text = joined(*_damage(shaft.verdict)) or f"an earlier fault is held, as {why}"
+        return text and f"machine: {text}"
+
+    def _doubt(self, verdict: Verdict) -> str:
+        can_accept = self.learns or bool(self.baseline.bands)
+        return doubt_text(verdict.doubts[0], can_accept=can_accept) if verdict.doubts else ""
+
+    def _hold(self, judgement: Judgement) -> str:
+        if judgement.hold is Gap.FLAW:
+            return self.latest.flaw.reason
+        return HOLDS[judgement.hold] if judgement.hold in HOLDS else self._doubt(judgement.verdict)
+
+    def _gap(self, gap: Gap) -> str:
+        latest = self.latest
+        if gap is Gap.SCRAP:
+            return (
+                f"{latest.duration_s:.2g} s is too little of a {self.baseline.window_s:g} s window "
+                "to show health: record for longer, or shorten `window_s`"
+            )
+        if gap is Gap.NEW_POINT:
+            load = " at this load" if latest.point and latest.point.load_db is not None else ""
+            return f"nothing was learned near {latest.stated_rpm:.0f} rpm{load}: " + (
                 "a healthy verdict at a known speed, a day with no growth, or `spallwatch accept` "
                 "will settle it"
-                if learns
+                if self.learns
                 else "check the speed, or add healthy recordings of it to the baseline"
             )
-        )
-    return list(filter(None, [*doubts, baseline.doubt]))
+        if gap is Gap.DOUBTED_BASELINE:
+            return LOST if self.baseline.trust.is_lost else self.baseline.remark
+        return NO_BASELINE
 
 
-def reason_to_hold(
-    alarm: AlarmState,
-    verdict: Verdict,
-    latest: Measurement,
-    reference: Reference | None,
-    *,
-    is_suspect: bool,
-) -> str:
-    """Why this window could not show that damage has gone; empty if it could."""
-    assert latest.point
-    if not latest.is_sound:
-        return latest.flaw.reason
-    if not reference:
-        return "there is no baseline yet"
-    if alarm.level and alarm.is_lasting:
-        return f"damage does not heal: {ANSWER}"
-    if alarm.level and is_suspect:
-        return f"the baseline was learned with it: {ANSWER}"
-    if verdict.doubts:
-        return verdict.doubts[0].text
-    # Wide margins at a new speed could hide the damage, so they cannot clear it.
-    is_where_seen = alarm.seen_at is not None and latest.point.is_near(alarm.seen_at)
-    if latest.is_scrap or (reference.is_far and not is_where_seen):
-        return "this speed, load or length of window has no baseline"
-    return ""
+def probation_text(change: Sign | None) -> str:
+    """With no change, there was no earlier baseline to compare with."""
+    found = "no baseline from before the reset can tell that the damage has gone"
+    if change:
+        found = f"against the baseline from before the reset, {sign_text(change)}"
+    return f"{found}: if the bearing is new and its sensor is fast, {ACCEPT}"
 
 
-def reason_for(
-    level: int,
-    worst: Sequence[Verdict],
-    hold: str,
-    doubts: Sequence[str],
-    latest: Measurement,
-) -> str:
-    verdict = max(worst, key=lambda each: each.score >= 1)
-    if verdict.score >= 1:
-        clauses = [
-            *verdict.clauses,
-            *(text for each in worst if each.faults for text in each.clauses),
-        ]
-        if not level:
-            clauses = [f"not yet confirmed: {'; '.join(dict.fromkeys(clauses))}"]
-        clauses += [each.text for each in verdict.doubts if each.kind == "dullness"]
-    elif level:
-        why = hold or "the signs are fading, but have not stayed away"
-        clauses = [f"earlier damage is held, as {why}"]
-    else:
-        clauses = [*(each.doubts[0].text for each in worst if each.doubts), *doubts]
-        clauses = clauses or ["no sign of bearing damage"]
-    return "; ".join(dict.fromkeys(filter(None, [*clauses, latest.flaw.reason])))
+def answer_text(answer: LastAnswer | None) -> str:
+    if not answer:
+        return ""
+    if answer.outcome == "reset_undone":
+        return "the lines from before the reset are still there"
+    fault = (
+        "a fault" if answer.fault == "unknown" else f"the {answer.fault.replace('_', '-')} fault"
+    )
+    what = f"{fault} at level {answer.level}" if answer.level else "how it ran"
+    text = f"{what} was accepted on {answer.date}" + (answer.note and f" ({answer.note})")
+    return f"it has grown since {text}" if answer.outcome == "grown" else text
 
 
-def machine_reason(level: int, verdict: Verdict, hold: str) -> str:
-    """Empty while the machine is sound."""
-    if not level:
-        return f"machine: {verdict.doubts[0].text}" if verdict.doubts else ""
-    why = hold or "the signs have not yet stayed away"
-    return f"machine: {'; '.join(verdict.clauses) or f'an earlier fault is held, as {why}'}"
+def _damage(verdict: Verdict) -> list[str]:
+    clauses = list(map(sign_text, verdict.signs))
+    is_only_noise = len(clauses) == 1 and verdict.signs[0].is_rise
+    return [f"{clauses[0]} {OTHER_CAUSES}"] if is_only_noise else clauses

@@ -1,9 +1,12 @@
-"""Which metrics the node and its device have, and which of them a message changes."""
+"""The metrics of the node, its device and the components, and which a message changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from enum import Enum
 from typing import Any
 
-from edge.messages.fields import FIELDS, HELD_CODES, Message, MessageField, to_json
+from edge.messages.fields import Message, MessageField, fields_of, to_json
+from edge.messages.health import FIELDS, HELD_CODES, ComponentHealth, SensorLevels, is_due
+from edge.messages.names import as_caseless_levels
 from edge.messages.sparkplug.payload import BAD, GOOD, Metric
 
 DEVICE = "bearing"
@@ -15,7 +18,9 @@ COMMAND, REPLY = "Node Control/Command", "Agent/reply"
 _HELD = (*HELD_CODES, "bearing", "machine_fault", "trend", "advice")
 NODE_FIELDS = tuple(f for f in FIELDS if not f.nullable or f.name in _HELD)
 DEVICE_FIELDS = tuple(f for f in FIELDS if f not in NODE_FIELDS)
-_COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")
+COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")
+FOLDER = "Components"
+INFO = "Agent/info"
 
 
 def birth_metrics(fields: Iterable[MessageField], message: Message, ts_ms: int) -> list[Metric]:
@@ -36,8 +41,8 @@ def changed_metrics(
 
 def info_values(info: dict[str, Any]) -> dict[str, int | str]:
     """The counters on their own, for trends and alarms, and the rest as one JSON text."""
-    rest = {key: value for key, value in info.items() if key not in _COUNTERS}
-    return {key: info[key] for key in _COUNTERS} | {"info": to_json(rest).decode()}
+    rest = {key: value for key, value in info.items() if key not in COUNTERS}
+    return {key: info[key] for key in COUNTERS} | {"info": to_json(rest).decode()}
 
 
 def info_metrics(
@@ -60,3 +65,74 @@ def _metric(field: MessageField, message: Message, ts_ms: int, historical: bool 
 def _properties(field: MessageField) -> tuple[tuple[str, str], ...]:
     texts = {"Documentation": field.meaning, "engUnit": field.unit}
     return tuple((key, text) for key, text in texts.items() if text)
+
+
+class Detail(Enum):
+    """How much a birth has room for, the most first. The value is what it leaves out."""
+
+    ALL = "nothing"
+    VERDICTS = "the components' levels"
+    NONE = "the components"
+
+
+class ComponentMetrics:
+    """They belong to the node, where their held states outlive the device."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, Message] = {}  # by folder
+        self._sent: dict[str, Message] = {}
+        self._declared: dict[str, list[MessageField]] = {}
+        self.detail = Detail.ALL
+
+    def update(self, messages: list[Message]) -> None:
+        levels = as_caseless_levels([each["name"] for each in messages])
+        self._latest = {f"{FOLDER}/{n}": each for n, each in zip(levels, messages, strict=True)}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._latest
+
+    @property
+    def needs_birth(self) -> bool:
+        """Levels that are merely missing, as in a sensor fault, turn null instead."""
+        return self._latest.keys() != self._declared.keys() or any(
+            not self._values(folder, message).keys() <= {f.name for f in self._declared[folder]}
+            for folder, message in self._latest.items()
+        )
+
+    def birth(self, detail: Detail, ts_ms: int) -> list[Metric]:
+        self.detail, self._sent, metrics = detail, dict(self._latest), []
+        self._declared = {}
+        for folder, message in self._latest.items():
+            self._declared[folder] = fields = [field for field, _ in self._flat(folder, message)]
+            metrics += birth_metrics(fields, self._values(folder, message), ts_ms)
+        return metrics
+
+    def take_changes(self, is_last: bool) -> list[Metric]:
+        """Those that are due, with their window's time."""
+        metrics = []
+        for folder, message in self._latest.items():
+            if is_due(message, self._sent[folder], is_last):
+                fields = self._declared[folder]
+                nulls = dict.fromkeys(field.name for field in fields)
+                before = nulls | self._values(folder, self._sent[folder])
+                now = self._values(folder, message)
+                metrics += changed_metrics(fields, now, before, message["ts"])
+                self._sent[folder] = message
+        return metrics
+
+    def _values(self, folder: str, message: Message) -> Message:
+        return {field.name: value for field, value in self._flat(folder, message)}
+
+    def _flat(self, folder: str, message: Message) -> Iterator[tuple[MessageField, object]]:
+        """With no meanings, which would swell a birth."""
+        if self.detail is not Detail.NONE:
+            for field in fields_of(ComponentHealth):
+                yield field._replace(name=f"{folder}/{field.name}", meaning=""), message[field.name]
+        if self.detail is Detail.ALL:
+            signals = as_caseless_levels([each["signal"] for each in message["levels"]])
+            for signal, levels in zip(signals, message["levels"], strict=True):
+                for field in (each for each in fields_of(SensorLevels) if each.nullable):
+                    name = f"{folder}/levels/{signal}/{field.name}"
+                    unit = levels["unit"] if field.name == "rms" else field.unit
+                    yield field._replace(name=name, meaning="", unit=unit), levels[field.name]

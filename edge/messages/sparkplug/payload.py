@@ -4,12 +4,13 @@ The few protobuf messages that we use are declared here by the specification's f
 since generated code works only with the protobuf version that made it.
 """
 
-import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
+
+from edge.window import now_ms
 
 REBIRTH = "Node Control/Rebirth"
 GOOD, BAD = 192, 0
@@ -77,10 +78,6 @@ def _declare_payload() -> Any:
 _Payload = _declare_payload()
 
 
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
 def encode(metrics: Iterable[Metric], seq: int | None = None) -> bytes:
     payload = _Payload(timestamp=now_ms(), seq=seq)
     for metric in metrics:
@@ -116,22 +113,12 @@ class Decoded(NamedTuple):
     historical: dict[str, Any]
 
 
-def _parsed(content: bytes) -> Any:
-    try:
-        return _Payload.FromString(content)
-    except DecodeError as error:
-        raise ValueError("not a Sparkplug B payload") from error
-
-
-def texts(content: bytes) -> list[tuple[str, str]]:
-    """Names and strings, historical or not. Raises ValueError if it is no payload."""
-    found = ((each.name, each.string_value) for each in _parsed(content).metrics)
-    return [(name, text) for name, text in found if text and isinstance(text, str)]
-
-
 def decode(content: bytes) -> Decoded:
     """The values by name. Raises ValueError if it is no payload."""
-    payload = _parsed(content)
+    try:
+        payload = _Payload.FromString(content)
+    except DecodeError as error:
+        raise ValueError("not a Sparkplug B payload") from error
     found = Decoded(payload.seq, {}, {})
     for metric in payload.metrics:
         (found.historical if metric.is_historical else found.live)[metric.name] = next(
@@ -139,8 +126,3 @@ def decode(content: bytes) -> Decoded:
             None,
         )
     return found
-
-
-def live_values(content: bytes) -> dict[str, Any]:
-    """The values that are not historical, by name. Raises ValueError if it is no payload."""
-    return decode(content).live

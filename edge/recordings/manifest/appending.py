@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from edge.atomic import write_atomically
 from edge.errors import InputError
+from edge.files import write_atomically
 from edge.recordings.manifest.sheet import (
     Sheet,
     cell_text,

@@ -4,6 +4,8 @@ import math
 import re
 from datetime import UTC, datetime
 
+from edge.errors import InputError
+
 _SPELLINGS = {
     "healthy": (
         "healthy",
@@ -76,3 +78,12 @@ def parse_time_ms(cell: str) -> int:
     if not 1900 <= time.year < 3000:
         raise ValueError("lies outside the years 1900 to 2999. Correct it, or leave it empty")
     return round(1000 * time.replace(tzinfo=time.tzinfo or UTC).timestamp())
+
+
+def checked_labels(condition: str, severity: float | None, bearing: str) -> dict[str, object]:
+    name = condition_name(condition)
+    if severity is not None and not 0 <= severity < math.inf:
+        raise InputError("--severity must be a number, 0 or more.")
+    if severity and name == "healthy":
+        raise InputError("a healthy bearing has no --severity. Leave it out, or name the damage.")
+    return {"condition": name, "severity": severity, "bearing": bearing}

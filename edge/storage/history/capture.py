@@ -8,16 +8,16 @@ from typing import Literal, Self
 import numpy as np
 
 from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.detectors.findings import changes_in
 from edge.diagnosis.measure.indicators import ALL_BANDS
 from edge.diagnosis.measure.measurement import OperatingPoint
 from edge.diagnosis.measure.recent import AVERAGED_S
 from edge.diagnosis.stored import Stored
-from edge.diagnosis.verdict.memory import changes_in
 from edge.features.floor import decibels
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS, VELOCITY_TOP_HZ
 from edge.features.signal import Signal, condition
 from edge.machine import Machine, SignalSpec
-from edge.storage.history.entry import Entry
+from edge.messages.event import Entry
 from edge.storage.history.status import Status
 from edge.window import FloatArray, Trace, Window
 
@@ -120,7 +120,7 @@ def is_like_the_baseline(assessment: Assessment) -> bool:
     return (
         bool(reference and reference.is_own and assessment.measurement.is_sound)
         and not assessment.worst.level
-        and not changes_in(assessment.evidence)
+        and not changes_in(assessment.findings)
     )
 
 

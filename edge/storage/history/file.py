@@ -11,21 +11,19 @@ it can do so while the agent runs.
 import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from edge.errors import check_format
-from edge.publish.identity import file_tag
+from edge.files import file_tag
+from edge.messages.event import Entry, Event
 from edge.storage.clock import Origin
+from edge.storage.database import Format, is_damage, set_aside
 from edge.storage.history.capture import Capture, Spectra
-from edge.storage.history.entry import Entry
-from edge.storage.history.events import Event
 from edge.storage.history.levels import Levels
 from edge.storage.history.status import Status
 
-FORMAT_VERSION = 1
 READ_WAIT_S = 10
 BATCH_ROWS = 200  # a reader lets go after so many, so that the agent is not kept waiting
 WRITE_WAIT_S = 0.2
@@ -55,6 +53,7 @@ _SCHEMA = "".join(
     " offset_ms INTEGER, key TEXT, body BLOB NOT NULL);"
     for table in TABLES
 )
+FORMAT = Format("history", 1, _SCHEMA)
 
 
 class Row(NamedTuple):
@@ -78,12 +77,6 @@ class Row(NamedTuple):
         except (zlib.error, ValueError, TypeError):
             return None
         return entry
-
-
-def is_damage(error: Exception) -> bool:
-    """Unlike a full disk or a lock, it will not pass."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class HistoryFile:
@@ -111,7 +104,7 @@ class HistoryFile:
         correction_ms: Callable[[Origin], int | None] | None = None,
     ) -> None:
         """All or nothing. With `correction_ms`, it also mends the times of unset clocks."""
-        with self._opened(self.path, to_write=True) as db, db:
+        with _opened(self.path, to_write=True) as db, db:
             for table in emptied:
                 db.execute(f"DELETE FROM {table.name}")
             for table, rows in added.items():
@@ -128,16 +121,15 @@ class HistoryFile:
 
     def salvage(self) -> Path:
         """Begins a new file with what can be read of this one. Gives the old one's new name."""
-        draft, aside = self.path.with_suffix(".tmp"), self.path.with_suffix(".damaged")
+        draft = self.path.with_suffix(".tmp")
         draft.unlink(missing_ok=True)
-        with self._opened(draft, to_write=True) as db, db:
+        with _opened(draft, to_write=True) as db, db:
             for table in TABLES:
                 db.executemany(
                     f"INSERT OR IGNORE INTO {table.name} VALUES (?, ?, ?, ?, ?, ?)",
                     ((n, *row) for n, row in self._rows(table) if row.entry(table.kind)),
                 )
-        self.path.replace(aside)
-        Path(f"{self.path}-journal").unlink(missing_ok=True)
+        aside = set_aside(self.path)
         draft.replace(self.path)
         self.is_damaged = False
         return aside
@@ -172,7 +164,7 @@ class HistoryFile:
         )
         rows = []
         try:
-            with self._opened(self.path) as db:
+            with _opened(self.path) as db:
                 for number, *row in db.execute(query, (after, before, most)):
                     rows.append((number, Row(*row)))
         except sqlite3.DatabaseError as error:
@@ -182,20 +174,10 @@ class HistoryFile:
             return rows, False
         return rows, True
 
-    @contextmanager
-    def _opened(self, path: Path, *, to_write: bool = False) -> Iterator[sqlite3.Connection]:
-        address = f"{path.absolute().as_uri()}?mode={'rwc' if to_write else 'rw'}"
-        wait_s = WRITE_WAIT_S if to_write else READ_WAIT_S
-        with closing(sqlite3.connect(address, uri=True, timeout=wait_s)) as db:
-            db.text_factory = lambda text: text.decode(errors="replace")
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            check_format(path, "history", version, FORMAT_VERSION)
-            db.execute("PRAGMA secure_delete = OFF")
-            if to_write and version == 0:
-                db.executescript(
-                    f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-                )
-            yield db
+
+def _opened(path: Path, *, to_write: bool = False) -> closing[sqlite3.Connection]:
+    wait_s = WRITE_WAIT_S if to_write else READ_WAIT_S
+    return closing(FORMAT.open(path, to_write=to_write, wait_s=wait_s))
 
 
 def _add(db: sqlite3.Connection, table: Table[Any], rows: Sequence[Row]) -> None:

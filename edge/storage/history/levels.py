@@ -3,8 +3,9 @@
 from collections import Counter
 
 from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.detectors.findings import Reading
 from edge.diagnosis.verdict.growth import damage_db
-from edge.storage.history.entry import Entry
+from edge.messages.event import Entry
 from edge.storage.history.status import Status
 
 ByName = dict[str, dict[str, float]]  # by component or signal, then by key; none that is unknown
@@ -24,10 +25,12 @@ def levels_of(assessment: Assessment, status: Status) -> Levels:
     """Of a window that was judged."""
     components = {}
     for each in assessment.components:
-        own = [e for e in assessment.evidence if e.component.name == each.component.name]
-        size_db = damage_db(own, each.component) if assessment.reference else None
+        size_db = damage_db(assessment.findings, each.name) if assessment.reference else None
         values = {"level": each.level, "index": each.index, "damage_db": size_db}
-        components[each.component.name] = _known(values) | {e.key: e.level_db for e in own if e.key}
+        components[each.name] = _known(values)
+    for reading in assessment.findings:
+        if isinstance(reading, Reading):
+            components[reading.component.name][reading.key] = reading.level_db
     return Levels(
         ts_ms=status.ts_ms,
         judged_s=assessment.measurement.duration_s,

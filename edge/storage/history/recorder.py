@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from edge.diagnosis.assessment import Assessment
 from edge.diagnosis.states import State
 from edge.machine import Machine
+from edge.messages.event import Event
 from edge.storage.clock import Clock
 from edge.storage.history.capture import (
     Capture,
@@ -20,7 +21,6 @@ from edge.storage.history.capture import (
     nearest_to,
     take_capture,
 )
-from edge.storage.history.events import Changes, Event, event_of
 from edge.storage.history.file import (
     BASELINES,
     DAYS,
@@ -32,9 +32,9 @@ from edge.storage.history.file import (
     HistoryFile,
 )
 from edge.storage.history.levels import MeanLevels, levels_of
-from edge.storage.history.status import Status, status_of
+from edge.storage.history.status import Changes, Status, status_of
 from edge.storage.history.writer import Writer
-from edge.storage.requests import Answer, answers_after
+from edge.storage.state import Record
 from edge.window import Window
 
 HOUR_MS = 3_600_000
@@ -90,24 +90,24 @@ class Recorder:
         return {"history_problem": self._writer.problem}
 
     def note(
-        self, window: Window, assessment: Assessment, machine: Machine, answers: Sequence[Answer]
+        self, window: Window, assessment: Assessment, machine: Machine, record: Record
     ) -> News:
         evidence = None
         with suppress(ValidationError):  # of a window whose numbers overflow
-            evidence = self._note(window, assessment, machine, answers)
+            evidence = self._note(window, assessment, machine, record)
         events, self._untold = self._untold, []
         return News(events, evidence)
 
     def _note(
-        self, window: Window, assessment: Assessment, machine: Machine, answers: Sequence[Answer]
+        self, window: Window, assessment: Assessment, machine: Machine, record: Record
     ) -> Capture | None:
         status, before = status_of(assessment, machine), self._status
         is_new_hour = not before or before.ts_ms // HOUR_MS != status.ts_ms // HOUR_MS
-        new_answers = answers_after(before.last_answer if before else None, answers)
+        new_answers = record.answers_after(before.last_answer if before else None)
         if is_new_hour or new_answers:
             self._end_hour(is_last=bool(new_answers))
         for answer in new_answers:  # a playback's time may be long before the answer's
-            self.add_event(event_of(answer, min(answer.ts_ms, status.ts_ms)))
+            self.add_event(answer.model_copy(update={"ts_ms": min(answer.ts_ms, status.ts_ms)}))
         if not self._has_started:
             self.add_event(Event(ts_ms=status.ts_ms, kind="agent", what="started"))
         if self._baseline_points and (new_answers or assessment.state is State.LEARNING):
@@ -122,7 +122,7 @@ class Recorder:
             self._take(judged)
         elif before and before.signals:  # a report shows those of the running machine
             status.signals = before.signals
-        status.last_answer = answers[-1].id if answers else None
+        status.last_answer = record.answers[-1].command_id if record.answers else None
         self._status, self._has_started = status, True
         self._now_s += window.duration_s
         if self._is_due(status) or is_new_hour:

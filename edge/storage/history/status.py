@@ -1,33 +1,23 @@
-"""How the machine stands at one window."""
+"""How the machine stands at one window, and the events in a run of those."""
 
+from dataclasses import replace
 from typing import Literal
 
-from edge.diagnosis.assessment import Assessment, ComponentState
+from edge.diagnosis.assessment import Assessment
+from edge.diagnosis.detectors.findings import doubts_in
 from edge.diagnosis.states import State
 from edge.diagnosis.stored import Stored
-from edge.diagnosis.verdict.verdict import state_of
-from edge.diagnosis.wording import no_baseline
+from edge.diagnosis.verdict.judgement import ComponentState
 from edge.diagnosis.wording.advice import advice_for, leading
+from edge.diagnosis.wording.reasons import NO_BASELINE
+from edge.diagnosis.wording.signs import doubt_text
 from edge.machine import Machine, SignalKind
+from edge.messages.event import Entry, Event
 from edge.messages.flatten import sensor_levels
-from edge.storage.history.entry import Entry
 
-
-class ComponentStatus(Stored):
-    name: str
-    kind: Literal["bearing", "shaft"]
-    signals: tuple[str, ...]
-    ratio: float  # its shaft's turns for one of the motor's
-    fault_orders: dict[str, float]
-    state: str  # a held warning or alarm; else its own verdict, or why it is not judged
-    level: int | None
-    fault: str
-    line_order: float | None
-    since_ms: int | None
-    index: float | None
-    trend: str | None
-    advice: str
-    doubt: str = ""  # why it is unsure, where that is not the whole machine's reason
+LASTING_MS = 60_000  # a loose wire can change the state with every window
+DOUBTS = (State.UNSURE, State.SENSOR_FAULT, State.NO_SPEED)
+PAUSES = (State.STOPPED, State.TRANSIENT, State.LEARNING)
 
 
 class SignalStatus(Stored):
@@ -52,7 +42,7 @@ class Status(Entry):
     trend: str | None
     advice: str
     rpm: float | None
-    components: list[ComponentStatus]
+    components: list[ComponentState]
     signals: list[SignalStatus]
     last_answer: str | None = None  # the id of the last `accept` or `reset` before it
 
@@ -63,29 +53,14 @@ class Status(Entry):
 
 def status_of(assessment: Assessment, machine: Machine) -> Status:
     measured = assessment.measurement
-    components = [
-        component_status(c, assessment.state, measured.ratios) for c in assessment.components
-    ]
-    common = no_baseline.DOUBT if assessment.recent and not assessment.reference else ""
-    for each in components:
-        doubts = (
-            e.text
-            for e in assessment.evidence
-            if e.is_doubt and e.counts and e.component.name == each.name
-        )
-        if (
-            each.state == State.UNSURE.label
-            and (doubt := next(doubts, common)) not in assessment.reason
-        ):
-            each.doubt = doubt
     return Status(
         ts_ms=measured.start_ms,
-        state=assessment.state.label,
+        state=assessment.state,
         reason=assessment.reason,
         trend=leading(assessment.components).trend,
         advice=advice_for(assessment.components, assessment.state, assessment.device_status),
         rpm=assessment.rpm,
-        components=components,
+        components=[_in_words(each, assessment) for each in assessment.components],
         signals=[
             SignalStatus(name=own.spec.name, kind=own.spec.kind, peak=own.peak, **vars(levels))
             for own, levels in zip(
@@ -95,25 +70,68 @@ def status_of(assessment: Assessment, machine: Machine) -> Status:
     )
 
 
-def component_status(
-    held: ComponentState, otherwise: State, ratios: dict[str, float] | None = None
-) -> ComponentStatus:
-    """`otherwise` is its state where it has no verdict. `ratios` are those that were measured."""
-    part = held.component
-    state = otherwise if held.state is None else held.state
-    ratio = (ratios or {}).get(part.shaft.name, part.ratio) if part.shaft else 1
-    return ComponentStatus(
-        name=part.name,
-        kind=part.kind,
-        signals=part.signals,
-        ratio=ratio,
-        fault_orders={fault: o * ratio / part.ratio for fault, o in part.fault_orders.items()},
-        state=(state_of(held.level) if held.level else state).label,
-        level=held.level,
-        fault="vibration" if (part.kind, held.fault) == ("shaft", "unknown") else held.fault,
-        line_order=held.line_order,
-        since_ms=held.since_ms,
-        index=held.index,
-        trend=held.trend,
-        advice=advice_for([held], state),
-    )
+def _in_words(part: ComponentState, assessment: Assessment) -> ComponentState:
+    """With its own advice, and why it is unsure where the machine's reason does not say."""
+    doubt = ""
+    if part.state is State.UNSURE:
+        has_baseline = assessment.reference is not None
+        own = (e for e in doubts_in(assessment.findings) if e.component.name == part.name)
+        texts = (doubt_text(each, can_accept=has_baseline) for each in own)
+        doubt = next(texts, "" if has_baseline else NO_BASELINE)
+    advice = advice_for([part], State(part.state) if assessment.is_judged else assessment.state)
+    return replace(part, advice=advice, doubt="" if doubt in assessment.reason else doubt)
+
+
+class Changes:
+    """Turns a run of statuses into events."""
+
+    def __init__(self, before: Status | None = None) -> None:
+        self._before = {each.name: each for each in before.components} if before else {}
+        self._told: str | None = None  # the doubt that stands
+        self._latest: Status | None = None  # the first that shows the present doubt, or none
+
+    def events(self, status: Status) -> list[Event]:
+        found = [event for each in status.components for event in self._of(each, status)]
+        self._before = {each.name: each for each in status.components}
+        return found + self._of_doubt(status)
+
+    def _of(self, now: ComponentState, status: Status) -> list[Event]:
+        before = self._before.get(now.name)
+        level, fault, trend = (before.level, before.fault, before.trend) if before else [None] * 3
+        changes: dict[Literal["state", "trend"], str] = {}
+        if now.level is not None and (now.level, now.fault) != (level, fault):
+            changes["state"] = now.state if now.level else "no damage found"
+        if now.trend and now.trend != (trend or "steady"):
+            changes["trend"] = now.trend
+        return [
+            Event(
+                ts_ms=status.ts_ms,
+                kind=kind,
+                what=what,
+                component=now.name,
+                fault=now.fault,
+                level=now.level,
+                reason=status.reason if now.level else "",
+            )
+            for kind, what in changes.items()
+        ]
+
+    def _of_doubt(self, status: Status) -> list[Event]:
+        """A doubt, and its end, count once they have lasted. Each has the time of its start."""
+        if status.state in PAUSES:
+            return []
+        if self._latest is None or _doubt(self._latest) != _doubt(status):
+            self._latest = status
+        first = self._latest
+        if _doubt(first) == self._told or abs(status.ts_ms - first.ts_ms) < LASTING_MS:
+            return []
+        was_confirmed = self._told == State.UNSURE and first.level and not _doubt(first)
+        self._told = _doubt(first)
+        if was_confirmed:  # the rise has an event of its own
+            return []
+        what = self._told or "doubt ended"
+        return [Event(ts_ms=first.ts_ms, kind="doubt", what=what, reason=first.reason)]
+
+
+def _doubt(status: Status) -> str | None:
+    return status.state if status.state in DOUBTS else None

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from edge.errors import SpallwatchError
+from edge.messages.event import Entry
 from edge.storage.clock import Clock
-from edge.storage.history.entry import Entry
-from edge.storage.history.file import EntryT, HistoryFile, Row, Table, is_damage
+from edge.storage.database import is_damage
+from edge.storage.history.file import EntryT, HistoryFile, Row, Table
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +32,7 @@ class Writer:
         return self._clock.is_set and not self._has_restamped
 
     def add(self, table: Table[Any], entry: Entry, key: str | None = None) -> None:
-        origin = self._clock.origin(entry.ts_ms)
-        is_unsure = origin and self._clock.correction_ms(origin) != 0
-        row = Row.of(entry, origin if is_unsure else None, key)
+        row = Row.of(entry, self._clock.unset_origin(entry.ts_ms), key)
         rows = self._waiting.setdefault(table, deque(maxlen=table.most))
         rows.append(row)
         self._has_restamped &= row.boot is None

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
 
-from edge.atomic import write_atomically
 from edge.errors import SpallwatchError
+from edge.files import file_tag, write_atomically
 from edge.machine import Machine
-from edge.publish.identity import file_tag
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.storage.kept.segments import MACHINE_FILE, MANIFEST, manifest_row, prepare_folder

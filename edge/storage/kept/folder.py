@@ -65,7 +65,7 @@ class SnapshotFolder:
         self.size_bytes = sum(each.path.stat().st_size for each in kept)
         return sorted(kept, key=lambda each: (each.time, each.path))
 
-    def add(self, kind: str, segment: Sequence[Window]) -> None:
+    def add(self, kind: str, segment: Sequence[Window]) -> Path:
         """Raises OSError or SpallwatchError if the segment cannot be kept."""
         if not prepare_folder(self.folder, self._machine):
             # The old file stays, as it describes the recordings so far.
@@ -87,6 +87,7 @@ class SnapshotFolder:
             self._keep_to_limit(path)
         finally:
             self._update_manifest()
+        return path
 
     def _keep_to_limit(self, newest: Path) -> None:
         kept, labelled = self.contents(), self._labelled()

@@ -5,15 +5,12 @@ import logging
 import zipfile
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from edge.atomic import write_atomically
-from edge.errors import SpallwatchError, check_format
+from edge.errors import SpallwatchError
+from edge.files import write_atomically
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
@@ -21,54 +18,39 @@ from edge.recordings.npz import DESCRIPTION, Description, description_text
 from edge.storage.clock import Clock, Origin
 from edge.storage.kept.folder import Snapshot, SnapshotFolder
 from edge.storage.kept.segments import STAMP, manifest_row, unused_path
+from edge.storage.store import Store
 from edge.window import Window
 
-FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
-
-
-class _Waiting(BaseModel):
-    format_version: int = FORMAT_VERSION
-    files: dict[str, dict[int, Origin]] = {}  # by name, then by each window's `start_ms`
 
 
 class RestampingFolder(SnapshotFolder):
     def __init__(self, folder: Path, machine: Machine, limit_bytes: int, clock: Clock) -> None:
         super().__init__(folder, machine, limit_bytes)
-        self._clock, self._list_path = clock, folder / ".unset-clock.json"
-        self._waiting = _Waiting()
-        self._problem = ""
-        with suppress(OSError, ValueError, SpallwatchError):  # then their times stay as they are
-            stored = _Waiting.model_validate_json(self._list_path.read_bytes())
-            check_format(self._list_path, "list", stored.format_version, FORMAT_VERSION)
-            self._waiting = stored
+        self._clock, self._store, self._problem = clock, Store(folder.parent), ""
+        # By file name, then by each window's `start_ms`.
+        self._waiting = self._store.recall("unset_kept", dict[str, dict[int, Origin]]) or {}
 
-    def add(self, kind: str, segment: Sequence[Window]) -> None:
-        origins = {
-            window.start_ms: origin
-            for window in segment
-            if (origin := self._clock.origin(window.start_ms))
-            and self._clock.correction_ms(origin) != 0
-        }
-        before = set(self.contents()) if origins else set()
-        super().add(kind, segment)
-        if origins:
-            self._waiting.files |= {new.path.name: origins for new in set(self.contents()) - before}
-            self._save_list()
+    def add(self, kind: str, segment: Sequence[Window]) -> Path:
+        found = {each.start_ms: self._clock.unset_origin(each.start_ms) for each in segment}
+        path = super().add(kind, segment)
+        if origins := {start_ms: origin for start_ms, origin in found.items() if origin}:
+            self._waiting[path.name] = origins
+            self._store.remember("unset_kept", self._waiting)
+        return path
 
     def restamp(self) -> None:
         """Call it now and then. A failure is logged, and tried again the next time."""
         try:
-            for name, origins in list(self._waiting.files.items()):
-                if not self._clock.is_set and self._clock.boot in {
-                    o.boot for o in origins.values()
-                }:
+            for name, origins in list(self._waiting.items()):
+                boots = {each.boot for each in origins.values()}
+                if not self._clock.is_set and self._clock.boot in boots:
                     continue  # an earlier boot's clock will never be set, but ours may
                 steps_ms = {ms: self._clock.correction_ms(each) for ms, each in origins.items()}
                 for kept in (each for each in self.contents() if each.path.name == name):
                     self._move(kept, {ms: ms + step for ms, step in steps_ms.items() if step})
-                del self._waiting.files[name]
-                self._save_list()
+                del self._waiting[name]
+                self._store.remember("unset_kept", self._waiting)
         except (OSError, SpallwatchError) as error:
             if str(error) != self._problem:
                 log.warning("Kept windows cannot be given their right time: %s", error)
@@ -93,12 +75,6 @@ class RestampingFolder(SnapshotFolder):
             stem = f"{kept.time:{STAMP}}-{kept.kind}-{kept.rpm:.1f}rpm"
             kept.path.rename(unused_path(self.folder, stem))
             self._update_manifest()
-
-    def _save_list(self) -> None:
-        if self._waiting.files:
-            write_atomically(self._list_path, self._waiting.model_dump_json().encode())
-        else:
-            self._list_path.unlink(missing_ok=True)
 
 
 def _rewrite(path: Path, true_ms: dict[int, int]) -> int:

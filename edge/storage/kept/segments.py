@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from edge.atomic import write_atomically
 from edge.diagnosis.states import State
 from edge.errors import InputError
+from edge.files import write_atomically
 from edge.machine import Machine
 from edge.settings import load_settings
 from edge.window import Window
@@ -88,7 +88,7 @@ def manifest_row(file: str, rpm: float, time: datetime) -> dict[str, object]:
 
 def prepare_folder(folder: Path, machine: Machine) -> bool:
     """Gives it the machine file that `train` needs. False if it has another, whose signals fit."""
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.resolve().mkdir(parents=True, exist_ok=True)  # it may be a link to another disk
     path = folder / MACHINE_FILE
     if not path.exists():
         write_atomically(path, _machine_text(machine).encode())

@@ -4,19 +4,19 @@ import logging
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from edge.config import KeepConfig
+from pydantic import Field, NonNegativeFloat
+
 from edge.diagnosis.baseline.band import DAY_S
-from edge.diagnosis.states import State
 from edge.errors import SpallwatchError
 from edge.machine import Machine
+from edge.messages.wording import raised_label
+from edge.settings import Settings
 from edge.storage.clock import Clock
-from edge.storage.kept.folder import SAMPLE, SnapshotFolder
-from edge.storage.kept.owner import claim, make_claimed
+from edge.storage.kept.folder import SAMPLE
 from edge.storage.kept.restamping import RestampingFolder
 from edge.storage.kept.segments import JudgedWindow, belongs, parted, rpm_of, split_into_segments
 from edge.window import Window
@@ -31,25 +31,23 @@ STOP_TIMEOUT_S = 1
 RESTAMP_EVERY_S = 5
 
 
+class KeepConfig(Settings):
+    """The raw windows that the agent keeps for labelling later."""
+
+    max_mb: NonNegativeFloat = 500  # 0 keeps none
+    before_s: float = Field(default=20, ge=0, le=60)
+    after_s: float = Field(default=10, ge=0, le=60)
+    samples_per_day: int = Field(default=3, ge=0, le=96)
+    sample_s: float = Field(default=5, gt=0, le=60)
+
+
 class SnapshotSelector:
     """`offer` only gathers windows. A thread does all the writing, and its failures end there."""
 
-    def __init__(
-        self,
-        config: KeepConfig,
-        machine: Machine,
-        folder: Path,
-        agent_id: str,
-        clock: Clock | None = None,
-    ) -> None:
-        self._config, self._agent_id = config, agent_id
+    def __init__(self, config: KeepConfig, machine: Machine, folder: Path, clock: Clock) -> None:
+        self._config = config
         self._problem: str | None = None
-        with self._reporting(folder):
-            claim(folder, agent_id)
-        limit_bytes = round(config.max_mb * 1e6)
-        self._snapshots = SnapshotFolder(folder, machine, limit_bytes)
-        if clock:
-            self._snapshots = RestampingFolder(folder, machine, limit_bytes, clock)
+        self._snapshots = RestampingFolder(folder, machine, round(config.max_mb * 1e6), clock)
         self._before: deque[Window] = deque()
         self._rise: list[Window] = []
         self._rise_kind = ""
@@ -97,7 +95,7 @@ class SnapshotSelector:
         levels = {"": bearing_state_code or 0, "machine_": machine_state_code or 0}
         # The first window's state was saved by the run before, so it is no rise.
         for prefix, before in self._levels.items():
-            kind = prefix + State(levels[prefix]).label
+            kind = prefix + (raised_label(levels[prefix]) or "")
             if levels[prefix] > before and self._has_room_for(kind, window):
                 self._start_rise(kind, window)
                 break
@@ -167,30 +165,22 @@ class SnapshotSelector:
 
     def _next_job(self) -> tuple[str, list[Window]] | None:
         while True:
-            if isinstance(self._snapshots, RestampingFolder):
-                self._snapshots.restamp()
+            self._snapshots.restamp()
             with suppress(queue.Empty):
                 return self._jobs.get(timeout=RESTAMP_EVERY_S)
 
     def _write_jobs(self) -> None:
         while job := self._next_job():
             kind, windows = job
-            with self._reporting(self._snapshots.folder):
-                make_claimed(self._snapshots.folder, self._agent_id)
+            try:
                 for segment in split_into_segments(windows):
                     self._snapshots.add(kind, segment)
+                self._problem = None
+            except OSError as error:
+                self._report(f"{self._snapshots.folder}: {error.strerror}")
+            except SpallwatchError as error:
+                self._report(str(error))
             del job, windows  # or they would stay in memory until the next job
-
-    @contextmanager
-    def _reporting(self, folder: Path) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._report(f"{folder}: {error.strerror}")
-        except SpallwatchError as error:
-            self._report(str(error))
-        else:
-            self._problem = None
 
     def _report(self, problem: str) -> None:
         if problem != self._problem:

@@ -1,0 +1,155 @@
+"""A defect is struck at a steady rate, which gives a family of harmonics in the envelope.
+
+It is found at any order and in any band. Geometry and speed only name it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from edge.diagnosis.baseline.reference import Trust
+from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily
+from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading, Sign
+from edge.diagnosis.detectors.levels import IMPACT_MARGIN_DB
+from edge.diagnosis.detectors.line_sources import RACES, LineSources
+from edge.diagnosis.detectors.view import View
+from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND
+from edge.features.families import family_db, lines_db, widened
+from edge.features.frequencies import SPEED_ERROR, WANDER
+from edge.features.orders import STEP
+from edge.machine import MARGIN_FACTORS
+from edge.window import FloatArray
+
+# Over the baseline.
+PEAK_MARGIN_DB = 3.5  # the least margin: a little over twice the power
+CHANCE_DB = 3.0  # what noise adds to the best of a thousand orders, in one window
+CLEAR_DB = 7.5  # in the mean of the bands: enough to name a part
+
+# Over the floor, in the mean of the bands.
+PLAIN_DB = 18.0  # healthy bearings have shown up to 17
+STRUCK_DB = 14.0  # with impacts: a spall is struck, and a healthy race's waviness only hums
+SUSPECT_DB = 10.0  # most damaged races show as much, and so do some healthy ones
+ELSEWHERE_DB = 2.0  # more, where the geometry has no race
+
+LEAST_INNER_ORDER = 4.3  # with seven balls, the fewest in use
+CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
+
+
+def new_peaks(view: View) -> list[Finding]:
+    """Those that the baseline does not have."""
+    if not (usual := view.reference):
+        return []
+    sources = LineSources(view.latest, view.component)
+    # An older baseline may have only the mean of the bands.
+    names = [ALL_BANDS, *(name for name in EACH_BAND if name in usual.spectra)]
+    search = FamilySearch.of(lines_db(view.mean_spectra(names)), _usual_db(view, names), sources)
+    pooled = search.in_bands(0)
+    banded = search.in_bands(slice(1, None)) if names[1:] else pooled
+
+    best, size_db = banded.strongest(), pooled.strongest().level_db
+    chance_db = CHANCE_DB * (len(view.recent) ** -0.5 + usual.windows**-0.5)
+    has_scatter = view.vibrations and "line_peak" in usual.variances
+    scatter_db = fmean(view.spread_db("line_peak").flat) if has_scatter else 0
+    margin_db = (PEAK_MARGIN_DB + chance_db + scatter_db) * usual.slack
+
+    def sign(family: HarmonicFamily, fault: str | None, level_db: float) -> Sign:
+        hint = None if view.component.fault_orders else _suggested_part(family, pooled, sources)
+        share = level_db / margin_db
+        return _sign(view, Kind.PEAKS, family, share, fault=fault, size_db=size_db, suggests=hint)
+
+    # An outer race has no sidebands, so its peaks can be clear by standing alone.
+    signs = [
+        sign(family, fault, best.level_db)
+        for fault, family in pooled.parts(PEAK_MARGIN_DB).items()
+        if family.level_db >= CLEAR_DB or pooled.contrast_db(family) >= CLEAR_DB
+    ]
+    if not signs:  # one band may show a harmonic best, so the order is that which all bands share
+        shared = pooled.parent_of(pooled.strongest())
+        family = shared if shared.level_db >= best.level_db / 2 else banded.parent_of(best)
+        signs = [sign(family, None, best.level_db)]
+    unclear = banded.strongest_unclear()
+    return [
+        *signs,
+        Doubt(sign(unclear, None, unclear.level_db), Cause.SHAFT_OR_SUPPLY),
+        *(
+            Reading(view.component, f"{part}_db", f.level_db)
+            for part, f in pooled.each_part.items()
+        ),
+    ]
+
+
+def standing_peaks(view: View) -> list[Finding]:
+    """Those far over the floor, whatever was learned: a baseline can excuse only so much."""
+    usual = view.reference
+    if usual and usual.trust is Trust.ACCEPTED:
+        return []
+    sources = LineSources(view.latest, view.component)
+
+    def sign(family: HarmonicFamily, fault: str | None, margin_db: float) -> Sign:
+        share, size_db = family.level_db / margin_db, family.level_db - SUSPECT_DB
+        kind = Kind.STANDING_PEAKS
+        return _sign(view, kind, family, share, fault=fault, size_db=size_db, is_absolute=True)
+
+    def races(search: FamilySearch, margin_db: float) -> list[Sign]:
+        parts = search.parts(margin_db / 2).items()
+        return [sign(family, fault, margin_db) for fault, family in parts if fault in RACES]
+
+    now = view.mean_spectra([ALL_BANDS])[:, 0]
+    plain, doubted = [], []
+    if search := _search(now, PLAIN_DB if usual else STRUCK_DB, sources):
+        # Healthy bearings come so close to these two levels that no sensitivity may lower them.
+        plain = [each for each in races(search, PLAIN_DB) if each.level_db >= PLAIN_DB]
+        if not plain and not usual:  # a baseline would tell better whether they are new
+            struck = [each for each in races(search, STRUCK_DB) if each.level_db >= STRUCK_DB]
+            plain = [each for each in struck if _has_impacts(view, str(each.signal))]
+        doubted.append(sign(search.strongest_unclear(sources.races), None, PLAIN_DB))
+    learned = view.own_spectra(usual.spectra, [ALL_BANDS])[:, 0] if usual else now
+    if not (usual and usual.trust.is_checked) and (search := _search(learned, SUSPECT_DB, sources)):
+        # Peaks at any order count too, in case the geometry is wrong.
+        any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(view.component.fault_orders)
+        doubted += [*races(search, SUSPECT_DB), sign(search.strongest(), None, any_order_db)]
+    return [*plain, *(Doubt(each, Cause.FROM_THE_START) for each in doubted)]
+
+
+def _sign(view: View, kind: Kind, family: HarmonicFamily, share: float, **more: Any) -> Sign:
+    name, hz = list(view.signals)[family.signal], family.order * view.latest.shaft_hz
+    return view.sign(
+        kind, family.level_db, share, signal=name, order=family.order, value=hz, **more
+    )
+
+
+def _usual_db(view: View, names: Sequence[str]) -> FloatArray:
+    """The baseline's peaks, wherever they may lie: further off if the speed is new or vague."""
+    usual_db = lines_db(view.own_spectra(view.usual.spectra, names))
+    near_db = widened(usual_db, round(WANDER / (STEP - 1)))
+    if view.latest.is_shaft_measured and view.usual.is_shaft_measured and view.usual.is_own:
+        return near_db
+    clear_db = usual_db * (usual_db >= CLEAR_DB)
+    return np.asarray(np.maximum(near_db, widened(clear_db, round(SPEED_ERROR / (STEP - 1)))))
+
+
+def _suggested_part(family: HarmonicFamily, pooled: FamilySearch, sources: LineSources) -> str:
+    family = replace(family, row=family.row[:1])
+    # A defect passes through the load zone with the shaft on the inner race, else with the cage.
+    shaft_db, cage_db = (pooled.sidebands_db(family, spacing) for spacing in (1, CAGE_ORDER))
+    if cage_db > max(shaft_db, PEAK_MARGIN_DB):
+        return "ball"
+    is_inner = shaft_db > PEAK_MARGIN_DB and family.order > LEAST_INNER_ORDER * sources.ratio
+    return "inner_race" if is_inner else "outer_race"
+
+
+def _search(spectra: FloatArray, margin_db: float, sources: LineSources) -> FamilySearch | None:
+    """None, which saves the time, if no family there could reach the margin."""
+    levels_db = lines_db(spectra)
+    is_in_reach = family_db(levels_db).max() >= min(MARGIN_FACTORS.values()) * margin_db
+    return FamilySearch.of(levels_db, 0, sources) if is_in_reach else None
+
+
+def _has_impacts(view: View, name: str) -> bool:
+    """Twice the kurtosis of smooth noise, in some band."""
+    if name not in view.vibrations:
+        return False
+    return bool(view.median_db("impacts")[list(view.vibrations).index(name), 0] >= IMPACT_MARGIN_DB)

@@ -1,0 +1,66 @@
+"""What a broker will take. Few say so, and under MQTT 3.1.1 they refuse only by hanging up."""
+
+import logging
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+FIRST_REST_S = 10.0
+LONGER_BY = 6
+LONGEST_REST_S = 86_400.0
+SLOWER_BY = 3
+FASTER_BY_A_MINUTE = 1.1
+SLOWEST_PER_S = 1.0
+log = logging.getLogger(__name__)
+
+
+class Extra(NamedTuple):
+    """Something that the health messages can do without."""
+
+    what: str
+    fix: str
+    rests_at_once: bool = False  # else from its second failure in a row
+
+
+class Tolerance:
+    """An extra that goes unanswered as a connection ends rests ever longer, so that all else gets
+    through. A backlog that is throttled goes on more slowly."""
+
+    def __init__(self, most_per_s: float) -> None:
+        self._tried: dict[str, Extra] = {}  # on this connection, by topic
+        self._rests: dict[Extra, tuple[float, float]] = {}  # its last one's length and end
+        self._most_per_s = self._slowed_per_s = most_per_s
+        self._slowed_at = time.monotonic()
+
+    def is_resting(self, extra: Extra) -> bool:
+        return extra in self._rests and time.monotonic() < self._rests[extra][1]
+
+    def tries(self, extra: Extra, topic: str) -> bool:
+        """False if it rests. Otherwise the caller must send it now."""
+        if may_try := not self.is_resting(extra):
+            self._tried[topic] = extra
+        return may_try
+
+    def note_end(self, unanswered: Collection[str]) -> None:
+        tried, self._tried = self._tried, {}
+        failed = {extra for topic, extra in tried.items() if topic in unanswered}
+        for extra in set(tried.values()) - failed:
+            self._rests.pop(extra, None)
+        for extra in failed:
+            rest_s = 0.0
+            if extra in self._rests or extra.rests_at_once:
+                last_s, _ = self._rests.get(extra, (0, 0))
+                rest_s = min(LONGEST_REST_S, LONGER_BY * last_s or FIRST_REST_S)
+                text = "The broker seems to hang up on %s. The next try is in %.0f s. %s"
+                log.warning(text, extra.what, rest_s, extra.fix)
+            self._rests[extra] = rest_s, time.monotonic() + rest_s
+
+    @property
+    def per_s(self) -> float:
+        minutes = min((time.monotonic() - self._slowed_at) / 60, 1000)  # or the power overflows
+        return min(self._most_per_s, self._slowed_per_s * float(FASTER_BY_A_MINUTE**minutes))
+
+    def slow_down(self) -> None:
+        self._slowed_per_s = max(SLOWEST_PER_S, self.per_s / SLOWER_BY)
+        self._slowed_at = time.monotonic()
+        log.warning("The broker may be throttling. The backlog goes on at %.0f/s.", self.per_s)
