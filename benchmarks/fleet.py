@@ -113,7 +113,7 @@ def search():
 
     def row(name, settings):
         found = [fitted(without(rig), settings, seed).search for rig, seed in product(RIGS, SEEDS)]
-        losses = [mean(each.best_loss_by_generation[n] for each in found) for n in (0, -1)]
+        losses = [mean(each.histories["whole model"][n] for each in found) for n in (0, -1)]
         candidates = mean(each.candidates for each in found)
         return *f1_row(name, held_out(settings)), f"{candidates:.0f}", *map("{:.3f}".format, losses)
 

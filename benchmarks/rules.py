@@ -27,10 +27,10 @@ INF = float("inf")
 NO_DELAY = Delay(0, 1)
 # The module that defines each, and the value to try.
 CONSTANTS = {
-    "harmonic_families.MARGIN_DB": 5.25,
-    "harmonic_families.CHANCE_DB": 0,
-    "verdict.CLEAR_DB": 0,
-    "families.LONE_LINE": 1e3,
+    "peaks.PEAK_MARGIN_DB": 5.25,
+    "peaks.CHANCE_DB": 0,
+    "peaks.CLEAR_DB": 0,
+    "orders.LONE_LINE": 1e3,
     "family_search.RIVAL_SHARE": 0,
     "family_search.CAGE_SHARE": 1,
     "line_sources.LOWEST_ORDER": 0.3,
@@ -40,15 +40,15 @@ CONSTANTS = {
     "line_sources.SIBLING_DB": -INF,
     "frequencies.SPEED_ERROR": 0,
     "frequencies.WANDER": 0,
-    "standing_lines.PLAIN_DB": 1e3,
-    "standing_lines.STRUCK_DB": 18,
-    "standing_lines.SUSPECT_DB": 1e3,
-    "standing_lines.ELSEWHERE_DB": 0,
-    "levels.MARGIN_DB": 9,
-    "levels.GAIN_DB": 0,
-    "impacts.MARGIN_DB": 1e3,
-    "verdict.LARGE_RISE_DB": 17.99,
-    "shaft_pattern.DOMINANT": 1e3,
+    "peaks.PLAIN_DB": 1e3,
+    "peaks.STRUCK_DB": 18,
+    "peaks.SUSPECT_DB": 1e3,
+    "peaks.ELSEWHERE_DB": 0,
+    "reference.MARGIN_DB": 9,
+    "reference.GAIN_DB": 0,
+    "levels.IMPACT_MARGIN_DB": 1e3,
+    "states.LARGE_RISE_DB": 17.99,
+    "shaft.DOMINANT": 1e3,
     "reference.REFINING_DB": 4.5,
     "baseline.NEAR_STEPS": INF,
     "baseline.SLACK_PER_STEP": 0,
@@ -61,13 +61,14 @@ CONSTANTS = {
     "alarm.OFF_DELAY": NO_DELAY,
     "alarm.LASTING_S": INF,
     "alarm.CLEAR_SCORE": 1,
-    "current_unbalance.WARNING": 0.15,
-    "current_unbalance.SUPPLY": 0,
-    "current_unbalance.HELD_S": INF,
-    "current_unbalance.CLAMP_ERROR": 1e-3,
+    "electrical.WARNING": 0.15,
+    "electrical.SUPPLY": 0,
+    "electrical.HELD_S": INF,
+    "electrical.CLAMP_ERROR": 1e-3,
 }
 # Each case runs in its first variation, but for those that tell little beside IMS's plain life.
 VARIED = ("The end of life", "Damage at a new speed")
+ELECTRICAL = ("electrical.", "detector current_unbalance", "detector rotor_bars")
 ELECTRICAL_RIGS = ("stator-shorts", "rotor-bars")
 LEFT_OUT = (
     "Sound life",
@@ -81,13 +82,13 @@ LEFT_OUT = (
 NEW_SPEEDS = ("A held-out speed or load", "A sound bearing at a new speed")
 # Where none of that shows a change, the case that it is there for runs in every variation.
 OWN_CASES = {
-    "rule dullness over impacts": ("Loose sensor on damage", "Loose sensor on day one"),
-    "families.LONE_LINE": ("Harmless changes",),
+    "rule sensor_explains": ("Loose sensor on damage", "Loose sensor on day one"),
+    "orders.LONE_LINE": ("Harmless changes",),
     "family_search.RIVAL_SHARE": ("One damaged race",),
     "line_sources.LOWEST_ORDER": ("Harmless changes",),
     "line_sources.BELT_HARMONICS": ("A belt",),
-    "standing_lines.PLAIN_DB": ("Damage labelled healthy", "Started damaged"),
-    "standing_lines.ELSEWHERE_DB": ("A sound machine's first 16 s",),
+    "peaks.PLAIN_DB": ("Damage labelled healthy", "Started damaged"),
+    "peaks.ELSEWHERE_DB": ("A sound machine's first 16 s",),
     "baseline.SLACK_PER_STEP": NEW_SPEEDS,
     "band.RISE_DB_PER_DECADE": NEW_SPEEDS,
     "band.FALL_DB_PER_DECADE": (*NEW_SPEEDS, "Damage at a new speed"),
@@ -113,8 +114,6 @@ def without(name):
         elif name.startswith("rule "):
             kept = [rule for rule in rules.RULES if name != name_of(rule)]
             stack.enter_context(patch.object(rules, "RULES", kept))
-        elif name == "attribution":
-            stack.enter_context(patch.object(detectors, "attribute", list))
         elif name == "growth":
             stack.enter_context(patch.object(alarm.Alarm, "_is_growing", lambda *_: False))
         elif name:
@@ -127,9 +126,7 @@ def without(name):
 
 
 def name_of(part):
-    if isinstance(part, rules.Rule):
-        return f"rule {part.causes[0]} over {part.effects[0]}"
-    return f"detector {part.__module__.rpartition('.')[2]}"
+    return f"{'rule' if part.__module__ == rules.__name__ else 'detector'} {part.__name__}"
 
 
 def cached(measure):
@@ -186,15 +183,16 @@ def main():
             return [name, CONSTANTS.get(name), None, own_changes(name) or None]
         usual()
         with without(name):
-            found = outcomes(is_electrical="current_unbalance" in name or "rotor_bars" in name)
+            found = outcomes(is_electrical=name.startswith(ELECTRICAL))
         changed = Counter(key[0] for key, value in found.items() if value != usual()[key])
         on_rigs = (f"{where} {count}" for where, count in changed.items() if where not in CASES)
         cases = (title for title in changed if title in CASES)
         return [name, CONSTANTS.get(name), ", ".join(on_rigs) or None, "; ".join(cases) or None]
 
     listed = [detect for each in detectors.DETECTORS.values() for detect in each]
-    listed.remove(detectors.classifier.detect)  # no model runs here
-    names = [*map(name_of, [*listed, *rules.RULES]), "attribution", "growth", *CONSTANTS]
+    listed.remove(detectors.classifier.classifier)  # no model runs here
+    listed += [rule for rule in rules.RULES if rule is not rules.hint_yields]
+    names = [*map(name_of, listed), "growth", *CONSTANTS]
     titles = ["Without", "Tried as", "Verdicts that change", "Cases that change"]
     print_table(titles, map(cells, sys.argv[1:] or names))
 

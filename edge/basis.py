@@ -69,7 +69,7 @@ def with_baseline_of(
 def with_model(basis: Basis, path: Path) -> Basis:
     """Only its networks are taken, and not any baseline that it holds."""
     model = load_model(path, basis.machine)
-    if model.is_fleet and not basis.baseline.is_ready:
+    if model.space.is_portable and not basis.baseline.is_ready:
         log.warning("%s: a fleet model says nothing without a baseline. Give --baseline.", path)
     return replace(basis, model=model)
 

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, cycle, islice, repeat
 
 from edge.diagnosis.assessment import Assessment
@@ -44,6 +45,11 @@ class Basis:
     @classmethod
     def of(cls, given: "Model | Basis") -> "Basis":
         return given if isinstance(given, Basis) else cls(given.machine, given.baseline, given)
+
+    def monitor(self, kind: type[Monitor] = Monitor, *, is_history: bool = False) -> Monitor:
+        """It learns nothing."""
+        memory = Memory(last_answer=self.last_answer)
+        return kind(self.machine, self.model, self.baseline, memory=memory, is_history=is_history)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -93,7 +99,7 @@ def judge_rows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[int,
         else:
             timed.append((row.time_ms + 1000 * (row.start_s or 0), index))
 
-    monitor = _FixedMonitor(basis, is_history=True)
+    monitor = Basis.of(basis).monitor(is_history=True)
     last = LastWindows()
     for _, index in sorted(timed):
         for window in read_windows(rows[index], basis.machine, keep_short=True):
@@ -104,29 +110,18 @@ def judge_rows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[int,
 
 def judge_windows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[Row, Assessment]]:
     """One unbroken run through all rows: what a replay with `baseline: model` publishes."""
-    monitor = _FixedMonitor(basis, is_history=is_history(rows))
+    monitor = Basis.of(basis).monitor(is_history=is_history(rows))
     for row in rows:
         for window in read_windows(row, basis.machine):
             yield row, monitor.assess(window)
 
 
-class _FixedMonitor(Monitor):
-    """It learns nothing."""
-
-    def __init__(self, given: Model | Basis, *, is_history: bool = False) -> None:
-        basis = Basis.of(given)
-        memory = Memory(last_answer=basis.last_answer)
-        super().__init__(
-            basis.machine, basis.model, basis.baseline, memory=memory, is_history=is_history
-        )
-
-
-class _RepeatingMonitor(_FixedMonitor):
+class _RepeatingMonitor(Monitor):
     """The same windows against a fixed baseline give the same evidence, so it is found once."""
 
-    def __init__(self, basis: Model | Basis) -> None:
-        super().__init__(basis)
-        self._found: dict[tuple[Measurement, ...], list[Finding]] = {}
+    @cached_property
+    def _found(self) -> dict[tuple[Measurement, ...], list[Finding]]:
+        return {}
 
     def _detect(self, recent: list[Measurement], usual: Reference | None) -> list[Finding]:
         if (key := tuple(recent)) not in self._found:
@@ -141,7 +136,7 @@ def judge_recording(windows: Iterable[Window], basis: Model | Basis) -> Outcome:
 
     Of a long one it is the worst, so that an hour of health does not hide a minute of damage.
     """
-    monitor = _RepeatingMonitor(basis)
+    monitor = Basis.of(basis).monitor(_RepeatingMonitor)
     verdict: Outcome | None = None
     examples: dict[State, Outcome] = {}
     unjudged: Counter[State] = Counter()

@@ -81,7 +81,7 @@ def load_machine_and_model(config: AgentConfig) -> tuple[Machine, Model | None]:
     if machine is None:
         assert model
         machine = model.machine
-    if model and model.is_fleet and config.baseline == "model":
+    if model and model.space.is_portable and config.baseline == "model":
         raise InputError(
             f"{config.model}: it is a fleet model, which holds no baseline. "
             "Remove `baseline: model`, so that the agent learns its own."

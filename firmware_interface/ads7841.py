@@ -40,3 +40,19 @@ class Input:
 def command_stream(frame: tuple[Input, ...], frames: int) -> bytes:
     """16 clocks for each conversion: a command goes out while the last result's tail comes in."""
     return b"".join(bytes([each.command, 0]) for each in frame) * frames + b"\0"
+
+
+class PlanError(Exception):
+    """The wire cannot carry what is asked of it."""
+
+
+class BusError(Exception):
+    """The SPI bus cannot be used now."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.fix}"

@@ -5,8 +5,7 @@ import errno
 import time
 from dataclasses import dataclass
 
-from firmware_interface.ads7841 import MAX_CLOCK_HZ, command_stream
-from firmware_interface.errors import BusError
+from firmware_interface.ads7841 import MAX_CLOCK_HZ, BusError, command_stream
 from firmware_interface.plan import DMA_RUN_BYTES, MOST_CLOCKS_PER_BYTE, Plan
 from firmware_interface.port import (
     BUFFER_ALIGNMENT,

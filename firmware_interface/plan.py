@@ -7,8 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from firmware_interface.ads7841 import BYTES_PER_CONVERSION, MAX_CLOCK_HZ, Input
-from firmware_interface.errors import PlanError
+from firmware_interface.ads7841 import BYTES_PER_CONVERSION, MAX_CLOCK_HZ, Input, PlanError
 
 DMA_RUN_BYTES = 65_532  # the kernel of a Pi 3 or 4 pauses there
 MOST_CLOCKS_PER_BYTE = 10

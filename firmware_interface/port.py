@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from firmware_interface.errors import BusError
+from firmware_interface.ads7841 import BusError
 
 SPI_IOC_MESSAGE_1 = 0x40206B00
 # struct spi_ioc_transfer: tx_buf, rx_buf, len, speed_hz, delay_usecs, bits_per_word, five more.

@@ -15,8 +15,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
+from firmware_interface.ads7841 import BusError
 from firmware_interface.driver import Capture, Driver
-from firmware_interface.errors import BusError
 from firmware_interface.plan import Plan
 from firmware_interface.port import Port
 

@@ -5,27 +5,21 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edge.diagnosis.detectors.classifier import offered_name
 from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.features.domains import Block
-from edge.model.networks import (
-    AUTOENCODERS_GRAPH,
-    Graph,
-    GraphT,
-    Networks,
-    NetworksDescription,
-    Scaling,
-)
+from edge.model.networks import AUTOENCODERS_GRAPH, Graph, Networks, NetworksDescription, Scaling
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.data.examples import Examples, Indices, Mask, with_progress
+from trainer.data.examples import Examples, Indices, Mask
 from trainer.data.splits import inner_splits, latest
-from trainer.networks.answers import Answers
-from trainer.networks.autoencoder import encoder_widths
-from trainer.networks.classifier import Fusion, train_fusion
+from trainer.networks.classifier import Fusion, Side, train_designs, train_softmax
+from trainer.networks.descent import as_tensors
 from trainer.networks.export import FloatGraph, fit_scaling, in_float, quantise, require_little_loss
 from trainer.networks.grader import (
     TrainedGrader,
@@ -34,14 +28,51 @@ from trainer.networks.grader import (
     train_grader,
     train_speed_graders,
 )
-from trainer.search.held_out import Designed, Side, search_design, train_design
-from trainer.search.reconstruction import Tuned, tune
+from trainer.networks.tensors import tf
+from trainer.search.genetic import Found
+from trainer.search.held_out import by_held_out
+from trainer.search.reconstruction import by_reconstruction
 
 log = logging.getLogger(__name__)
 
 HELD_OUT_SHARE = 0.15
 FAMILIAR_PERCENTILE = 99
 DECIDED = 0.6
+
+
+class Answers(NamedTuple):
+    """The message's `model_fault`, `model_severity` (NaN for null), `novelty` and confidence."""
+
+    faults: NDArray[np.str_]
+    severities: FloatArray
+    novelties: FloatArray
+    confidences: FloatArray
+    offered: NDArray[np.str_]  # the part that a fleet model would be heeded on, or ""
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction]) -> Self:
+        return cls(
+            np.array([prediction.fault for prediction in predictions], dtype=str),
+            np.array(
+                [prediction.severity_of(prediction.fault) for prediction in predictions],
+                dtype=float,
+            ),
+            np.array([prediction.novelty for prediction in predictions]),
+            np.array([prediction.confidence for prediction in predictions], dtype=float),
+            np.array([offered_name(prediction) or "" for prediction in predictions]),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def right_type(self, truth: Examples) -> Mask:
+        return np.asarray(self.faults == truth.faults)
+
+    def right_grade(self, truth: Examples) -> Mask:
+        """Type and grade both right. A fault that the manifest does not grade needs no grade."""
+        graded = np.isin(truth.faults, truth.graded_faults) & ~np.isnan(truth.grades)
+        return np.asarray(self.right_type(truth) & (~graded | (self.severities == truth.grades)))
 
 
 class Outputs(NamedTuple):
@@ -56,38 +87,29 @@ class Outputs(NamedTuple):
 class Fitted:
     networks: Networks[Graph]
     float_networks: Networks[FloatGraph]  # the same before quantisation, to measure what that costs
-    blocks: Sequence[Block]
-    search: dict[Block, Tuned] | Designed
+    strategy: str  # the search's, which may not be the one that was asked for
+    search: Found
 
-    def answers(self, examples: Examples) -> Answers:
+    def answers(self, examples: Examples, *, in_float: bool = False) -> Answers:
         """From the int8 graphs, by the agent's own code."""
-        return Answers.of(_scored_predictions(self.networks, examples))
-
-    def float_answers(self, examples: Examples) -> Answers:
-        return Answers.of(_scored_predictions(self.float_networks, examples))
+        found = predictions(self.float_networks if in_float else self.networks, examples)
+        return Answers.of([mean_of([found[index] for index in own]) for own in examples.by_answer])
 
     def outputs(self, examples: Examples) -> Outputs:
         description, graph = self.networks.description, self.networks.graphs[AUTOENCODERS_GRAPH]
         scaled = description.scaling(examples.features)
         rebuilt, codes, _ = description.split(np.array([graph(row) for row in scaled]))
-        by_block = zip(self.blocks, np.split(codes, len(self.blocks), axis=1), strict=True)
+        by_block = zip(examples.blocks, np.split(codes, len(examples.blocks), axis=1), strict=True)
         return Outputs(scaled, rebuilt, dict(by_block))
 
 
-def predictions(networks: Networks[GraphT], examples: Examples) -> list[Prediction]:
+def predictions(networks: Networks[Any], examples: Examples) -> list[Prediction]:
     return [
         networks.predict(features, rpm, dict(zip(examples.struck, strikes, strict=True)))
         for features, rpm, strikes in zip(
             examples.features, examples.rpm, examples.strikes, strict=True
         )
     ]
-
-
-def _scored_predictions(networks: Networks[GraphT], examples: Examples) -> list[Prediction]:
-    found = predictions(networks, examples)
-    if not examples.is_fleet:
-        return found
-    return [mean_of([found[index] for index in own]) for own in examples.by_recording]
 
 
 def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
@@ -100,9 +122,18 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
     scaled, held_scaled = scaling(fitting.features), scaling(held_out.features)
     classes = fitting.classes
 
-    fusion, search = _design(fitting, scaled, settings, seed) or _tune(
-        fitting, scaled, held_scaled, settings, random
+    whole = _side(fitting, scaled, np.ones(len(fitting), dtype=bool))
+    strategy, found = _search(fitting, whole, held_scaled, settings, seed, random)
+    log.info(
+        "  `%s` chose among %d candidates, by the %s", strategy, found.candidates, found.fitness
     )
+    trained = train_designs(
+        [found.design], found.start, whole, settings.autoencoder_steps, found.random
+    )
+    fusion: Fusion = tf.nest.map_structure(lambda array: array[0], trained)
+    if len(classes) > 1 and not fusion.softmax:  # the classes were not to shape the codes
+        codes = fusion.codes(as_tensors(scaled)).numpy()
+        fusion.softmax.append(train_softmax(codes, whole.labels, settings.classifier_steps, random))
     graph = quantise(fusion.run, scaled)
     rebuilt = np.array([graph(row)[: len(row)] for row in held_scaled])
     errors = np.mean((rebuilt - held_scaled) ** 2, axis=1)
@@ -115,16 +146,16 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
             t.grader.graph: in_float(partial(probabilities, layers=t.layers)) for t in trained
         }
         description = NetworksDescription(
-            domains=settings.fleet_domains if examples.is_fleet else settings.domains,
+            domains=examples.space.domains,
             scaling=scaling,
             classes=classes if len(classes) > 1 else (),
             graders={fault: own[0].grader for fault, own in graders.items()},
             speed_graders={f: [each.grader for each in own[1:]] for f, own in graders.items()},
             familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
-            fleet=np.unique(examples.machine_names).tolist() if examples.is_fleet else (),
+            fleet=np.unique(examples.machine_names).tolist() if examples.space.is_portable else (),
         )
         networks = Networks(description, graphs)
-        return Fitted(networks, Networks(description, floats), examples.blocks, search)
+        return Fitted(networks, Networks(description, floats), strategy, found)
 
     checked = _train_graders(fitting, scaling, settings, deepcopy(random))
     if len(classes) > 1:
@@ -136,52 +167,38 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
     return shipped
 
 
-def _design(
-    fitting: Examples, scaled: FloatArray, settings: TrainingSettings, seed: int
-) -> tuple[Fusion, Designed] | None:
-    """None if there is nothing to hold out, or the classes are not to shape the codes."""
-    held_out, masks = inner_splits(fitting)
-    if not (masks and settings.search.fitness == "held_out" and settings.fine_tuning):
-        return None
-    classes = len(fitting.classes)
-
-    def side(chosen: Mask) -> Side:
-        labels = class_numbers(fitting, fitting.classes)[chosen]
-        return Side(scaled[chosen], labels, balancing_weights(fitting[chosen]))
-
-    splits = [(side(~mask), side(mask & fitting.real)) for mask in masks]
-    best = search_design(splits, held_out, fitting.blocks, classes, settings, seed)
-    log.info("  chose among %d candidates on unseen %s; now training it", best.candidates, held_out)
-    whole = side(np.ones(len(fitting), dtype=bool))
-    return train_design(best.design, whole, classes, settings.autoencoder_steps, seed), best
-
-
-def _tune(
+def _search(
     fitting: Examples,
-    scaled: FloatArray,
+    whole: Side,
     held_scaled: FloatArray,
     settings: TrainingSettings,
+    seed: int,
     random: np.random.Generator,
-) -> tuple[Fusion, dict[Block, Tuned]]:
-    tuned = {}
-    for block in with_progress(fitting.blocks, "  Genetic search"):
-        inputs = scaled[:, block.columns]
-        own_seed = int(random.integers(2**31))
-        widths = encoder_widths(inputs.shape[1], len(fitting.classes), settings)
-        tuned[block] = tune(inputs, held_scaled[:, block.columns], widths, settings, own_seed)
-    candidates = sum(best.candidates for best in tuned.values())
-    log.info(
-        "  tuned %d autoencoders from %d candidates; now training them", len(tuned), candidates
-    )
-    fusion = train_fusion(
-        [best.layers for best in tuned.values()],
-        [best.genes for best in tuned.values()],
-        scaled,
-        class_numbers(fitting, fitting.classes),
-        settings,
-        random,
-    )
-    return fusion, tuned
+) -> tuple[str, Found]:
+    """Gives the name of the strategy too."""
+    held_out, masks = inner_splits(fitting)
+    if settings.search.fitness == "held_out":
+        if masks and settings.fine_tuning:
+            splits = [
+                (_side(fitting, whole.scaled, ~m), _side(fitting, whole.scaled, m & fitting.real))
+                for m in masks
+            ]
+            classes = len(fitting.classes)
+            return "held_out", by_held_out(
+                splits, held_out, fitting.blocks, classes, settings, seed
+            )
+        lack = (
+            "a machine, or a bearing of each class, to spare"
+            if settings.fine_tuning
+            else "`fine_tuning`"
+        )
+        log.info("  the `held_out` search needs %s, so `reconstruction` is used", lack)
+    return "reconstruction", by_reconstruction(fitting, whole, held_scaled, settings, random)
+
+
+def _side(examples: Examples, scaled: FloatArray, chosen: Mask) -> Side:
+    labels = class_numbers(examples, examples.classes)[chosen]
+    return Side(scaled[chosen], labels, balancing_weights(examples[chosen]))
 
 
 def balancing_weights(examples: Examples) -> FloatArray:
@@ -205,7 +222,7 @@ def _train_graders(
             grades = np.where(own.faults == "none", -np.inf, own.grades)
             # A user's name for a fault is no safe name for a member of a zip.
             stem = f"grader-{len(graders) + 1}"
-            scaled, columns = scaling(own.features), grader_columns(own.machines[0], settings)
+            scaled, columns = scaling(own.features), grader_columns(own.tasks[0].machine, settings)
             graders[fault] = [
                 train_grader(f"{stem}.tflite", scaled, grades, columns, settings, random)
             ]
@@ -218,10 +235,10 @@ def _train_graders(
 
 
 def _check_export(fitted: Fitted, held_out: Examples) -> None:
-    before, after = fitted.float_answers(held_out), fitted.answers(held_out)
-    held_out, unit = held_out.scored, "recordings" if held_out.is_fleet else "windows"
+    before, after = fitted.answers(held_out, in_float=True), fitted.answers(held_out)
+    held_out, unit = held_out.scored, held_out.space.scored_unit
     # Many of a fleet's recordings are toss-ups, which any rounding tips, and nothing heeds those.
-    counted = before.confidences >= DECIDED * held_out.is_fleet
+    counted = before.confidences >= (DECIDED if unit == "recordings" else 0)
     for network, right in (("classifier", Answers.right_type), ("grader", Answers.right_grade)):
         counts = (int(right(answers, held_out)[counted].sum()) for answers in (before, after))
         require_little_loss(network, next(counts), next(counts), int(counted.sum()), unit)

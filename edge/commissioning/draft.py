@@ -10,9 +10,9 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.machine import MAX_RATE_HZ, MIN_RATE_HZ
+from edge.recordings.cells import CONDITIONS, condition_name
 from edge.recordings.channels import as_signal_name, without_recording_number
 from edge.recordings.manifest import is_manifest
-from edge.recordings.manifest.cells import CONDITIONS, condition_name
 from edge.recordings.summary import ChannelSummary, Summary, summarise
 from edge.recordings.units import is_other_quantity, kind_and_unit
 

@@ -1,11 +1,12 @@
 """What a few windows say about the sampling, each channel, the speed and this board."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
-from edge.commissioning.minus_inputs import check_minus_inputs
 from edge.commissioning.result import CheckResult
 from edge.commissioning.tone import check_tone
 from edge.config import AgentConfig
@@ -16,9 +17,22 @@ from edge.machine import Machine, SignalSpec
 from edge.sources.config import AdcConfig, SourceConfig
 from edge.storage.kept.segments import JudgedWindow
 from edge.window import DeviceStatus, Flaw, Trace, Window
+from firmware_interface.ads7841 import (
+    CODE_SHIFT,
+    CODES,
+    FRAMING_MASK,
+    MOST_MINUS_VOLTS,
+    BusError,
+    Input,
+    command_stream,
+)
+from firmware_interface.driver import PROBE_CLOCK_HZ, transfer
+from firmware_interface.port import Port, SpidevPort
 
 BUSIEST_SHARE = 0.8  # of a window's length; the rest is for publishing and for busy moments
 HANN_BANDWIDTH_LINES = 1.5
+STEP = "minus input"
+CONVERSIONS = 2000  # three cycles of the mains, and within the default bufsiz
 
 
 def check_measurements(
@@ -149,4 +163,43 @@ def _time_per_window(judged_windows: Sequence[JudgedWindow], machine: Machine) -
         f"(limit {100 * BUSIEST_SHARE:.0f} %)",
         "Windows will be dropped. Stop other programs, cool the board, or use lower rates or "
         "fewer signals.",
+    )
+
+
+def check_minus_inputs(
+    config: AdcConfig, open_port: Callable[[Path], Port] = SpidevPort
+) -> Iterator[CheckResult]:
+    """A window holds only a pair's difference, so each minus pin is measured against COM."""
+    for name, wiring in config.inputs.items():
+        if wiring.differential:
+            channel = wiring.adc_input.pins[1]
+            try:
+                with closing(open_port(config.device)) as port:
+                    code = _highest_code(port, channel)
+            except BusError as error:
+                yield CheckResult(STEP, False, f"{name}: {error.cause}", error.fix)
+            else:
+                yield _judge(f"{name}: channel {channel}", code, config.vref_volts)
+
+
+def _highest_code(port: Port, channel: int) -> int:
+    with port.turn():
+        received, _ = transfer(port, command_stream((Input(channel),), CONVERSIONS), PROBE_CLOCK_HZ)
+    words = np.frombuffer(received, ">u2", offset=1)
+    if (words & FRAMING_MASK).any():
+        raise BusError("the ADC's answers have framing errors", "Check the SPI wires.")
+    return int(words.max()) >> CODE_SHIFT
+
+
+def _judge(pin: str, code: int, vref_volts: float) -> CheckResult:
+    volts = code * vref_volts / CODES
+    limit = f"(limit {MOST_MINUS_VOLTS:g} V)"
+    if code == CODES - 1 and volts <= MOST_MINUS_VOLTS:
+        detail = f"{pin} not measured, as it is over vref_volts {limit}"
+        return CheckResult(STEP, True, detail, "Use a voltmeter.", warns=True)
+    return CheckResult(
+        STEP,
+        volts <= MOST_MINUS_VOLTS,
+        f"{pin} reaches {volts:.2f} V {limit}",
+        "Above that the ADC misreads the pair. Wire the minus input to the sensor's ground.",
     )

@@ -1,9 +1,11 @@
-"""Modulation spectra on one grid of shaft orders, so that windows can be averaged and compared.
+"""Modulation spectra on one grid of shaft orders, and the families of harmonics in them.
 
 Each value is power over the local noise floor: 1 where there is no line, whatever the gain.
+The grid is logarithmic, so a harmonic is a fixed shift.
 """
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import iadd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,3 +102,53 @@ def _grid_lines(
     firsts, lasts = edges[:-1], np.maximum(edges[1:] - 1, edges[:-1])
     spans = np.minimum(firsts + np.arange((lasts - firsts).max(initial=0) + 1)[:, None], lasts)
     return below, (places[:coarse] - below).astype(np.float32), spans
+
+
+HARMONICS = np.array([1.0, 2.0, 3.0, 4.0])
+WEIGHTS = HARMONICS[::-1] / HARMONICS.sum()  # slip smears each harmonic more than the one before
+LONE_LINE = 1.5  # a family counts no more than this times its second line
+
+_SHIFTS: list[int] = place_of(ORDERS[0] * HARMONICS).tolist()
+FAMILY_ORDERS: FloatArray = ORDERS[: -_SHIFTS[-1]]
+
+
+def lines_db(ratios: FloatArray) -> FloatArray:
+    """Over the floor; what lies under it counts as 0."""
+    return np.asarray(10 * np.log10(np.maximum(ratios, 1, dtype=np.float32)))
+
+
+def _harmonics_of(levels_db: FloatArray) -> list[FloatArray]:
+    return [levels_db[..., shift : shift + len(FAMILY_ORDERS)] for shift in _SHIFTS]
+
+
+def family_db(levels_db: FloatArray) -> FloatArray:
+    """For each of FAMILY_ORDERS, the weighted mean of its harmonics.
+
+    One line makes no family, and harmonics with no fundamental are another family's.
+    """
+    first, *higher = _harmonics_of(levels_db)
+    second = np.minimum(first, np.maximum(np.maximum(higher[0], higher[1]), higher[2]))
+    return np.asarray(np.minimum(_weighted_db(levels_db), LONE_LINE * second))
+
+
+def family_peaks(levels_db: FloatArray) -> NDArray[np.bool_]:
+    """False on the flank of a family that lies nearby."""
+    means_db = _weighted_db(levels_db)
+    return np.asarray(means_db >= widened(means_db, 2))
+
+
+def widened(values: FloatArray, reach: int) -> FloatArray:
+    """The highest within so many steps of the grid."""
+    count = values.shape[-1]
+    wide = np.empty((*values.shape[:-1], count + 2 * reach), dtype=values.dtype)
+    wide[..., reach : reach + count] = values
+    wide[..., :reach], wide[..., reach + count :] = values[..., :1], values[..., -1:]
+    while (missing := wide.shape[-1] - count) > 0:
+        shift = min(2 * reach + 1 - missing, missing)  # doubles the span that each value covers
+        wide = np.maximum(wide[..., shift:], wide[..., :-shift])
+    return wide
+
+
+def _weighted_db(levels_db: FloatArray) -> FloatArray:
+    pairs = zip(WEIGHTS.tolist(), _harmonics_of(levels_db), strict=True)
+    return np.asarray(reduce(iadd, (weight * each for weight, each in pairs)))

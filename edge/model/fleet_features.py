@@ -10,11 +10,10 @@ from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.reference import Reference
 from edge.diagnosis.measure.indicators import ALL_BANDS
 from edge.diagnosis.measure.measurement import Measurement
-from edge.features.domains import FEATURE_NAMES, Block, block_features
+from edge.features.domains import Block, block_features
 from edge.features.envelope import FAULTS
-from edge.features.families import FAMILY_ORDERS, family_db, lines_db, widened
 from edge.features.floor import decibels
-from edge.features.orders import ORDERS, STEP, place_of
+from edge.features.orders import FAMILY_ORDERS, ORDERS, STEP, family_db, lines_db, place_of, widened
 from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.machine.component import Component
@@ -34,15 +33,6 @@ SHAFT_HARMONICS: FloatArray = np.arange(1, 9, dtype=np.float64)
 NOISE_KURTOSIS = 3
 
 
-def fleet_blocks(domains: Sequence[str]) -> list[Block]:
-    blocks, start = [], 0
-    for domain in domains:
-        stop = start + (WIDTHS.get(domain) or len(FEATURE_NAMES[domain]))
-        blocks.append(Block("vibration", domain, start, stop))
-        start = stop
-    return blocks
-
-
 def judged_bearings(machine: Machine) -> list[Component]:
     """Those whose orders are known, and that a vibration sensor hears."""
     vibrations = {spec.name for spec in machine.signals_of("vibration")}
@@ -54,22 +44,17 @@ def fleet_features(
     measured: Measurement,
     baseline: Baseline,
     machine: Machine,
-    domains: Sequence[str],
+    blocks: Sequence[Block],
 ) -> dict[str, FloatArray]:
     """By bearing, a row for each of its sensors. Empty until the baseline is whole."""
-    assert measured.point
-    if not baseline.is_ready:
+    if not (measured.point and baseline.is_ready):
         return {}
     usual = baseline.reference(measured.point)
     if ALL_BANDS not in usual.spectra or not usual.levels_db.keys() >= set(LEVELS):
         return {}
-    blocks = fleet_blocks(domains)
 
     def row(bearing: Component, name: str) -> FloatArray:
-        ratio = bearing.ratio
-        if bearing.shaft:
-            ratio = measured.ratios.get(bearing.shaft.name, ratio)
-        orders = {fault: o * ratio / bearing.ratio for fault, o in bearing.fault_orders.items()}
+        ratio, orders = bearing.as_measured(measured.ratios)
         own = _relative(measured, usual, name, orders, ratio)
         return np.concatenate(
             [

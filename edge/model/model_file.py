@@ -14,11 +14,10 @@ from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.errors import InputError, check_format
-from edge.features.domains import feature_vector
 from edge.features.signal import Signal
 from edge.files import write_atomically
 from edge.machine import Machine
-from edge.model.fleet_features import fleet_features, judged_bearings
+from edge.model.feature_space import WHOLE_MACHINE, FeatureSpace, MachineSpace
 from edge.model.networks import Graph, Networks, NetworksDescription, strikes_of
 from edge.settings import Settings
 from edge.storage.migrations import baseline_from
@@ -71,21 +70,12 @@ class Model:
         return self.validation is not None and self.validation.passed_on_unseen_bearings
 
     @property
-    def is_fleet(self) -> bool:
-        return self.networks is not None and self.networks.is_fleet
+    def space(self) -> FeatureSpace:
+        return self.networks.description.space if self.networks else MachineSpace(())
 
     @property
     def trusted_faults(self) -> tuple[str, ...]:
         return self.validation.trusted_faults if self.validation else ()
-
-    def check_fits(self, machine: Machine) -> None:
-        if self.is_fleet:
-            require_fleet_member(machine)
-        elif not machine.layout.fits(self.machine.layout):
-            raise InputError(
-                f"the model was trained on {self.machine.layout}, but machine {machine.name} "
-                f"has {machine.layout}. Make the machine file agree, or train again with it."
-            )
 
     def predict(
         self, signals: dict[str, Signal], measured: Measurement, usual: Baseline, machine: Machine
@@ -94,32 +84,23 @@ class Model:
         networks, point = self.networks, measured.point
         if networks is None or point is None:
             return None
-        description = networks.description
-        if networks.is_fleet:
-            rows = fleet_features(signals, measured, usual, machine, description.domains)
-            bearings = {n: mean_of(list(map(networks.predict, own))) for n, own in rows.items()}
-            worst = min(bearings.values(), key=lambda b: b.chances.get("none", 0), default=None)
-            return worst and replace(worst, bearings=bearings, trusted_faults=self.trusted_faults)
-        # One machine's networks were trained on stated speeds, so they get the stated one.
-        features = feature_vector(signals, point.rpm, machine, description.domains)
-        graded = [
-            fault for fault in description.graders if description.speed_grader(fault, point.rpm)
-        ]
-        band = self.baseline.band_for(point)
+        description, band = networks.description, self.baseline.band_for(point)
+        graded = [each for each in description.graders if description.speed_grader(each, point.rpm)]
+        strikes = strikes_of(signals, point.rpm, machine, graded)
+        by_bearing = self.space.rows(signals, point.rpm, machine, lambda: (measured, usual))
+        found = {
+            name: mean_of([networks.predict(row, point.rpm, strikes) for row in rows])
+            for name, rows in by_bearing.items()
+        }
+        worst = min(found.values(), key=lambda each: each.chances.get("none", 0), default=None)
         totals_db = band.levels_at(point.rpm).get("total", ()) if band else ()
         trained = zip(machine.signals_of("vibration"), totals_db, strict=False)
-        return replace(
-            networks.predict(features, point.rpm, strikes_of(signals, point.rpm, machine, graded)),
+        return worst and replace(
+            worst,
+            bearings={name: each for name, each in found.items() if name != WHOLE_MACHINE},
+            trusted_faults=self.trusted_faults,
             is_tested=self.tested_on_unseen_bearings,
             trained_total_db={spec.name: float(row[0]) for spec, row in trained},
-        )
-
-
-def require_fleet_member(machine: Machine) -> None:
-    if not judged_bearings(machine):
-        raise InputError(
-            "a fleet model needs a bearing with a vibration signal and known orders, and machine "
-            f"{machine.name} has none. Give its `model`, `geometry` or `orders`."
         )
 
 
@@ -136,8 +117,8 @@ def save_model(path: Path, model: Model) -> None:
     graphs = model.networks.graphs if model.networks else {}
     description = _Description(
         format_version=FORMAT_VERSION,
-        machine=None if model.is_fleet else model.machine,
-        baseline=None if model.is_fleet else model.baseline,
+        machine=None if model.space.is_portable else model.machine,
+        baseline=None if model.space.is_portable else model.baseline,
         networks=model.networks.description if model.networks else None,
         validation=model.validation,
         checksums={name: _sha256(graph.content) for name, graph in graphs.items()},
@@ -173,7 +154,7 @@ def load_model(path: Path, machine: Machine | None = None) -> Model:
     except DAMAGE as error:
         raise _damaged(path, str(error)) from error
     try:
-        model.check_fits(machine or model.machine)
+        model.space.check_fits(machine or model.machine, model.machine)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return model
@@ -202,7 +183,7 @@ def _unpack(path: Path, content: bytes, machine: Machine | None) -> Model:
             graphs[name] = Graph(graph)
     networks = Networks(description.networks, graphs) if description.networks else None
     baseline = description.baseline
-    if not (networks and networks.is_fleet):
+    if not (networks and networks.description.space.is_portable):
         machine = description.machine
     elif machine:
         baseline = Baseline.empty(machine)

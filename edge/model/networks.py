@@ -1,6 +1,6 @@
 """The trained part of a model. Scaling and LDA stay in float; only the graphs are int8."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -10,11 +10,12 @@ from pydantic import PositiveFloat
 
 from edge.diagnosis.measure.measurement import speed_steps
 from edge.diagnosis.measure.prediction import Prediction
-from edge.features.domains import Block, Domain, feature_blocks
+from edge.features.domains import Domain
 from edge.features.signal import Signal
 from edge.features.strikes import STRIKE_FEATURES, strike_features
 from edge.machine import Machine
-from edge.model.fleet_features import FleetDomain, fleet_blocks
+from edge.model.feature_space import FeatureSpace, FleetSpace, MachineSpace
+from edge.model.fleet_features import FleetDomain
 from edge.settings import Settings
 from edge.window import FloatArray
 
@@ -106,6 +107,10 @@ class NetworksDescription(Settings):
     familiar_error: PositiveFloat  # 99 % of held-out training windows reconstruct within this
     fleet: tuple[str, ...] = ()  # the machines that a fleet model was trained on
 
+    @cached_property
+    def space(self) -> FeatureSpace:
+        return (FleetSpace if self.fleet else MachineSpace)(self.domains)
+
     def split(self, output: FloatArray) -> list[FloatArray]:
         codes, chances = len(self.scaling.lows), output.shape[-1] - len(self.classes)
         return [output[..., :codes], output[..., codes:chances], output[..., chances:]]
@@ -144,20 +149,12 @@ class Networks(Generic[GraphT]):
 
     def try_out(self, machine: Machine) -> None:
         """Raises ValueError or LookupError now, not in service, if the parts do not fit."""
-        features = np.zeros(blocks_of(machine, self.description.domains, self.is_fleet)[-1].stop)
+        features = np.zeros(self.description.space.blocks(machine)[-1].stop)
         strikes = np.zeros(STRIKE_FEATURES * len(machine.signals_of("vibration")))
         self.predict(features)
         for fault, graders in self.description.speed_graders.items():
             for each in graders:
                 self.predict(features, each.rpm, {fault: strikes})
-
-    @property
-    def is_fleet(self) -> bool:
-        return bool(self.description.fleet)
-
-
-def blocks_of(machine: Machine, domains: Sequence[str], is_fleet: bool) -> list[Block]:
-    return fleet_blocks(domains) if is_fleet else feature_blocks(machine, domains)
 
 
 def strikes_of(

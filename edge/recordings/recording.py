@@ -1,5 +1,6 @@
-"""What every format's reader gives: channels, and their samples a piece at a time."""
+"""What every reader gives: channels, their samples a piece at a time, and what is missing."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ MAX_NESTING = 16
 MAX_WHOLE_BYTES = 2**31  # for formats that cannot be read in pieces
 PIECE_SAMPLES = 2**16
 SAME_RATE = 1e-3
+LARGEST_SAMPLE = 1e15  # loggers write numbers such as 9.9e37 for an overload
+_PLACES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -115,3 +118,47 @@ def check_variable_count(path: Path, count: int) -> None:
             f"{path}: it holds over {MAX_VARIABLES} variables, the limit. "
             "Save only those that you need."
         )
+
+
+def are_usable(samples: FloatArray) -> NDArray[np.bool_]:
+    return np.abs(samples) < LARGEST_SAMPLE
+
+
+def repeat_warning(samples: FloatArray) -> str | None:
+    """A logger that polls faster than its sensor updates writes each value many times."""
+    share = float(np.mean(samples[1:] == samples[:-1])) if len(samples) > 1 else 0
+    # A machine at rest also repeats, but among very few values.
+    if share < 0.9 or len(np.unique(samples)) <= 8:
+        return None
+    return f"{100 * share:.0f} % of its rows repeat the one before, so it is no waveform"
+
+
+class Defects:
+    """Notes where samples or time are missing, as the pieces go by."""
+
+    def __init__(self, names: Sequence[str], gaps_are_planned: bool) -> None:
+        self._names = names
+        self._gaps_are_planned = gaps_are_planned
+        self._samples_seen = [0] * len(names)
+        self._counts: Counter[str] = Counter()
+        self._places: dict[str, list[str]] = {}
+
+    def note(self, piece: Piece) -> None:
+        if piece.gap_s is not None and not self._gaps_are_planned:
+            self._add("the time jumps", 1, [piece.place(0, self._samples_seen[0])])
+        for n, samples in enumerate(piece.samples):
+            if len(holes := np.flatnonzero(~are_usable(samples))):
+                places = [piece.place(at, self._samples_seen[n]) for at in holes[:_PLACES_SHOWN]]
+                self._add(f"{self._names[n]!r} is empty or not a number", len(holes), places)
+            self._samples_seen[n] += len(samples)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{what} at {', '.join(places)}"
+            + (f" and {more} more" if (more := self._counts[what] - len(places)) else "")
+            for what, places in self._places.items()
+        ]
+
+    def _add(self, what: str, count: int, places: list[str]) -> None:
+        self._counts[what] += count
+        self._places[what] = (self._places.get(what, []) + places)[:_PLACES_SHOWN]

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from edge.machine import MIN_RATE_HZ
 from edge.recordings.channels import overruled_rate
-from edge.recordings.defects import Defects, are_usable, repeat_warning
 from edge.recordings.formats import open_recording
-from edge.recordings.recording import SAME_RATE, Channel
+from edge.recordings.recording import SAME_RATE, Channel, Defects, are_usable, repeat_warning
 from edge.window import FloatArray
 
 

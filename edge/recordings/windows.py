@@ -10,10 +10,9 @@ import numpy as np
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.recordings.channels import Feed, check_rate, find_feeds
-from edge.recordings.defects import Defects, are_usable, repeat_warning
 from edge.recordings.formats import open_recording
 from edge.recordings.manifest import Row
-from edge.recordings.recording import Piece, Recording
+from edge.recordings.recording import Defects, Piece, Recording, are_usable, repeat_warning
 from edge.window import DeviceStatus, Flaw, Trace, Window
 
 log = logging.getLogger(__name__)

@@ -10,10 +10,9 @@ from edge.files import write_atomically
 from edge.machine import Machine
 from edge.messages.event import Event
 from edge.report import wording
-from edge.report.frequency_marks import LINE_NAMES, bearings_at, top_order
 from edge.report.history_plots import trend_plots, waterfall_plots
 from edge.report.plots import Packer, Plot
-from edge.report.signal_plots import signal_plots
+from edge.report.signal_plots import LINE_NAMES, bearings_at, signal_plots, top_order
 from edge.storage.history.capture import Capture, Spectra
 from edge.storage.history.levels import Levels
 from edge.storage.history.status import Status

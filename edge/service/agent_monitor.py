@@ -121,7 +121,7 @@ class AgentMonitor:
                 "sha256": model.sha256,
                 "classes": list(model.classes),
                 "tested_on_unseen_bearings": model.tested_on_unseen_bearings,
-                "fleet": model.is_fleet,
+                "fleet": model.space.is_portable,
                 "trusted_faults": list(model.trusted_faults),
             },
             "signals": [signal.model_dump() for signal in self.machine.signals],

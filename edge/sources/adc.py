@@ -11,9 +11,8 @@ from edge.errors import DeviceError, InputError
 from edge.machine import Machine, SignalSpec
 from edge.sources.config import AdcConfig
 from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window, now_ms
-from firmware_interface.ads7841 import CODE_SHIFT, CODES, FRAMING_MASK
+from firmware_interface.ads7841 import CODE_SHIFT, CODES, FRAMING_MASK, BusError, PlanError
 from firmware_interface.driver import PIN_THE_CLOCK, WAKE_UP_S, Capture, Timing
-from firmware_interface.errors import BusError, PlanError
 from firmware_interface.plan import make_plan
 
 RUINOUS_TIMING_SHARE = 0.01  # a rate that is further out moves fault lines too far

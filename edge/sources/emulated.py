@@ -13,11 +13,10 @@ from edge.sources.adc import Adc, as_device_error
 from edge.sources.config import AdcConfig, InputConfig
 from edge.sources.replay import ReplaySource
 from edge.window import FloatArray, Trace, Window
-from firmware_interface.ads7841 import CODES
+from firmware_interface.ads7841 import CODES, BusError
 from firmware_interface.driver import Driver
 from firmware_interface.emulated_board import BOARDS, EmulatedBoard, Fault
 from firmware_interface.emulated_chip import EmulatedChip, Pin
-from firmware_interface.errors import BusError
 
 UPSAMPLING = 6  # a cubic through points this close errs by under -60 dB at 0.4 of the rate
 FLAT_SHARE = 0.84  # of the band that passes; the soft edge above keeps ringing short

@@ -18,8 +18,8 @@ from edge.sources.config import AdcConfig
 from edge.sources.source import STOP_POLL_S, Source
 from edge.window import Window
 from firmware_interface import sampler
+from firmware_interface.ads7841 import BusError
 from firmware_interface.driver import Capture, check_bufsiz
-from firmware_interface.errors import BusError
 from firmware_interface.plan import Plan
 from firmware_interface.port import Port, SpidevPort
 

@@ -54,8 +54,7 @@ def evaluate(
     # TensorFlow takes seconds to load, so it waits until the input is known to be good.
     from trainer.evaluation.evaluation import evaluate_folds
     from trainer.evaluation.verdicts import count_verdicts
-    from trainer.report.page import write_report
-    from trainer.report.trust import trust_in_words
+    from trainer.report.page import trust_in_words, write_report
 
     evaluation = evaluate_folds(split, parts, settings, seed)
     trust = trust_in_words(evaluation)

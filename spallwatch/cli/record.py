@@ -11,7 +11,7 @@ from edge.commissioning.feed import open_feed
 from edge.commissioning.segment_writer import SegmentWriter
 from edge.config import AgentConfig, load_machine_and_model
 from edge.errors import InputError, SpallwatchError
-from edge.recordings.manifest.cells import checked_labels
+from edge.recordings.cells import checked_labels
 from edge.settings import load_settings
 from edge.terminal import printable
 

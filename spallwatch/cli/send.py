@@ -9,7 +9,7 @@ import typer
 
 from edge.errors import InputError
 from edge.messages.command import MOST_MODEL_BYTES, command_of
-from edge.recordings.manifest.cells import checked_labels
+from edge.recordings.cells import checked_labels
 from edge.storage.kept.fetched import Saved, save_fetched
 from edge.storage.kept.segments import MANIFEST
 from edge.subscribe.remote_agent import RemoteAgent, model_keys

@@ -7,12 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge.batch import learn_baseline
-from edge.diagnosis.baseline.baseline import Baseline
-from edge.errors import InputError
 from edge.model.model_file import Model, save_model
-from edge.recordings.windows import read_windows
-from edge.terminal import counted
 from spallwatch.cli.training_options import (
     InputsArgument,
     PresetOption,
@@ -22,8 +17,7 @@ from spallwatch.cli.training_options import (
 )
 from trainer.config import training_settings
 from trainer.data.examples import HEALTHY
-from trainer.data.extraction import with_speed
-from trainer.data.inputs import Inputs, read_inputs
+from trainer.data.inputs import read_inputs
 from trainer.data.splits import make_folds, strictest_split, untested_reason
 
 log = logging.getLogger(__name__)
@@ -43,22 +37,21 @@ def train(
     settings = training_settings(preset, settings_file)
     inputs = read_inputs(paths)
     require_writable(out, inputs.paths)
-    machine = inputs.first_machine
     if baseline_only:
-        save_model(out, Model(machine, _baseline(inputs)))
+        save_model(out, inputs.baseline_model())
         healthy = sum(row.condition == HEALTHY for row in inputs.rows)
         print(f"Wrote {out}: a baseline from {healthy} healthy recordings.")
         return
     examples = inputs.examples(settings)
-    model = Model(machine, Baseline.empty(machine) if inputs.is_fleet else _baseline(inputs))
+    _, machine, baseline, _ = examples.tasks[0]
+    model = Model(machine, baseline) if examples.space.is_portable else inputs.baseline_model()
     split, untested = strictest_split(examples), untested_reason(examples)
     folds = [] if untested else make_folds(examples, split, seed)
 
     # TensorFlow takes seconds to load, so it waits until the input is known to be good.
     from trainer.evaluation.evaluation import evaluate_folds
     from trainer.fitting import fit
-    from trainer.report.page import write_report
-    from trainer.report.trust import trust_in_words
+    from trainer.report.page import trust_in_words, write_report
 
     evaluation = None
     if folds:
@@ -73,15 +66,3 @@ def train(
     trust = trust_in_words(evaluation) if evaluation else untested
     write_report(report, trust, settings, fitted, examples, evaluation, seed)
     print(*trust, f"Wrote {out} and {report}.", sep="\n")
-
-
-def _baseline(inputs: Inputs) -> Baseline:
-    if inputs.is_fleet:
-        raise InputError(
-            f"a baseline is one machine's, but the rows are of {', '.join(inputs.machines)}. "
-            "Give --baseline-only one machine's rows."
-        )
-    machine, healthy = inputs.first_machine, [r for r in inputs.rows if r.condition == HEALTHY]
-    log.info("Learning the baseline from %s", counted(len(healthy), "healthy recording"))
-    recordings = (with_speed(row, read_windows(row, machine, keep_short=True)) for row in healthy)
-    return learn_baseline(machine, recordings, [row.label for row in healthy])

@@ -2,9 +2,9 @@
 
 import time
 
+from firmware_interface.ads7841 import BusError
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
-from firmware_interface.errors import BusError
 from harness.bench import tone
 
 

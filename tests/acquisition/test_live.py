@@ -19,9 +19,9 @@ from edge.features.quality import find_flaws
 from edge.sources import live
 from edge.sources.choice import open_source
 from edge.sources.live import LiveSource
+from firmware_interface.ads7841 import BusError
 from firmware_interface.driver import transfer
 from firmware_interface.emulated_board import EmulatedBoard
-from firmware_interface.errors import BusError
 from harness.bench import config_of, machine_of
 from tests.acquisition.real_time import RealTimeBoard
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge.commissioning.minus_inputs import check_minus_inputs
+from edge.commissioning.window_checks import check_minus_inputs
 from edge.sources.config import AdcConfig
 from firmware_interface.emulated_board import EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip

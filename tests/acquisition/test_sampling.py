@@ -14,9 +14,8 @@ from edge.features.signal import condition_window
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig
 from edge.window import DeviceStatus
-from firmware_interface.ads7841 import Input
+from firmware_interface.ads7841 import BusError, Input, PlanError
 from firmware_interface.emulated_board import BOARDS
-from firmware_interface.errors import BusError, PlanError
 from firmware_interface.plan import DMA_RUN_BYTES, make_plan
 from harness.bench import WIRES, Bench, config_of, machine_of, measure_tone, tone
 

@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.sources.adc import Adc
-from firmware_interface.ads7841 import Input, command_stream
+from firmware_interface.ads7841 import BusError, Input, command_stream
 from firmware_interface.driver import Capture, Timing, transfer
 from firmware_interface.emulated_board import BOARDS, EmulatedBoard
 from firmware_interface.emulated_chip import EmulatedChip
-from firmware_interface.errors import BusError
 from harness.bench import config_of, machine_of
 
 HELD_CODES = (0xABC, 0x123, 0x800, 0xFFF)

@@ -13,7 +13,7 @@ from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
 from trainer.data import cwru
-from trainer.data.cwru_records import RECORDS
+from trainer.data.cwru import RECORDS
 
 
 def mat(**variables):

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.features import orders
-from edge.features.families import family_db, lines_db
 from edge.features.floor import local_floor
 from edge.features.frequencies import is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.levels import is_plain_noise, kurtosis, noise_levels_db, velocity_rms
+from edge.features.orders import family_db, lines_db
 from edge.features.signal import condition
 from edge.window import Trace
 

@@ -98,7 +98,7 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
 
 
 def test_it_loads_no_heavy_library():
-    code = "import sys, trainer.commands.simulate; print(*sys.modules)"
+    code = "import sys, spallwatch.cli.simulate; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "trainer.simulator" in loaded
     assert not {"tensorflow", "sklearn", "scipy.signal"} & set(loaded)

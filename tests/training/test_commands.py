@@ -50,7 +50,7 @@ def model(bench, trained):
 def test_train_tests_on_unseen_bearings_and_shows_progress(trained, model):
     assert "Test 2 of 3: training without bearings" in trained.stderr
     assert "held out by `bearing`" in trained.stdout
-    assert "candidates on unseen bearings" in trained.stderr
+    assert "Brier score on unseen bearings" in trained.stderr
     assert "within one grade" in trained.stdout
     assert "both sides" not in trained.stdout
     assert "same recordings" not in trained.stdout
@@ -208,8 +208,8 @@ def rezipped(model, path, change):
     [
         (
             "model.json",
-            lambda b: b.replace(b'"format_version":2', b'"format_version":3', 1),
-            "3 is newer",
+            lambda b: b.replace(b'"format_version":3', b'"format_version":4', 1),
+            "4 is newer",
         ),
         ("model.json", lambda b: b.replace(b'"time",', b"", 1), "damaged"),
         ("model.json", lambda b: b"[" * 100_000, "damaged"),
@@ -258,4 +258,4 @@ def test_only_a_passed_test_on_unseen_bearings_earns_trust(model, change, truste
 
 def test_a_model_does_not_fit_a_machine_with_another_window(model):
     with pytest.raises(InputError, match=r"trained on 0\.25 s windows .* has 1 s windows"):
-        load_model(model).check_fits(MACHINE.model_copy(update={"window_s": 1}))
+        load_model(model, MACHINE.model_copy(update={"window_s": 1}))

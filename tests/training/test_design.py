@@ -8,10 +8,10 @@ import pytest
 from edge.features.domains import Block
 from tests.training.conftest import QUICK
 from trainer.config import Search
+from trainer.networks.classifier import Side, train_designs
 from trainer.networks.descent import as_tensors
-from trainer.search import held_out as design
 from trainer.search.genetic import evolve
-from trainer.search.held_out import Side, read_design, search_design, train_design
+from trainer.search.held_out import by_held_out, new_fusion, read_design
 
 BLOCKS = [Block("vibration", "sound", 0, 3), Block("vibration", "fickle", 3, 6)]
 SETTINGS = QUICK.model_copy(update={"search": Search(population=4, held_out_steps=100)})
@@ -27,11 +27,11 @@ def side(seed, is_flipped=False):
 
 
 def test_the_search_drops_a_domain_that_misleads_on_the_held_out_side():
-    best = search_design([(side(0), side(1, is_flipped=True))], "machines", BLOCKS, 2, SETTINGS, 0)
+    best = by_held_out([(side(0), side(1, is_flipped=True))], "machines", BLOCKS, 2, SETTINGS, 0)
     assert best.design.domains == ("sound",)
-    assert best.best_loss_by_generation[-1] < 0.2
-    fusion = train_design(best.design, side(0), 2, 100, 0)
-    chances = [fusion.run(as_tensors(side(1, flip).scaled)).numpy()[:, -2:] for flip in (0, 1)]
+    assert best.histories["whole model"][-1] < 0.2
+    fusion = train_designs([best.design], best.start, side(0), 100, best.random)
+    chances = [fusion.run(as_tensors(side(1, flip).scaled)).numpy()[0, :, -2:] for flip in (0, 1)]
     assert np.array_equal(*chances)
 
 
@@ -42,8 +42,9 @@ def test_a_masked_candidate_has_only_its_own_units():
     assert [each.widths[BLOCKS[0]] for each in (widest, narrow)] == [[3, 32, 8], [3, 8, 2]]
     assert narrow.domains == ("sound", "fickle")  # they are never all dropped
     generation = [widest, narrow, replace(narrow, input_noise=0.5), narrow]
-    (first, _), (second, _), *_ = design._train(
-        generation, widest, side(0), 2, 100, 0
+    start, random = new_fusion(widest, 2, 0)
+    (first, _), (second, _), *_ = train_designs(
+        generation, start, side(0), 100, random
     ).autoencoders[0]
     assert np.count_nonzero(first, axis=(1, 2)).tolist() == [3 * 32, *[3 * 8] * 3]
     assert np.count_nonzero(second, axis=(1, 2)).tolist() == [32 * 8, *[8 * 2] * 3]

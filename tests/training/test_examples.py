@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from edge.diagnosis.baseline.baseline import Baseline
 from edge.errors import InputError
+from edge.model.feature_space import MachineSpace
 from edge.recordings.manifest import read_manifest
 from tests.training.conftest import MACHINE, QUICK
 from trainer.config import PRESETS, Augmentation, training_settings
 from trainer.data import extraction
 from trainer.data.examples import labelled_rows, load_examples
-from trainer.data.splits import inner_splits, make_folds, strictest_split
 
 OVERLAPPING = QUICK.model_copy(update={"augmentation": Augmentation(copies=3)})
 
@@ -73,80 +72,27 @@ def test_a_recording_listed_twice_counts_once(rows, tmp_path):
     assert set(load_examples([rows[0], copy], MACHINE, OVERLAPPING).row_numbers) == {0}
 
 
+def features_of(row):
+    task = extraction.Task(row, MACHINE, Baseline.empty(MACHINE))
+    return extraction.extract(task, MachineSpace(QUICK.domains), QUICK.augmentation).features
+
+
 def test_the_cache_serves_the_same_samples_and_settings_only(rows, tmp_path, monkeypatch):
     row = replace(rows[0], path=shutil.copy(rows[0].path, tmp_path / "a.npz"))
-    arguments = (MACHINE, QUICK.domains, QUICK.augmentation)
-    first = extraction.extract(row, *arguments)
-    monkeypatch.setattr(extraction, "feature_vector", lambda *_: np.zeros(1))
-    assert np.array_equal(extraction.extract(row, *arguments).features, first.features)
-    assert not extraction.extract(replace(row, rpm=1000), *arguments).features.any()
+    first = features_of(row)
+    monkeypatch.setattr("edge.model.feature_space.feature_vector", lambda *_: np.zeros(1))
+    assert np.array_equal(features_of(row), first)
+    assert not features_of(replace(row, rpm=1000)).any()
     row.path.write_bytes(row.path.read_bytes() + b"\0")
-    assert not extraction.extract(row, *arguments).features.any()
+    assert not features_of(row).any()
 
 
 def test_a_spoilt_cache_is_made_again(rows, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    arguments = (rows[0], MACHINE, QUICK.domains, QUICK.augmentation)
-    first = extraction.extract(*arguments)
-    (cached,) = extraction.cache_folder().iterdir()
+    first = features_of(rows[0])
+    (cached,) = (tmp_path / "spallwatch").iterdir()
     cached.write_bytes(cached.read_bytes()[:100])
-    assert np.array_equal(extraction.extract(*arguments).features, first.features)
-
-
-@given(st.sampled_from(["windows", "time", "bearing", "day"]), st.integers(0, 100))
-def test_no_training_example_shares_a_sample_with_a_test_window(examples, split, seed):
-    for fold in make_folds(examples, split, seed):
-        known, test = fold.training, fold.test
-        same_file = known.row_numbers[:, None] == test.row_numbers
-        apart_s = np.abs(known.start_s[:, None] - test.start_s)
-        assert (apart_s[same_file] >= 0.249).all()
-        assert test.real.all()
-        assert known.classes == examples.classes
-        assert not known.real.all()
-
-
-def test_by_time_tests_the_last_third(examples):
-    (fold,) = make_folds(examples, "time", 0)
-    assert sorted(set(fold.test.start_s)) == [2, 2.25, 2.5, 2.75]
-
-
-def test_window_folds_test_each_window_once(examples):
-    folds = make_folds(examples, "windows", 0, window_folds=5)
-    tested = [pair for f in folds for pair in zip(f.test.row_numbers, f.test.start_s, strict=True)]
-    assert len(folds) == 5
-    assert len(tested) == len(set(tested)) == examples.real.sum()
-
-
-def test_the_strictest_split_is_by_bearing_only_if_every_class_can_spare_one(examples, rows):
-    assert strictest_split(examples) == "bearing"
-    for fold in make_folds(examples, "bearing", 0):
-        assert not set(fold.test.row_numbers) & set(fold.training.row_numbers)
-    assert strictest_split(load_examples(rows[:7], MACHINE, QUICK)) == "time"
-    unnamed = [replace(rows[0], bearing=None), *rows[1:]]
-    assert strictest_split(load_examples(unnamed, MACHINE, QUICK)) == "time"
-
-
-@pytest.mark.parametrize(
-    ("split", "message"),
-    [
-        ("condition", "holding out condition = .* leaves .* untrained"),
-        ("weekday", "no such column. Choose windows, time or one of: file"),
-        ("severity", "row 2: `severity` is empty"),
-    ],
-)
-def test_a_split_that_cannot_be_made(examples, split, message):
-    with pytest.raises(InputError, match=message):
-        make_folds(examples, split, 0)
-
-
-def test_the_search_holds_out_bearings_only_if_every_class_can_spare_one(examples):
-    assert len(inner_splits(examples)[1]) == 1
-    assert inner_splits(examples[examples.row_numbers != 4]) == ("bearings", [])
-
-
-def test_more_folds_than_windows(examples):
-    with pytest.raises(InputError, match="too few windows are left for fold 25"):
-        make_folds(examples, "windows", 0, window_folds=30)
+    assert np.array_equal(features_of(rows[0]), first)
 
 
 def test_a_bearing_is_one_however_its_name_is_cased(rows):
@@ -156,7 +102,7 @@ def test_a_bearing_is_one_however_its_name_is_cased(rows):
 
 def test_an_unwritable_cache_stops_nothing(rows, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(rows[0].path))
-    assert extraction.extract(rows[0], MACHINE, QUICK.domains, QUICK.augmentation).features.any()
+    assert features_of(rows[0]).any()
 
 
 def test_a_settings_file_changes_only_what_it_names(tmp_path):

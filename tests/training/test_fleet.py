@@ -11,12 +11,13 @@ import pytest
 
 from edge.batch import Basis, judge_recording, learn_baseline
 from edge.config import AgentConfig
-from edge.diagnosis.detectors import detect
-from edge.diagnosis.detectors.classifier import yielding_to_lines
-from edge.diagnosis.detectors.findings import FLEET, Evidence
+from edge.diagnosis.detectors.classifier import classifier
+from edge.diagnosis.detectors.findings import Kind, Sign
+from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.prediction import Prediction, mean_of
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
+from edge.diagnosis.verdict.rules import weigh
 from edge.errors import InputError, SpallwatchError
 from edge.machine import Machine
 from edge.model.model_file import Model, load_model, save_model
@@ -33,12 +34,15 @@ from trainer.config import PRESETS
 from trainer.data.inputs import read_inputs
 from trainer.data.splits import inner_splits, make_folds, untested_reason
 from trainer.evaluation.evaluation import Evaluation
-from trainer.fitting import _scored_predictions, fit
-from trainer.networks.answers import Answers
+from trainer.fitting import Answers, fit, predictions
 from trainer.simulator import Defect
 
 PARTS = ("outer_race", "inner_race", "ball")
 FAN, PUMP, MILL = (motor.name for motor in MOTORS)
+
+
+def baseline_in(examples, machine):
+    return next(task.baseline for task in examples.tasks if task.machine.name == machine)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +63,7 @@ def model(fleet, spallwatch):
     done = spallwatch("train", "all.csv", "--out", "m.spall", "--settings", "quick.yaml", cwd=fleet)
     assert done.returncode == 0, done.stderr
     assert "held out by `machine`" in done.stdout
-    assert "candidates on unseen machines" in done.stderr
+    assert "Brier score on unseen machines" in done.stderr
     return fleet / "m.spall"
 
 
@@ -170,10 +174,12 @@ def test_the_held_out_machine_has_no_say_and_is_scored_by_the_agents_steps(examp
     )
 
     networks, machine = fit(fold.training, QUICK, 0).networks, MOTORS[1].machine
-    usual = examples.baselines[PUMP]
+    usual = baseline_in(examples, PUMP)
     monitor = Monitor(machine, Model(machine, usual, networks), usual)
     rows = [examples.rows[number] for number in fold.test.scored.row_numbers]
-    for row, scored in zip(rows, _scored_predictions(networks, fold.test), strict=True):
+    found = predictions(networks, fold.test)
+    for row, own in zip(rows, fold.test.by_answer, strict=True):
+        scored = mean_of([found[index] for index in own])
         said = mean_of([monitor.measure(each).prediction for each in read_windows(row, machine)])
         assert said.chances == pytest.approx(scored.chances)
 
@@ -190,14 +196,14 @@ def test_no_window_of_a_baseline_is_an_example(fleet, examples):
         examples.real & (examples.faults == "none") & (examples.machine_names == FAN)
     ]
     assert healthy.start_s.tolist() == [3, 3.5, 4, 4.5, 5, 5.5]
-    assert examples.baselines[FAN].bands[0].windows == 6
+    assert baseline_in(examples, FAN).bands[0].windows == 6
 
     def marking(cells):
         return {"baseline": "Yes"} if cells["file"] == healthy.rows[row].file else {}
 
     row = healthy.row_numbers[0]
     marked = read_inputs([edited(fleet, marking)]).examples(QUICK)
-    assert marked.baselines[FAN].bands[0].windows == 12
+    assert baseline_in(marked, FAN).bands[0].windows == 12
     assert "none" not in marked.faults[marked.machine_names == FAN]
 
 
@@ -270,7 +276,7 @@ def test_machines_may_be_given_on_the_command_line_and_may_share_a_name(fleet):
 
 def test_a_machine_column_of_plain_labels_is_still_only_a_label(fleet):
     labelled = edited(fleet, lambda cells: {"machine": cells["machine"].removesuffix(".yaml")})
-    assert not read_inputs([fleet / "fan.yaml", labelled]).is_fleet
+    assert len(read_inputs([fleet / "fan.yaml", labelled]).machines) == 1
 
 
 @pytest.mark.parametrize(
@@ -336,8 +342,10 @@ def test_its_name_does_not_hold_an_alarm_whose_signs_have_gone(baseline):
 
 
 def test_a_part_that_lines_once_named_keeps_its_name():
-    ball = Evidence(STRANGER.machine.components[0], FLEET, 0, 0, "", "ball")
-    assert [yielding_to_lines([ball], held) for held in ("unknown", "ball", "outer_race")] == [
+    ball = Sign(STRANGER.machine.components[0], Kind.FLEET_MODEL, 0, 0, "ball", is_hint=True)
+    assert [
+        weigh([ball], {ball.component.name: held}) for held in ("unknown", "ball", "outer_race")
+    ] == [
         [ball],
         [ball],
         [],
@@ -348,7 +356,7 @@ def test_it_names_nothing_from_a_window_of_too_few_turns(baseline):
     machine = STRANGER.machine
     monitor = Monitor(machine, Sure("ball"), baseline)
     found = (
-        detect([monitor.measure(STRANGER.record(seconds))], None, machine.components[0])
+        classifier(View(machine.components[0], [monitor.measure(STRANGER.record(seconds))], None))
         for seconds in (0.5, 0.15)
     )
     assert list(map(len, found)) == [1, 0]

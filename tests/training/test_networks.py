@@ -1,6 +1,7 @@
 """The autoencoders, their search and their export, on small inputs with known answers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from trainer import fitting
 from trainer.config import PRESETS, Search
 from trainer.data.examples import load_examples
 from trainer.data.splits import make_folds
+from trainer.fitting import fit
 from trainer.networks.autoencoder import (
     Genes,
     encoder_widths,
@@ -23,7 +25,8 @@ from trainer.networks.autoencoder import (
 )
 from trainer.networks.descent import as_tensors
 from trainer.networks.export import require_little_loss
-from trainer.search.reconstruction import decode, tune
+from trainer.search.genetic import decode
+from trainer.search.reconstruction import tune
 
 POINTS = 0.5 + 0.4 * np.sin(np.random.default_rng(0).uniform(0, 3, (200, 1)) + np.arange(6))
 WIDTHS = [6, 8, 2]
@@ -190,3 +193,11 @@ def test_the_grader_that_ships_is_checked_too(fold, monkeypatch):
     monkeypatch.setattr(fitting, "HELD_OUT_SHARE", 0.4)
     with pytest.raises(SpallwatchError, match=r"export failed: .* the grader of outer_race gets"):
         fitting.fit(fold.training, QUICK, 0)
+
+
+def test_a_search_that_cannot_be_had_says_which_is_used(bench, caplog):
+    rows = [replace(row, bearing=None) for row in read_manifest(bench / "all.csv")[:4]]
+    with caplog.at_level("INFO"):
+        fitted = fit(load_examples(rows, MACHINE, QUICK), QUICK, 0)
+    assert (QUICK.search.fitness, fitted.strategy) == ("held_out", "reconstruction")
+    assert "so `reconstruction` is used" in caplog.text

@@ -2,10 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import joblib
@@ -16,15 +16,16 @@ from rich.progress import track
 
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.errors import InputError
-from edge.features.domains import Block, feature_blocks
+from edge.features.domains import Block
 from edge.machine import Machine
+from edge.model.feature_space import FeatureSpace, MachineSpace
 from edge.model.networks import strike_order
-from edge.recordings.manifest import Row
+from edge.recordings.manifest import Row, spelt_alike
 from edge.recordings.windows import read_windows
 from edge.terminal import counted
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.data.extraction import Extracted, FleetRow, extract
+from trainer.data.extraction import Extracted, Task, extract
 
 log = logging.getLogger(__name__)
 
@@ -44,18 +45,16 @@ T = TypeVar("T")
 class Examples:
     """The arrays have an entry for each window or altered copy; in a fleet, for each sensor."""
 
-    rows: Sequence[Row]
-    machines: Sequence[Machine]  # one for each row
-    blocks: Sequence[Block]
+    tasks: Sequence[Task]
+    space: FeatureSpace
     struck: tuple[str, ...]  # the graded faults that `strikes` has
     features: FloatArray
     strikes: FloatArray
     rpm: FloatArray
     components: NDArray[np.str_]
     start_s: FloatArray  # in the file
-    row_numbers: Indices  # into `rows`
+    row_numbers: Indices  # into `tasks`
     real: Mask  # a window as the agent would cut it; only these are ever scored
-    baselines: Mapping[str, Baseline] = field(default_factory=dict)  # of a fleet, by `machine`
 
     def __getitem__(self, chosen: Mask | Indices) -> "Examples":
         return replace(self, **{name: getattr(self, name)[chosen] for name in _ARRAYS})
@@ -67,18 +66,21 @@ class Examples:
         }
         return replace(parts[0], **arrays)
 
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [task.row for task in self.tasks]
+
     @property
-    def is_fleet(self) -> bool:
-        return bool(self.baselines)
+    def blocks(self) -> list[Block]:
+        return self.space.blocks(self.tasks[0].machine)
 
     @cached_property
     def window_s(self) -> FloatArray:
-        return self.spread([machine.window_s for machine in self.machines])
+        return self.spread([task.machine.window_s for task in self.tasks])
 
     @cached_property
     def machine_names(self) -> NDArray[np.str_]:
-        pairs = zip(self.rows, self.machines, strict=True)
-        return self.spread([r.columns["machine"] if self.is_fleet else m.name for r, m in pairs])
+        return self.spread([task.machine.name for task in self.tasks])
 
     @cached_property
     def by_recording(self) -> list[Indices]:
@@ -91,10 +93,16 @@ class Examples:
     def window_count(self) -> int:
         return len(set(zip(self.row_numbers, self.start_s, strict=True)))
 
+    @cached_property
+    def by_answer(self) -> list[Indices]:
+        """The examples whose mean is one answer to be scored."""
+        each_alone = list(np.arange(len(self))[:, None])
+        return self.by_recording if self.space.scored_unit == "recordings" else each_alone
+
     @property
     def scored(self) -> "Examples":
-        """One for each answer: a window of one machine, but a whole recording of a fleet."""
-        return self[np.array([own[0] for own in self.by_recording])] if self.is_fleet else self
+        """One for each answer."""
+        return self[np.array([own[0] for own in self.by_answer], dtype=np.intp)]
 
     def __len__(self) -> int:
         return len(self.real)
@@ -154,46 +162,32 @@ def labelled_rows(rows: Sequence[Row], manifests: str) -> list[Row]:
             f"{manifests}: no row's condition is `healthy`. A model needs to know the sound "
             "machine: add recordings of it."
         )
-    # "B1" and "b1" are one bearing, which must not pass for an unseen one.
-    spellings = {row.bearing.casefold(): row.bearing for row in reversed(labelled) if row.bearing}
-    return [replace(r, bearing=r.bearing and spellings[r.bearing.casefold()]) for r in labelled]
+    return spelt_alike(labelled, "bearing")  # across manifests too
 
 
 def load_examples(rows: Sequence[Row], machine: Machine, settings: TrainingSettings) -> Examples:
-    blocks = feature_blocks(machine, settings.domains)
-    return extract_all(rows, [machine] * len(rows), blocks, settings)
+    tasks = [Task(row, machine, Baseline.empty(machine)) for row in rows]
+    return extract_all(tasks, MachineSpace(settings.domains), settings)
 
 
-def extract_all(
-    rows: Sequence[Row],
-    machines: Sequence[Machine],
-    blocks: Sequence[Block],
-    settings: TrainingSettings,
-    fleet_rows: Sequence[FleetRow] = (),
-) -> Examples:
-    log.info("Extracting features from %s", counted(len(rows), "recording"))
-    for row, machine in zip(rows, machines, strict=True):
-        read_windows(row, machine)  # so that the first bad row is the one named, and at once
-    graded = _graded_conditions(rows) if settings.speed_graders else []
-    struck = tuple(fault for fault in graded if strike_order(machines[0], fault))
-    domains = settings.fleet_domains if fleet_rows else settings.domains
-    jobs = (
-        joblib.delayed(extract)(row, machine, domains, settings.augmentation, struck, fleet_row)
-        for row, machine, fleet_row in zip_longest(rows, machines, fleet_rows)
-    )
+def extract_all(tasks: Sequence[Task], space: FeatureSpace, settings: TrainingSettings) -> Examples:
+    log.info("Extracting features from %s", counted(len(tasks), "recording"))
+    for task in tasks:  # so that the first bad row is the one named, and at once
+        read_windows(task.row, task.machine)
+    graded = _graded_conditions([task.row for task in tasks]) if settings.speed_graders else []
+    struck = tuple(fault for fault in graded if strike_order(tasks[0].machine, fault))
+    jobs = (joblib.delayed(extract)(task, space, settings.augmentation, struck) for task in tasks)
     results = joblib.Parallel(n_jobs=-1, return_as="generator")(jobs)
-    parts = list(with_progress(results, "Features", len(rows)))
-    for row, machine, part in zip(rows, machines, parts, strict=True):
+    parts = list(with_progress(results, "Features", len(tasks)))
+    for (row, machine, *_), part in zip(tasks, parts, strict=True):
         if not any(part.digests):
             raise InputError(
                 f"{row.place}: {row.file} has no {machine.window_s:g} s window that passes the "
                 "signal checks. Look at it with `spallwatch inspect`, or remove the row."
             )
     whole = Extracted(*map(np.concatenate, zip(*parts, strict=True)))
-    row_numbers = np.repeat(np.arange(len(rows)), [len(part.start_s) for part in parts])
-    examples = Examples(
-        rows, machines, blocks, struck, *whole[:-1], row_numbers, whole.digests != ""
-    )
+    row_numbers = np.repeat(np.arange(len(tasks)), [len(part.start_s) for part in parts])
+    examples = Examples(tasks, space, struck, *whole[:-1], row_numbers, whole.digests != "")
     _refuse_overlaps_with_two_labels(examples[examples.real])
     examples = _without_repeats(examples, whole.digests)
     _require_enough_windows(examples)
@@ -219,7 +213,7 @@ def _require_enough_windows(examples: Examples) -> None:
             if count < least:
                 raise InputError(
                     f"{row.place}: {label} has too few windows: {count} of "
-                    f"{examples.machines[number].window_s:g} s, and training needs {least}. "
+                    f"{examples.tasks[number].machine.window_s:g} s, and training needs {least}. "
                     "Record more of it, or remove its rows."
                 )
 

@@ -1,4 +1,4 @@
-"""One recording's features, by the agent's own steps, and their cache on disk."""
+"""One recording's features, by the agent's own steps, with altered copies and a cache on disk."""
 
 import hashlib
 import io
@@ -6,31 +6,33 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
 import edge
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.monitor import Monitor
+from edge.diagnosis.measure.measurement import Measurement, measure
 from edge.errors import InputError
-from edge.features.domains import feature_vector
 from edge.features.quality import find_flaws
-from edge.features.signal import Signal, condition_window
+from edge.features.signal import condition_window
 from edge.files import write_atomically
 from edge.machine import Machine
-from edge.model.fleet_features import fleet_features
+from edge.model.feature_space import WHOLE_MACHINE, FeatureSpace
 from edge.model.networks import strikes_of
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
-from edge.window import DeviceStatus, FloatArray, Window
+from edge.window import DeviceStatus, FloatArray, Trace, Window
 from trainer.config import Augmentation
-from trainer.data import augmentation
+
+COLOUR_POINTS = 9
+ADC_CODES = 4096
+HEADROOM = (2, 100)  # the ADC's span over the signal's peak-to-peak
 
 
 class Extracted(NamedTuple):
@@ -44,41 +46,25 @@ class Extracted(NamedTuple):
     digests: NDArray[np.str_]  # of the samples; empty for a copy
 
 
-@dataclass(frozen=True)
-class FleetRow:
-    """How a row of a fleet is read."""
+class Task(NamedTuple):
+    """How one row is read."""
 
-    baseline: Baseline
-    bearings: tuple[str, ...]
-
-
-@dataclass
-class _FeatureRecorder:
-    """Stands where a fleet model would in the Monitor, and keeps what that would be given."""
-
-    domains: tuple[str, ...]
-    rows: dict[str, FloatArray] = field(default_factory=dict)
-
-    def predict(
-        self, signals: dict[str, Signal], measured: Measurement, usual: Baseline, machine: Machine
-    ) -> None:
-        self.rows = fleet_features(signals, measured, usual, machine, self.domains)
+    row: Row
+    machine: Machine
+    baseline: Baseline  # empty, unless the features are taken against it
+    bearings: tuple[str, ...] = (WHOLE_MACHINE,)  # those that its label speaks of
 
 
 def extract(
-    row: Row,
-    machine: Machine,
-    domains: tuple[str, ...],
-    limits: Augmentation,
-    struck: tuple[str, ...] = (),
-    fleet_row: FleetRow | None = None,
+    task: Task, space: FeatureSpace, limits: Augmentation, struck: tuple[str, ...] = ()
 ) -> Extracted:
+    row, machine = task.row, task.machine
     with row.path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
     recording = (content, row.rpm, row.sample_rate_hz, row.channels, row.start_s, row.end_s)
-    against = fleet_row and (fleet_row.baseline.model_dump_json(), fleet_row.bearings)
-    settings = (machine, domains, limits, struck, against)
-    path = cache_folder() / f"{_digest(repr((recording, settings, _code_digest())).encode())}.npz"
+    settings = (machine, space, limits, struck, task.baseline.model_dump_json(), task.bearings)
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spallwatch"
+    path = folder / f"{_digest(repr((recording, settings, _code_digest())).encode())}.npz"
     try:
         with np.load(path) as stored:
             return Extracted(**stored)
@@ -88,19 +74,13 @@ def extract(
     random = np.random.default_rng(int(content, 16))
     entries = []
     for window, digest in _windows_and_copies(row, machine, limits, random):
-        assert window.rpm is not None
-        start_s = (window.start_ms - (row.time_ms or 0)) / 1000
-        if fleet_row:
-            for n, (bearing, features) in enumerate(
-                _by_sensor(window, machine, domains, fleet_row)
-            ):
-                own = digest and f"{digest}{n}"
-                entries.append((features, np.zeros((0, 0)), window.rpm, bearing, start_s, own))
-        else:
-            signals = condition_window(window, machine)
-            features = feature_vector(signals, window.rpm, machine, domains)
-            strikes = np.array(list(strikes_of(signals, window.rpm, machine, struck).values()))
-            entries.append((features, strikes, window.rpm, "", start_s, digest))
+        start_s, rpm = (window.start_ms - (row.time_ms or 0)) / 1000, window.rpm or 0
+        signals = condition_window(window, machine)
+        found = space.rows(signals, rpm, machine, partial(_against, window, task))
+        strikes = np.array(list(strikes_of(signals, rpm, machine, struck).values()))
+        own = [(name, features) for name in task.bearings for features in found.get(name, ())]
+        for n, (name, features) in enumerate(own):
+            entries.append((features, strikes, rpm, name, start_s, digest and f"{digest}{n}"))
     columns = range(len(Extracted._fields))
     extracted = Extracted(*(np.array([entry[n] for entry in entries]) for n in columns))
     packed = io.BytesIO()
@@ -111,23 +91,15 @@ def extract(
     return extracted
 
 
+def _against(window: Window, task: Task) -> tuple[Measurement, Baseline]:
+    return measure(window, task.machine), task.baseline
+
+
 def with_speed(row: Row, windows: Iterator[Window]) -> Iterator[Window]:
     for window in windows:
         if not window.rpm:
             raise InputError(f"{row.place}: no `rpm`. Training needs each recording's shaft speed.")
         yield window
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spallwatch"
-
-
-def _by_sensor(
-    window: Window, machine: Machine, domains: tuple[str, ...], fleet_row: FleetRow
-) -> list[tuple[str, FloatArray]]:
-    recorder = _FeatureRecorder(domains)
-    Monitor(machine, recorder, fleet_row.baseline).measure(window)
-    return [(name, row) for name in fleet_row.bearings for row in recorder.rows.get(name, ())]
 
 
 def _windows_and_copies(
@@ -143,17 +115,41 @@ def _windows_and_copies(
     if limits.copies:
         # Each copy starts at another instant, so short recordings give more than their few cuts.
         for window in usable(machine.window_s / limits.copies):
-            yield augmentation.augment(window, limits, random), ""
+            yield augment(window, limits, random), ""
 
 
 @cache
 def _code_digest() -> str:
     """Changes with any code that a feature depends on, so that no stale value is served."""
     root = Path(edge.__file__).parent
-    paths = [*sorted(root.rglob("*.py")), *sorted(root.rglob("*.so"))]
-    paths += [Path(augmentation.__file__), Path(__file__)]
+    paths = [*sorted(root.rglob("*.py")), *sorted(root.rglob("*.so")), Path(__file__)]
     return _digest(b"".join(path.read_bytes() for path in paths))
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def augment(window: Window, limits: Augmentation, random: np.random.Generator) -> Window:
+    """As another sensor, mounting or speed might have given it."""
+    assert window.rpm is not None
+    speed = 1 + random.uniform(-1, 1) * limits.speed_percent / 100
+    traces = {
+        name: Trace(_alter(trace.samples, limits, random), trace.rate_hz * speed)
+        for name, trace in window.traces.items()
+    }
+    return replace(window, traces=traces, rpm=window.rpm * speed)
+
+
+def _alter(samples: FloatArray, limits: Augmentation, random: np.random.Generator) -> FloatArray:
+    terms = fft.dct(samples - samples.mean())
+    points_db = random.uniform(-1, 1, COLOUR_POINTS) * limits.colour_db
+    points_db += random.uniform(-1, 1) * limits.gain_db
+    gains_db = np.interp(np.linspace(0, 1, len(terms)), np.linspace(0, 1, COLOUR_POINTS), points_db)
+    altered: FloatArray = fft.idct(terms * 10 ** (gains_db / 20))
+    noise = altered.std() * random.uniform() * limits.noise_percent / 100
+    altered += noise * random.standard_normal(len(altered))
+    if limits.quantise:
+        step = np.ptp(altered) * np.exp(random.uniform(*np.log(HEADROOM))) / ADC_CODES
+        altered = np.rint(altered / step) * step
+    return altered

@@ -8,16 +8,16 @@ from edge.batch import learn_baseline
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.model.fleet_features import fleet_blocks, judged_bearings
-from edge.model.model_file import require_fleet_member
+from edge.model.feature_space import FleetSpace
+from edge.model.fleet_features import judged_bearings
+from edge.recordings.cells import is_empty
 from edge.recordings.channels import overlapping
 from edge.recordings.manifest import Row
-from edge.recordings.manifest.cells import is_empty
 from edge.recordings.windows import read_windows
 from edge.terminal import counted
 from trainer.config import TrainingSettings
 from trainer.data.examples import HEALTHY, Examples, extract_all
-from trainer.data.extraction import FleetRow, with_speed
+from trainer.data.extraction import Task, with_speed
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +30,11 @@ def load_fleet(
     """No window of a baseline is an example, as it would be judged against itself."""
     if any(row.severity is not None for row in rows):
         log.info("A fleet model gives no grade, so `severity` is not used.")
-    kept: list[Row] = []
-    fleet_rows: list[FleetRow] = []
-    baselines = {}
+    space, tasks = FleetSpace(settings.fleet_domains), []
     for name, machine in machines.items():
         own = [replace(row, severity=None) for row in rows if row.columns["machine"] == name]
         try:
-            require_fleet_member(machine)
+            space.check_fits(machine, machine)
         except InputError as error:
             raise InputError(f"{own[0].place}: {error}") from error
         usual, others = _set_baseline_aside(own, name, machine)
@@ -45,26 +43,24 @@ def load_fleet(
                 f"{row.place}: its part of {row.file} overlaps the baseline's, at "
                 f"{other.place}. Part them with `start_s` and `end_s`, or remove one row."
             )
-        baselines[name] = _learn(usual, name, machine)
-        kept += others
-        fleet_rows += [FleetRow(baselines[name], _bearings_of(row, machine)) for row in others]
-    if not any(row.condition == HEALTHY for row in kept):
+        try:
+            baseline = baseline_of(usual, machine)
+        except InputError as error:
+            raise InputError(f"machine {name}: {error}") from error
+        tasks += [Task(row, machine, baseline, _bearings_of(row, machine)) for row in others]
+    if not any(task.row.condition == HEALTHY for task in tasks):
         raise InputError(
             f"{rows[0].place}: the baselines take every healthy window, and none is left to "
             "train on. Add healthy rows that are not marked as `baseline`."
         )
-    on = [machines[row.columns["machine"]] for row in kept]
-    examples = extract_all(kept, on, fleet_blocks(settings.fleet_domains), settings, fleet_rows)
-    return replace(examples, baselines=baselines)
+    return extract_all(tasks, space, settings)
 
 
-def _learn(rows: Sequence[Row], name: str, machine: Machine) -> Baseline:
-    log.info("Learning the baseline of %s from %s", name, counted(len(rows), "healthy recording"))
-    recordings = [with_speed(row, read_windows(row, machine)) for row in rows]
-    try:
-        return learn_baseline(machine, recordings, [row.label for row in rows])
-    except InputError as error:
-        raise InputError(f"machine {name}: {error}") from error
+def baseline_of(rows: Sequence[Row], machine: Machine, *, keep_short: bool = False) -> Baseline:
+    recordings = counted(len(rows), "healthy recording")
+    log.info("Learning the baseline of %s from %s", machine.name, recordings)
+    windows = (with_speed(row, read_windows(row, machine, keep_short=keep_short)) for row in rows)
+    return learn_baseline(machine, windows, [row.label for row in rows])
 
 
 def _set_baseline_aside(

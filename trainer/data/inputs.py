@@ -7,12 +7,13 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.machine import Machine
+from edge.model.model_file import Model
+from edge.recordings.cells import is_empty
 from edge.recordings.manifest import Row, is_manifest, locator, read_manifest
-from edge.recordings.manifest.cells import is_empty
 from edge.settings import load_settings
 from trainer.config import TrainingSettings
-from trainer.data.examples import Examples, labelled_rows, load_examples
-from trainer.data.fleet import load_fleet
+from trainer.data.examples import HEALTHY, Examples, labelled_rows, load_examples
+from trainer.data.fleet import baseline_of, load_fleet
 
 YAML = (".yaml", ".yml")
 
@@ -23,18 +24,23 @@ class Inputs:
     machines: dict[str, Machine]
     paths: list[Path]  # of every file that is read
 
-    @property
-    def is_fleet(self) -> bool:
-        return len(self.machines) > 1
-
-    @property
-    def first_machine(self) -> Machine:
-        return next(iter(self.machines.values()))
-
     def examples(self, settings: TrainingSettings) -> Examples:
-        if self.is_fleet:
+        """Several machines make a fleet model."""
+        if len(self.machines) > 1:
             return load_fleet(self.rows, self.machines, settings)
-        return load_examples(self.rows, self.first_machine, settings)
+        return load_examples(self.rows, next(iter(self.machines.values())), settings)
+
+    def baseline_model(self) -> Model:
+        if len(self.machines) > 1:
+            raise InputError(
+                f"a baseline is one machine's, but the rows are of {', '.join(self.machines)}. "
+                "Give --baseline-only one machine's rows."
+            )
+        (machine,), healthy = (
+            self.machines.values(),
+            [r for r in self.rows if r.condition == HEALTHY],
+        )
+        return Model(machine, baseline_of(healthy, machine, keep_short=True))
 
 
 def read_inputs(paths: Sequence[Path]) -> Inputs:
@@ -61,7 +67,7 @@ def read_inputs(paths: Sequence[Path]) -> Inputs:
     ]
     return Inputs(
         labelled_rows(rows, ", ".join(map(str, manifests))),
-        {names[file]: files[file] for file in used},
+        {names[f]: files[f].model_copy(update={"name": names[f]}) for f in used},
         [*files, *manifests, *(row.path for row in rows)],
     )
 

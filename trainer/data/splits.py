@@ -25,22 +25,19 @@ class Fold:
 
 def strictest_split(examples: Examples) -> str:
     """By machine in a fleet; else by bearing if every class can spare one, or else by time."""
-    if examples.is_fleet:
+    if examples.space.is_portable:
         return "machine"
-    if not all(row.bearing for row in examples.rows):
-        return "time"
-    masks = _by_bearing(examples, examples.rows).values()
-    return "time" if any(_untrained(examples, examples[~mask]) for mask in masks) else "bearing"
+    return "bearing" if _spare_bearings(examples, examples.rows) else "time"
 
 
 def untested_reason(examples: Examples) -> list[str]:
     """Why `train` can make no test, in sentences; none if it can."""
     if len(examples.classes) < 2:
         return [
-            f"This model knows only the healthy {'fleet' if examples.is_fleet else 'machine'}.",
+            "This model knows only healthy running.",
             "It can tell how unfamiliar a window is (`novelty`), but has no classifier to test.",
         ]
-    if examples.is_fleet and not _by_machine(examples):
+    if strictest_split(examples) == "machine" and not _by_machine(examples):
         return [
             "Do not rely on this fleet model: it could not be tested on an unseen machine.",
             "That needs healthy and damaged recordings from two machines or more.",
@@ -51,11 +48,12 @@ def untested_reason(examples: Examples) -> list[str]:
 
 def make_folds(examples: Examples, split: str, seed: int, window_folds: int = 0) -> list[Fold]:
     random = np.random.default_rng(seed)
+    is_by_machine = split == "machine" and examples.space.is_portable
     if split == "windows":
         masks = _by_windows(examples, window_folds, random)
     elif split == "time":
         masks = {"the last third": latest(examples, HELD_OUT_SHARE, random)}
-    elif split == "machine" and examples.is_fleet:
+    elif is_by_machine:
         masks = _by_machine(examples)
         if not masks:
             raise InputError(
@@ -78,8 +76,7 @@ def make_folds(examples: Examples, split: str, seed: int, window_folds: int = 0)
             )
         training = examples[~mask & examples.apart_from(held_out)]
         # Failures are rare, so one machine may have a fleet's only one of a kind.
-        may_lack_class = examples.is_fleet and split == "machine"
-        if not may_lack_class and (untrained := _untrained(examples, training)):
+        if not is_by_machine and (untrained := _untrained(examples, training)):
             raise InputError(
                 f"--split {split}: holding out {name} leaves {', '.join(untrained)} untrained. "
                 "Add recordings of it on the other side, or choose another split."
@@ -95,11 +92,13 @@ def inner_splits(examples: Examples) -> tuple[str, list[Mask]]:
     if masks := [mask for mask in groups if mask.any() and _can_classify(examples[~mask])]:
         return "machines", masks
     own = [examples.rows[number] for number in np.unique(examples.row_numbers)]
-    if len(examples.classes) < 2 or not all(row.bearing for row in own):
-        return "bearings", []
-    masks = list(_by_bearing(examples, own).values())
-    can_spare = not any(_untrained(examples, examples[~mask]) for mask in masks)
-    return "bearings", masks[:1] if can_spare else []
+    return "bearings", _spare_bearings(examples, own)[:1] if len(examples.classes) > 1 else []
+
+
+def _spare_bearings(examples: Examples, rows: Sequence[Row]) -> list[Mask]:
+    """The parts that hold out whole bearings; none unless every class can spare one."""
+    masks = list(_by_bearing(examples, rows).values()) if all(row.bearing for row in rows) else []
+    return [] if any(_untrained(examples, examples[~mask]) for mask in masks) else masks
 
 
 def latest(examples: Examples, share: float, random: np.random.Generator) -> Mask:

@@ -1,26 +1,21 @@
 """The fleet page with a few simulated motors, each watched by a real agent."""
 
-import asyncio
-import logging
+import shlex
 import signal
-import sys
-import threading
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import yaml
 
-from edge.errors import SpallwatchError
+from edge.messages.command import CommandName
 from edge.recordings.manifest.appending import append_rows
-from edge.recordings.npz import write_recording
-from trainer.demo.motor import HOST, SUPPLY_HZ, run_spallwatch, start_broker
-from trainer.simulator import Defect, Operation, Part, Rig, simulate
+from trainer.demo.stage import Command, record, run_shown, start_broker
+from trainer.simulator import Defect, Part, Rig
 from trainer.simulator.campaign import write_machine_file
 
 BASELINE_S = 60
 STAGE_S = 20
-STOP_S = 8
 LAST_STAGE_REPEATS = 180  # then the agent is started again
 
 
@@ -47,24 +42,37 @@ MOTORS = (
 def run_fleet_demo(folder: Path, listen: str) -> None:
     print("All data here is SIMULATED: no hardware takes part. Ctrl-C ends it.\n")
     print(f"Simulating {len(MOTORS)} motors", flush=True)
-    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+    for each in (signal.SIGINT, signal.SIGTERM):  # a background job inherits an ignored SIGINT
+        signal.signal(each, signal.default_int_handler)
+    running: dict[Motor | None, Command] = {}  # the page, and each motor's agent
+    try:
         _write_recordings(folder)
-        asyncio.run(_serve(folder, listen))
+        run_shown(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
+        mqtt = start_broker()
+        options = [_config(folder, MOTORS[0], mqtt), "--listen", listen, "--data", "fleet-data"]
+        page = running[None] = Command(folder, shlex.join(["fleet", *options]))
+        while not page.has_ended(1):  # one starts each second
+            for motor in MOTORS:
+                if motor not in running:
+                    running[motor] = Command(folder, f"run {_config(folder, motor, mqtt)}")
+                    break
+                if running[motor].has_ended() and not motor.goes_offline:
+                    running[motor].close()
+                    running[motor] = Command(folder, f"run {_config(folder, motor, mqtt, '-on')}")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        with ThreadPoolExecutor(len(MOTORS) + 1) as pool:
+            pool.map(Command.close, running.values())
 
 
 def _write_recordings(folder: Path) -> None:
     machine = write_machine_file(folder)
-
-    def record(file: str, rig: Rig, seconds: int, seed: int) -> dict[str, object]:
-        window = simulate(machine, rig, Operation(SUPPLY_HZ), seconds=seconds, seed=seed)
-        write_recording(folder / file, machine, [window])
-        return {"file": file, "rpm": f"{window.rpm:.1f}"}
-
-    healthy = record("healthy.npz", Rig(), BASELINE_S, 0)
+    healthy = record(folder / "healthy.npz", machine, Rig(), BASELINE_S, 0)
     append_rows(folder / "healthy.csv", [healthy | {"condition": "healthy"}])
     for seed, motor in enumerate(MOTORS, 1):
         rows = [
-            record(f"{motor.name}-{n}.npz", rig, STAGE_S, seed)
+            record(folder / f"{motor.name}-{n}.npz", machine, rig, STAGE_S, seed)
             for n, rig in enumerate(motor.stages)
         ]
         repeats = []
@@ -77,72 +85,17 @@ def _write_recordings(folder: Path) -> None:
             append_rows(folder / f"{motor.name}-on.csv", repeats)
 
 
-async def _serve(folder: Path, listen: str) -> None:
-    if own := asyncio.current_task():
-        # A background job inherits an ignored SIGINT, which asyncio would leave so.
-        for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(each, own.cancel)
-    await run_spallwatch(folder, "train machine.yaml healthy.csv --baseline-only --out demo.spall")
-    logging.disable()  # amqtt logs a traceback if clients come at once; they then try again
-    # On a loop that ends with the process, so that Ctrl-C never waits for the broker's tasks.
-    broker_loop = asyncio.new_event_loop()
-    threading.Thread(target=broker_loop.run_forever, daemon=True).start()
-    _broker, port = asyncio.run_coroutine_threadsafe(start_broker(), broker_loop).result()
-    config = _write_config(folder, MOTORS[0], port, MOTORS[0].name)  # for its broker
-    options = (config, "--listen", listen, "--data", "fleet-data")
-    page = asyncio.create_task(_run(folder, "fleet", *options))
-    agents = []
-    try:
-        for motor in MOTORS:
-            await asyncio.sleep(1)
-            agents.append(asyncio.create_task(_monitor(folder, motor, port)))
-        done, _ = await asyncio.wait([page, *agents], return_when=asyncio.FIRST_EXCEPTION)
-        for task in done:
-            task.result()
-    finally:
-        for task in (page, *agents):
-            task.cancel()
-        await asyncio.wait([page, *agents])
-
-
-async def _monitor(folder: Path, motor: Motor, port: int) -> None:
-    await _run(folder, "run", _write_config(folder, motor, port, motor.name))
-    while not motor.goes_offline:
-        await _run(folder, "run", _write_config(folder, motor, port, f"{motor.name}-on"))
-
-
-def _write_config(folder: Path, motor: Motor, port: int, stem: str) -> str:
-    """It plays the manifest of that stem. Gives the file's name."""
+def _config(folder: Path, motor: Motor, mqtt: dict[str, object], ending: str = "") -> str:
+    """It plays the motor's manifest of that ending. Gives the file's name."""
+    stem = motor.name + ending
     config = {
         "id": motor.name,
         "model": "demo.spall",
         "baseline": "model",
         "state_dir": f"state-{motor.name}",
-        "commands": ["accept", "maintenance", "reset", "fetch", "model"],
+        "commands": list(get_args(CommandName)),
         "source": {"type": "replay", "manifest": f"{stem}.csv"},
-        "mqtt": {"host": HOST, "port": port, "protocol": "3.1.1", "format": motor.wire_format},
+        "mqtt": mqtt | {"format": motor.wire_format},
     }
     (folder / f"{stem}.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return f"{stem}.yaml"
-
-
-async def _run(folder: Path, *arguments: str) -> None:
-    """It ends with the task. Its log is shown only if it fails."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "spallwatch", *arguments),
-        cwd=folder,
-        stderr=asyncio.subprocess.PIPE,
-    )
-    try:
-        _, log = await process.communicate()
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError, TimeoutError):
-                process.terminate()
-                await asyncio.wait_for(process.communicate(), STOP_S)
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
-    if process.returncode:
-        last = log.decode(errors="replace").splitlines()[-5:]
-        raise SpallwatchError(f"`spallwatch {' '.join(arguments)}` failed.", *last)

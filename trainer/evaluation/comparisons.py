@@ -27,8 +27,7 @@ def compare(evaluation: Evaluation, seed: int) -> dict[str, NDArray[np.str_]]:
     found = defaultdict(list)
     for fold, model in zip(evaluation.folds, evaluation.models, strict=True):
         for name, scores in _class_scores(fold, model, random).items():
-            if fold.test.is_fleet:
-                scores = np.array([scores[own].mean(axis=0) for own in fold.test.by_recording])
+            scores = np.array([scores[own].mean(axis=0) for own in fold.test.by_answer])
             found[name].append(np.array(fold.training.classes)[scores.argmax(axis=1)])
     others = {name: np.concatenate(parts) for name, parts in found.items()}
     return {FUSION: evaluation.answers.faults, **others}
@@ -38,7 +37,7 @@ def _class_scores(fold: Fold, model: Fitted, random: np.random.Generator) -> dic
     training, test = model.outputs(fold.training), model.outputs(fold.test)
     labels = class_numbers(fold.training, fold.training.classes)
     scores = {}
-    for name, blocks in _views(list(model.blocks)).items():
+    for name, blocks in _views(fold.test.blocks).items():
         known, unknown = (np.hstack([side.codes[b] for b in blocks]) for side in (training, test))
         softmax = train_softmax(known, labels, STEPS, random)
         scores[name] = tf.nn.softmax(affine(as_tensors(unknown), as_tensors(softmax))).numpy()

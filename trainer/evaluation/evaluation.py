@@ -15,8 +15,7 @@ from edge.model.model_file import Validation
 from trainer.config import TrainingSettings
 from trainer.data.examples import Examples, Indices, Mask
 from trainer.data.splits import Fold
-from trainer.fitting import Fitted, fit, predictions
-from trainer.networks.answers import Answers
+from trainer.fitting import Answers, Fitted, fit, predictions
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +101,7 @@ class Evaluation:
 
     @property
     def unit(self) -> str:
-        return "recordings" if self.truth.is_fleet else "windows"
+        return self.truth.space.scored_unit
 
     @property
     def windows(self) -> int:
@@ -116,7 +115,7 @@ class Evaluation:
     @cached_property
     def float_answers(self) -> Answers:
         pairs = zip(self.models, self.folds, strict=True)
-        return Answers.joined([model.float_answers(fold.test) for model, fold in pairs])
+        return Answers.joined([model.answers(fold.test, in_float=True) for model, fold in pairs])
 
     @property
     def scores(self) -> MachineScores:
@@ -151,7 +150,7 @@ class Evaluation:
         windows, recordings = [], []
         for model, fold in zip(self.models, self.folds, strict=True):
             test, found = fold.test, predictions(model.networks, fold.test)
-            windows.append(grade_ranks(test, found, list(np.arange(len(test))[:, None])))
+            windows.append(grade_ranks(test, found, test.by_answer))
             recordings.append(grade_ranks(test, found, test.by_recording))
         return {"windows": np.concatenate(windows), "recordings": np.concatenate(recordings)}
 
@@ -164,7 +163,7 @@ class Evaluation:
         """Of each int8 autoencoder, on features scaled to 0..1."""
         parts = [m.outputs(fold.test) for m, fold in zip(self.models, self.folds, strict=True)]
         errors = np.concatenate([(part.rebuilt - part.scaled) ** 2 for part in parts])
-        return {b.name: float(errors[:, b.columns].mean()) for b in self.models[0].blocks}
+        return {b.name: float(errors[:, b.columns].mean()) for b in self.truth.blocks}
 
     def validation(self) -> Validation:
         scores = self.scores
@@ -185,7 +184,7 @@ class Evaluation:
 
     @property
     def on_unseen_machines(self) -> bool:
-        return self.truth.is_fleet and not any(
+        return not any(
             np.isin(fold.test.machine_names, fold.training.machine_names).any()
             for fold in self.folds
         )

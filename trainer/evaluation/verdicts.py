@@ -39,12 +39,12 @@ class VerdictCounts:
 def count_verdicts(evaluation: Evaluation) -> VerdictCounts:
     """A fleet model names the parts that the whole test allows, as the saved one would."""
     judged: list[tuple[str, Assessment]] = []
-    validation = evaluation.validation() if evaluation.truth.is_fleet else None
+    validation = evaluation.validation() if evaluation.on_unseen_machines else None
     for fold, fitted in zip(evaluation.folds, evaluation.models, strict=True):
-        baselines = fold.test.baselines or _own_baseline(fold.training)
+        learned = None if fold.test.space.is_portable else _own_baseline(fold.training)
         for own, windows in _recordings(fold.test):
-            machine, baseline = own.machines[own.row_numbers[0]], baselines[own.machine_names[0]]
-            model = Model(machine, baseline, fitted.networks, validation)
+            _, machine, baseline, _ = own.tasks[own.row_numbers[0]]
+            model = Model(machine, learned or baseline, fitted.networks, validation)
             judged.append((str(own.faults[0]), judge_recording(windows, model).assessment))
     damaged = [(fault, each) for fault, each in judged if fault != "none"]
     sound = [each for fault, each in judged if fault == "none"]
@@ -59,9 +59,9 @@ def count_verdicts(evaluation: Evaluation) -> VerdictCounts:
     )
 
 
-def _own_baseline(training: Examples) -> dict[str, Baseline]:
-    machine, healthy = training.machines[0], training[training.faults == "none"]
-    return {machine.name: learn_baseline(machine, (each for _, each in _recordings(healthy)))}
+def _own_baseline(training: Examples) -> Baseline:
+    machine, healthy = training.tasks[0].machine, training[training.faults == "none"]
+    return learn_baseline(machine, (each for _, each in _recordings(healthy)))
 
 
 def _recordings(examples: Examples) -> Iterator[tuple[Examples, Iterator[Window]]]:
@@ -69,5 +69,5 @@ def _recordings(examples: Examples) -> Iterator[tuple[Examples, Iterator[Window]
     for number in np.unique(examples.row_numbers[examples.real]):
         own, row = examples[examples.real & (examples.row_numbers == number)], examples.rows[number]
         starts_ms = {(row.time_ms or 0) + round(1000 * start_s) for start_s in own.start_s}
-        windows = read_windows(row, examples.machines[number])
+        windows = read_windows(row, examples.tasks[number].machine)
         yield own, (each for each in windows if each.start_ms in starts_ms)

@@ -1,31 +1,22 @@
-"""The autoencoders side by side, and the softmax on their joined codes."""
+"""The autoencoders side by side, the softmax on their codes, and the loss that trains them."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge.features.domains import Block
 from edge.window import FloatArray
-from trainer.config import TrainingSettings
 from trainer.data.examples import Indices
 from trainer.networks.autoencoder import Genes, encode, sparse_cost
-from trainer.networks.descent import (
-    Layer,
-    Tensor,
-    activations,
-    affine,
-    cross_entropy,
-    descend,
-    new_layers,
-)
+from trainer.networks.descent import Layer, Tensor, activations, affine, cross_entropy, descend
 from trainer.networks.tensors import tf
 
 CODE_STEP = 1 / 256  # of a sigmoid in int8
 SOFTMAX_DECAY = 1e-5
-# Cross-entropy's weights beside the autoencoders' own costs. Clean inputs teach the fine
-# distinctions. Noisy ones keep it off any one feature, which a new bearing may not share.
-CLEAN_WEIGHT = 0.2
-NOISY_WEIGHT = 0.01
+ENTROPY_WEIGHT = 0.21  # beside the autoencoders' own costs
 
 
 class Fusion(NamedTuple):
@@ -51,41 +42,85 @@ class Fusion(NamedTuple):
         return tf.concat(list(map(encode, self.split(scaled), self.autoencoders)), axis=-1)
 
 
+class Side(NamedTuple):
+    """Examples as the networks see them."""
+
+    scaled: FloatArray
+    labels: Indices
+    weights: FloatArray  # which make each class count alike, and each machine within it
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that a search chooses.
+
+    Clean inputs teach the classifier the fine distinctions. Noisy ones keep it off any one
+    feature, which a new bearing may not share.
+    """
+
+    genes: dict[Block, Genes]
+    widths: dict[Block, list[int]]  # of each encoder
+    input_noise: float
+    noisy_share: float  # of the cross-entropy
+    domains: tuple[str, ...]  # whose codes reach the softmax
+
+
+def train_designs(
+    designs: Sequence[Design], start: Fusion, side: Side, steps: int, random: np.random.Generator
+) -> Fusion:
+    """As one graph, from the same weights and on the same batches, so only their genes part them.
+
+    Each has the layers of `start`, and masks that switch off the units and domains that it leaves
+    out. Masked weights start at 0 and the loss does not depend on them, so they stay there.
+    """
+
+    def stacked(parts: Iterable[Any]) -> Any:
+        return tf.nest.map_structure(lambda *arrays: np.stack(arrays), *parts)
+
+    masks = stacked(_masks(design, start) for design in designs)
+    genes = stacked((list(d.genes.values()), d.input_noise, d.noisy_share) for d in designs)
+    classes = start.softmax[0][1].size if start.softmax else side.labels.max() + 1
+
+    def draw(shape: tuple[int, int]) -> tuple[FloatArray, ...]:
+        chosen = random.choice(len(side.labels), shape, p=side.weights / side.weights.sum())
+        scaled = side.scaled[chosen]
+        return scaled, random.standard_normal(scaled.shape), np.eye(classes)[side.labels[chosen]]
+
+    masked: Fusion = tf.nest.map_structure(np.multiply, start, masks)
+    return descend(_loss, masked, draw, steps, (masks, *genes))
+
+
+def _masks(design: Design, start: Fusion) -> Fusion:
+    autoencoders, codes = [], []
+    for (block, widths), layers in zip(design.widths.items(), start.autoencoders, strict=True):
+        units = [
+            np.arange(len(weights)) < own for own, (weights, _) in zip(widths, layers, strict=False)
+        ]
+        codes.append(units[-1] & (block.domain in design.domains))
+        units += units[-2::-1]
+        autoencoders.append([(np.outer(ins, outs), outs[None]) for ins, outs in pairwise(units)])
+    every = [np.ones_like(biases, dtype=bool) for _, biases in start.softmax]
+    return Fusion(autoencoders, [(np.outer(np.concatenate(codes), each), each) for each in every])
+
+
+def _loss(fusion: Fusion, batch: tuple[Tensor, ...], constants: tuple[Tensor, ...]) -> Tensor:
+    """The autoencoders' sparse costs, and with a softmax its cross-entropy."""
+    (scaled, noise, targets), (masks, genes, noises, shares) = batch, constants
+    fusion = tf.nest.map_structure(tf.multiply, fusion, masks)
+    cost = sum(map(sparse_cost, fusion.autoencoders, fusion.split(scaled), genes))
+    noisy = scaled + noises[:, None, None] * noise
+    for layer, (share, inputs) in product(fusion.softmax, ((1 - shares, scaled), (shares, noisy))):
+        entropies = cross_entropy(affine(fusion.codes(inputs), layer), targets)
+        cost += ENTROPY_WEIGHT * tf.reduce_sum(share * entropies)
+    return cost
+
+
 def balanced_draw(
     labels: Indices, random: np.random.Generator
 ) -> Callable[[tuple[int, int]], Indices]:
     """Draws every label equally often, however many windows each has."""
     chances = 1 / np.bincount(labels)[labels]
     return lambda shape: random.choice(len(labels), shape, p=chances / chances.sum())
-
-
-def train_fusion(
-    autoencoders: list[list[Layer]],
-    genes: Sequence[Genes],
-    scaled: FloatArray,
-    labels: Indices,
-    settings: TrainingSettings,
-    random: np.random.Generator,
-) -> Fusion:
-    classes = int(labels.max()) + 1
-    targets, draw = np.eye(classes)[labels], balanced_draw(labels, random)
-    code_units = sum(layers[len(layers) // 2][0].shape[0] for layers in autoencoders)
-    guided = settings.fine_tuning and classes > 1
-
-    def draw_windows(shape: tuple[int, int]) -> tuple[FloatArray, ...]:
-        chosen = draw(shape)
-        clean = scaled[chosen]
-        return clean, random.normal(clean, settings.input_noise), targets[chosen]
-
-    softmax = new_layers([code_units, classes], random) if guided else []
-    start = Fusion(autoencoders, softmax)
-    fusion = descend(_joint_cost, start, draw_windows, settings.autoencoder_steps, list(genes))
-    if classes == 1 or guided:
-        return fusion
-    codes = fusion.codes(tf.cast(scaled, tf.float32)).numpy()
-    return fusion._replace(
-        softmax=[train_softmax(codes, labels, settings.classifier_steps, random)]
-    )
 
 
 def train_softmax(
@@ -110,12 +145,3 @@ def _softmax_cost(layer: Layer, batch: tuple[Tensor, Tensor], _: object) -> Tens
     codes, targets = batch
     decay = SOFTMAX_DECAY * tf.reduce_sum(tf.square(layer[0]))
     return cross_entropy(affine(codes, layer), targets) + decay
-
-
-def _joint_cost(fusion: Fusion, batch: tuple[Tensor, ...], genes: list[Genes]) -> Tensor:
-    scaled, noisy, targets = batch
-    cost = sum(map(sparse_cost, fusion.autoencoders, fusion.split(scaled), genes))
-    for layer in fusion.softmax:
-        for weight, inputs in ((CLEAN_WEIGHT, scaled), (NOISY_WEIGHT, noisy)):
-            cost += weight * cross_entropy(affine(fusion.codes(inputs), layer), targets)
-    return cost

@@ -51,7 +51,8 @@ def activations(values: Tensor, layers: Sequence[Layer]) -> list[Tensor]:
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    return -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=-1))
+    """For each candidate, if there are several."""
+    return -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=-1), axis=-1)
 
 
 def as_tensors(structure: Any) -> Any:

@@ -12,7 +12,6 @@ from sklearn.manifold import TSNE
 from edge.window import FloatArray
 from trainer.data.examples import Examples, Indices, condition_of
 from trainer.fitting import Fitted, Outputs, class_numbers
-from trainer.search.held_out import Designed
 
 PANEL_INCHES = (3.6, 2.9)
 COLUMNS = 3
@@ -23,17 +22,9 @@ MARKERS = "os^Dv<>P"
 def search_progress(model: Fitted) -> Figure:
     figure = Figure(figsize=(7.2, 3.2), layout="constrained")
     axes = figure.subplots()
-    if isinstance(model.search, Designed):
-        histories = {"whole model": model.search.best_loss_by_generation}
-        axes.set(ylabel=f"best Brier score on unseen {model.search.held_out}")
-    else:
-        histories = {b.name: tuned.best_mse_by_generation for b, tuned in model.search.items()}
-        axes.set(ylabel="best held-out MSE", yscale="log")
-        axes.yaxis.set_major_formatter("{x:.0e}")
-        axes.yaxis.set_minor_formatter("")
-    for name, history in histories.items():
+    for name, history in model.search.histories.items():
         axes.plot(range(1, len(history) + 1), history, "o-", label=name)
-    axes.set(xlabel="generation")
+    axes.set(xlabel="generation", ylabel=f"best {model.search.fitness}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.legend(loc="outside right upper")
     return figure

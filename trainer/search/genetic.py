@@ -2,15 +2,33 @@
 
 import logging
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pygad
 
 from edge.window import FloatArray
 from trainer.config import Search
+from trainer.networks.autoencoder import Genes
+from trainer.networks.classifier import Design, Fusion
 
+# An autoencoder's three genes are spread over these ranges.
+LOG10_WEIGHT_DECAY = (-8.0, -4.0)
+LOG10_SPARSITY_WEIGHT = (-7.0, -3.0)
+SPARSITY = (0.05, 0.9)
 MUTATION_DEVIATION = 0.15
 PROGRESS = 0.99  # a generation that does not cut the best loss to this has stalled
+
+
+class Found(NamedTuple):
+    """What any strategy gives."""
+
+    design: Design
+    start: Fusion  # the weights to train on from
+    random: np.random.Generator  # for that training
+    fitness: str  # in words
+    histories: dict[str, list[float]]  # the best fitness after each generation, of each search
+    candidates: int
 
 
 def evolve(
@@ -64,3 +82,12 @@ def evolve(
         logger=logging.getLogger("pygad"),
     ).run()
     return history
+
+
+def decode(chromosomes: FloatArray) -> Genes:
+    decay, weight, sparsity = chromosomes.T
+    return Genes(
+        10 ** np.interp(decay, (0, 1), LOG10_WEIGHT_DECAY),
+        10 ** np.interp(weight, (0, 1), LOG10_SPARSITY_WEIGHT),
+        np.interp(sparsity, (0, 1), SPARSITY),
+    )

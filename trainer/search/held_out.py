@@ -1,26 +1,17 @@
-"""The genetic search for a whole classifier, scored on machines or bearings that it has not seen.
-
-A generation is trained as one graph. Every candidate has the widest layers, and masks that switch
-off the units and domains that its genes leave out.
-"""
+"""The strategy for a whole classifier, scored on machines or bearings that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from edge.features.domains import Block
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.data.examples import Indices
-from trainer.networks.autoencoder import Genes, encoder_widths, sparse_cost
-from trainer.networks.classifier import CLEAN_WEIGHT, NOISY_WEIGHT, Fusion
-from trainer.networks.descent import Tensor, affine, as_tensors, descend, new_layers
+from trainer.networks.autoencoder import Genes, encoder_widths
+from trainer.networks.classifier import Design, Fusion, Side, train_designs
+from trainer.networks.descent import affine, as_tensors, new_layers
 from trainer.networks.tensors import tf
-from trainer.search.genetic import evolve
-from trainer.search.reconstruction import decode
+from trainer.search.genetic import Found, decode, evolve
 
 # The ranges of the genes that follow the autoencoders' three. Then comes one for each domain.
 WIDTH_SHARE = (0.125, 0.5)  # of `hidden_units`, then of `code_units`
@@ -31,33 +22,6 @@ NOISY_SHARE = {"bearings": (0.05, 1.0), "machines": (0.5, 1.0)}  # of the cross-
 DROPPED_BELOW = 0.25
 NEVER_DROPPED = ("new_lines", "impacts")  # with either gone, other trouble passes for a ball
 FIRST_DOMAIN_GENE = 7
-
-
-class Side(NamedTuple):
-    """Examples as the networks see them."""
-
-    scaled: FloatArray
-    labels: Indices
-    weights: FloatArray  # which make each class count alike, and each machine within it
-
-
-@dataclass(frozen=True)
-class Design:
-    """One chromosome, read out."""
-
-    genes: Genes
-    widths: dict[Block, list[int]]  # of each encoder
-    input_noise: float
-    noisy_share: float
-    domains: tuple[str, ...]  # whose codes reach the softmax
-
-
-@dataclass(frozen=True)
-class Designed:
-    design: Design
-    held_out: str  # "machines" or "bearings"
-    best_loss_by_generation: Sequence[float]
-    candidates: int
 
 
 def read_design(
@@ -84,29 +48,30 @@ def read_design(
     is_used = domain_genes >= min(DROPPED_BELOW, domain_genes.max())
     is_used |= np.isin(_domains(blocks), NEVER_DROPPED)
     domains = tuple(name for name, used in zip(_domains(blocks), is_used, strict=True) if used)
-    return Design(Genes(*map(float, decode(chromosome[:3]))), widths, noise, share, domains)
+    genes = Genes(*map(float, decode(chromosome[:3])))
+    return Design(dict.fromkeys(blocks, genes), widths, noise, share, domains)
 
 
-def search_design(
+def by_held_out(
     splits: Sequence[tuple[Side, Side]],
     held_out: str,
     blocks: Sequence[Block],
     classes: int,
     settings: TrainingSettings,
     seed: int,
-) -> Designed:
-    """Each split has a side to train on and one to score on. The loss is the Brier score, which
+) -> Found:
+    """Each split has a side to train on and one to score on. The fitness is the Brier score, which
     unlike accuracy also punishes a candidate for being sure when it is wrong."""
     genes = FIRST_DOMAIN_GENE + len(_domains(blocks))
     widest = read_design(np.ones(genes), held_out, blocks, classes, settings)
-    steps = settings.search.held_out_steps
     tried: list[tuple[float, Design]] = []
 
-    def losses(chromosomes: FloatArray) -> FloatArray:
+    def scores(chromosomes: FloatArray) -> FloatArray:
         designs = [read_design(each, held_out, blocks, classes, settings) for each in chromosomes]
         found = np.zeros(len(designs))
         for training, test in splits:
-            fusion = _train(designs, widest, training, classes, steps, seed)
+            start, random = new_fusion(widest, classes, seed)
+            fusion = train_designs(designs, start, training, settings.search.held_out_steps, random)
             logits = affine(fusion.codes(as_tensors(test.scaled)), fusion.softmax[0])
             errors = (tf.nn.softmax(logits).numpy() - np.eye(classes)[test.labels]) ** 2
             found += np.average(errors.sum(axis=-1), axis=-1, weights=test.weights) / len(splits)
@@ -114,69 +79,17 @@ def search_design(
         return found
 
     search = settings.search.model_copy(update={"good_enough_mse": None})
-    history = evolve(losses, genes, search, seed, by_roulette=False)
-    return Designed(min(tried, key=lambda each: each[0])[1], held_out, history, len(tried))
+    histories = {"whole model": evolve(scores, genes, search, seed, by_roulette=False)}
+    best, fitness = min(tried, key=lambda each: each[0])[1], f"Brier score on unseen {held_out}"
+    return Found(best, *new_fusion(best, classes, seed), fitness, histories, len(tried))
 
 
-def train_design(design: Design, training: Side, classes: int, steps: int, seed: int) -> Fusion:
-    fusion = _train([design], design, training, classes, steps, seed)
-    alone: Fusion = tf.nest.map_structure(lambda array: array[0], fusion)
-    return alone
+def new_fusion(design: Design, classes: int, seed: int) -> tuple[Fusion, np.random.Generator]:
+    random, encoders = np.random.default_rng(seed), design.widths.values()
+    autoencoders = [new_layers([*widths, *widths[-2::-1]], random) for widths in encoders]
+    softmax = new_layers([sum(widths[-1] for widths in encoders), classes], random)
+    return Fusion(autoencoders, softmax), random
 
 
 def _domains(blocks: Sequence[Block]) -> list[str]:
     return list(dict.fromkeys(block.domain for block in blocks))
-
-
-def _train(
-    designs: Sequence[Design], widest: Design, training: Side, classes: int, steps: int, seed: int
-) -> Fusion:
-    """All start from the same weights and see the same batches, so only their genes part them."""
-    random = np.random.default_rng(seed)
-    start = Fusion(
-        [new_layers([*widths, *widths[-2::-1]], random) for widths in widest.widths.values()],
-        new_layers([sum(widths[-1] for widths in widest.widths.values()), classes], random),
-    )
-    own_masks = (_masks(design, widest, classes) for design in designs)
-    masks = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *own_masks)
-    genes = Genes(*np.array([design.genes for design in designs]).T)
-    noises, shares = np.array([(each.input_noise, each.noisy_share) for each in designs]).T
-    chances = training.weights / training.weights.sum()
-
-    def draw(shape: tuple[int, int]) -> tuple[FloatArray, ...]:
-        chosen = random.choice(len(chances), shape, p=chances)
-        scaled = training.scaled[chosen]
-        return (
-            scaled,
-            random.standard_normal(scaled.shape),
-            np.eye(classes)[training.labels[chosen]],
-        )
-
-    start = tf.nest.map_structure(np.multiply, start, masks)
-    # Masked weights start at 0, and the cost does not depend on them, so they stay there.
-    trained: Fusion = descend(_cost, start, draw, steps, (masks, genes, noises, shares))
-    return trained
-
-
-def _masks(design: Design, widest: Design, classes: int) -> Fusion:
-    autoencoders, codes = [], []
-    for block, most in widest.widths.items():
-        units = [np.arange(n) < own for n, own in zip(most, design.widths[block], strict=True)]
-        codes.append(units[-1] & (block.domain in design.domains))
-        units += units[-2::-1]
-        pairs = pairwise(units)
-        autoencoders.append([(np.outer(ins, outs), outs[None]) for ins, outs in pairs])
-    every = np.ones((1, classes), dtype=bool)
-    return Fusion(autoencoders, [(np.outer(np.concatenate(codes), every), every)])
-
-
-def _cost(fusion: Fusion, batch: tuple[Tensor, ...], constants: tuple[Tensor, ...]) -> Tensor:
-    (scaled, noise, targets), (masks, genes, noises, shares) = batch, constants
-    fusion = tf.nest.map_structure(tf.multiply, fusion, masks)
-    pairs = zip(fusion.autoencoders, fusion.split(scaled), strict=True)
-    cost = sum(sparse_cost(layers, inputs, genes) for layers, inputs in pairs)
-    for share, inputs in ((1 - shares, scaled), (shares, scaled + noises[:, None, None] * noise)):
-        log_chances = tf.nn.log_softmax(affine(fusion.codes(inputs), fusion.softmax[0]))
-        entropies = -tf.reduce_mean(tf.reduce_sum(targets * log_chances, axis=-1), axis=-1)
-        cost += (CLEAN_WEIGHT + NOISY_WEIGHT) * tf.reduce_sum(share * entropies)
-    return cost

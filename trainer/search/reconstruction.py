@@ -1,4 +1,4 @@
-"""The genetic search for one autoencoder's three genes. It never sees a label."""
+"""The papers' strategy: each autoencoder apart, by how well it rebuilds. It never sees a label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +7,13 @@ import numpy as np
 
 from edge.window import FloatArray
 from trainer.config import TrainingSettings
-from trainer.networks.autoencoder import Genes, reconstruction_mse, train_candidates
-from trainer.networks.descent import Layer
-from trainer.search.genetic import evolve
+from trainer.data.examples import Examples, with_progress
+from trainer.networks.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
+from trainer.networks.classifier import Design, Fusion, Side
+from trainer.networks.descent import Layer, new_layers
+from trainer.search.genetic import Found, decode, evolve
 
-# A chromosome is three numbers of 0..1, spread over these ranges.
-LOG10_WEIGHT_DECAY = (-8.0, -4.0)
-LOG10_SPARSITY_WEIGHT = (-7.0, -3.0)
-SPARSITY = (0.05, 0.9)
+NOISY_SHARE = 1 / 21  # of the classifier's cross-entropy, as this search does not choose it
 
 
 @dataclass(frozen=True)
@@ -25,17 +24,32 @@ class Tuned:
     best_mse_by_generation: Sequence[float] = ()
     candidates: int = 0
 
-    @property
-    def widths(self) -> list[int]:
-        return [len(weights) for weights, _ in self.layers[: len(self.layers) // 2 + 1]]
 
-
-def decode(chromosomes: FloatArray) -> Genes:
-    decay, weight, sparsity = chromosomes.T
-    return Genes(
-        10 ** np.interp(decay, (0, 1), LOG10_WEIGHT_DECAY),
-        10 ** np.interp(weight, (0, 1), LOG10_SPARSITY_WEIGHT),
-        np.interp(sparsity, (0, 1), SPARSITY),
+def by_reconstruction(
+    fitting: Examples,
+    side: Side,
+    held_out: FloatArray,
+    settings: TrainingSettings,
+    random: np.random.Generator,
+) -> Found:
+    classes, tuned, widths = len(fitting.classes), {}, {}
+    for block in with_progress(fitting.blocks, "  Genetic search"):
+        widths[block] = encoder_widths(block.stop - block.start, classes, settings)
+        own = side.scaled[:, block.columns], held_out[:, block.columns]
+        tuned[block] = tune(*own, widths[block], settings, int(random.integers(2**31)))
+    genes = {block: best.genes for block, best in tuned.items()}
+    design = Design(genes, widths, settings.input_noise, NOISY_SHARE, fitting.space.domains)
+    is_guided = settings.fine_tuning and classes > 1
+    softmax = (
+        new_layers([sum(w[-1] for w in widths.values()), classes], random) if is_guided else []
+    )
+    return Found(
+        design,
+        Fusion([best.layers for best in tuned.values()], softmax),
+        random,
+        "MSE on held-out windows",
+        {block.name: list(best.best_mse_by_generation) for block, best in tuned.items()},
+        sum(best.candidates for best in tuned.values()),
     )
 
 

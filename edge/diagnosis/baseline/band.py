@@ -9,7 +9,7 @@ from edge.diagnosis.baseline.reference import REFINING_DB, Reference
 from edge.diagnosis.measure.indicators import RATIOS, Indicators
 from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
 from edge.diagnosis.stored import Levels, OrderSpectra, Stored
-from edge.features.families import widened
+from edge.features.orders import widened
 from edge.window import FloatArray
 
 DAY_S = 24 * 3600  # a band is refined for so long, as shifts and warmth come round in a day

@@ -7,8 +7,15 @@ from typing import Self
 import numpy as np
 
 from edge.diagnosis.detectors.line_sources import LineSources, Mask
-from edge.features.families import FAMILY_ORDERS, HARMONICS, WEIGHTS, family_db, family_peaks
-from edge.features.orders import ORDERS, place_of
+from edge.features.orders import (
+    FAMILY_ORDERS,
+    HARMONICS,
+    ORDERS,
+    WEIGHTS,
+    family_db,
+    family_peaks,
+    place_of,
+)
 from edge.window import FloatArray
 
 RIVAL_SHARE = 0.5  # a family that is weaker than this beside another names nothing

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.diagnosis.measure.measurement import Measurement
-from edge.features.families import FAMILY_ORDERS, widened
 from edge.features.frequencies import MAINS_HZ, SPEED_ERROR
-from edge.features.orders import ORDERS, STEP, place_of
+from edge.features.orders import FAMILY_ORDERS, ORDERS, STEP, place_of, widened
 from edge.machine.component import Component, Shaft
 from edge.window import FloatArray
 

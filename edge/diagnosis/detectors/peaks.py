@@ -17,9 +17,8 @@ from edge.diagnosis.detectors.levels import IMPACT_MARGIN_DB
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND
-from edge.features.families import family_db, lines_db, widened
 from edge.features.frequencies import SPEED_ERROR, WANDER
-from edge.features.orders import STEP
+from edge.features.orders import STEP, family_db, lines_db, widened
 from edge.machine import MARGIN_FACTORS
 from edge.window import FloatArray
 

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -117,19 +116,6 @@ def rate_of_step(step_s: float, error_s: float) -> float:
     if not len(allowed):
         return rate_hz
     return float(allowed[np.argmax(np.gcd(allowed, _ROUND_RATES))])
-
-
-def stamp_s(cell: str) -> float:
-    """Seconds since 1970, or since midnight if there is no date."""
-    text = cell.strip()
-    if text[4:5] != "-":  # a date in another order is dropped, as only the steps matter
-        text = text.rpartition(" ")[2]
-        text = f"1970-01-01 {'0' * (text[1:2] == ':')}{text}"
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        return math.nan
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
 def find_clock(name: str, unit: str, values: FloatArray, *, may_be_unnamed: bool) -> Clock | None:

@@ -14,15 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
+from edge.recordings.cells import stamp_s
 from edge.recordings.formats.arrays import MIN_SAMPLES, REAL_KINDS, Series, array_recording
-from edge.recordings.formats.clock import (
-    SECONDS_IN,
-    Timing,
-    find_clock,
-    rate_of_step,
-    read_clock,
-    stamp_s,
-)
+from edge.recordings.formats.clock import SECONDS_IN, Timing, find_clock, rate_of_step, read_clock
 from edge.recordings.recording import (
     Channel,
     Piece,

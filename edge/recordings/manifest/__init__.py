@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
 from edge.errors import InputError
-from edge.recordings.manifest.cells import condition_name, is_empty, parse_number, parse_time_ms
+from edge.recordings.cells import condition_name, is_empty, parse_number, parse_time_ms
 from edge.recordings.manifest.sheet import (
     Sheet,
     check_spelling,
@@ -59,7 +59,7 @@ def is_manifest(path: Path) -> bool:
         start = first_bytes(path, 2**16)
     if start.startswith(b"PK"):
         return path.suffix.lower() in (".xlsx", ".xlsm")
-    sheet = text_start(start.decode("utf-8-sig", "replace"), header_score)
+    sheet = text_start(start.decode("utf-8-sig", "replace"))
     if sheet is None:
         return False
     # A recording may have a title row that starts with "File", but numbers follow it.
@@ -79,7 +79,7 @@ def read_manifest(path: Path) -> list[Row]:
     if not rows:
         raise InputError(f"{path}: it lists no recordings. Add a row for each under the header.")
     _check_paths_differ(rows)
-    return _spelt_alike(_spelt_alike(rows, "condition"), "bearing")
+    return spelt_alike(spelt_alike(rows, "condition"), "bearing")
 
 
 def _cells(path: Path, sheet: Sheet) -> Iterator[tuple[str, dict[str, str]]]:
@@ -141,7 +141,7 @@ def _row(
     return row
 
 
-def _spelt_alike(rows: list[Row], column: str) -> list[Row]:
+def spelt_alike(rows: list[Row], column: str) -> list[Row]:
     """`B1` and `b1` are one bearing, or a split would put it on both sides."""
     firsts: dict[tuple[str, ...], str] = {}
     for number, row in enumerate(rows):

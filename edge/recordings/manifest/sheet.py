@@ -6,7 +6,7 @@ import logging
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from difflib import get_close_matches
@@ -14,13 +14,12 @@ from itertools import islice
 from pathlib import Path
 
 from edge.errors import InputError
-from edge.recordings.manifest.cells import is_empty
+from edge.recordings.cells import SEPARATORS, is_empty, split_rows
 from edge.recordings.recording import MAX_CHANNELS, first_bytes, reading
 
 MAX_SHEET_BYTES = 2**27
 MAX_ROWS = 2**20
 TITLE_ROWS = 100
-SEPARATORS = ",;\t|"
 
 # What a spreadsheet would run as a formula, or turn into a date or another number.
 _NOT_KEPT = re.compile(r"'*(?!-[\d.,]+$)([=+\-@]|# |(0\d+|\d+([-/]\d+){1,2}|\d+[eE]\d+|\d{12,})$)")
@@ -69,13 +68,13 @@ def _needs_guard(text: str) -> bool:
     return bool(_NOT_KEPT.match(text) or (bare and is_empty(bare)))
 
 
-def read_sheet(path: Path, header_score: Callable[[list[str]], int]) -> Sheet | None:
+def _read_sheet(path: Path) -> Sheet | None:
     """The table under the row that scores most as a header; None if no row scores."""
     with reading(path):
         content = first_bytes(path, MAX_SHEET_BYTES + 1)
         _check_size(path, len(content))
         if content.startswith(b"PK"):
-            sheets = (find_header(rows, None, header_score) for rows in _worksheets(path, content))
+            sheets = (find_header(rows, None) for rows in _worksheets(path, content))
             return next(filter(None, sheets), None)
         try:
             text = content.decode("utf-8-sig")
@@ -84,12 +83,12 @@ def read_sheet(path: Path, header_score: Callable[[list[str]], int]) -> Sheet | 
             raise InputError(
                 f'{path}, row {row}: the text is not UTF-8. Save it as "CSV UTF-8" or as XLSX.'
             ) from error
-        start = text_start(text, header_score)
+        start = text_start(text)
         if start is None or start.separator is None:
             return None
         rows: list[list[str]] = []
         try:
-            rows.extend(_split(text, start.separator, strict=True))
+            rows.extend(split_rows(text, start.separator, strict=True))
         except csv.Error as error:
             raise InputError(
                 f"{path}, row {len(rows) + 1}: a quotation mark is misplaced or never closed. "
@@ -98,11 +97,11 @@ def read_sheet(path: Path, header_score: Callable[[list[str]], int]) -> Sheet | 
         return Sheet(rows, start.header, start.separator)
 
 
-def text_start(text: str, header_score: Callable[[list[str]], int]) -> Sheet | None:
+def text_start(text: str) -> Sheet | None:
     """The first rows, split by the separator that gives the best header."""
     sheets = (
-        find_header(list(islice(_split(text[:100_000], each), 2 * TITLE_ROWS)), each, header_score)
-        for each in SEPARATORS
+        find_header(list(islice(split_rows(text[:100_000], each), 2 * TITLE_ROWS)), each)
+        for each in reversed(SEPARATORS)  # of a single column, the comma
     )
     return max(
         filter(None, sheets),
@@ -111,16 +110,9 @@ def text_start(text: str, header_score: Callable[[list[str]], int]) -> Sheet | N
     )
 
 
-def find_header(
-    rows: list[list[str]], separator: str | None, header_score: Callable[[list[str]], int]
-) -> Sheet | None:
+def find_header(rows: list[list[str]], separator: str | None) -> Sheet | None:
     scores = [header_score(row) for row in rows[:TITLE_ROWS]]
     return Sheet(rows, scores.index(max(scores)), separator) if any(scores) else None
-
-
-def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _check_size(path: Path, size_bytes: int) -> None:
@@ -152,7 +144,7 @@ def cell_text(value: object) -> str:
 
 
 def read_table(path: Path) -> Sheet:
-    sheet = read_sheet(path, header_score)
+    sheet = _read_sheet(path)
     if sheet is None or "file" not in column_names(path, sheet):
         raise InputError(
             f"{path}: it has no `file` column, so it is no manifest. "

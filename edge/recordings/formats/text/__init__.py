@@ -12,16 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.recordings.formats.clock import (
-    Clock,
-    Timing,
-    find_clock,
-    read_clock,
-    stamp_s,
-    stated_rate,
-)
+from edge.recordings.cells import plain_number, split, stamp_s
+from edge.recordings.formats.clock import Clock, Timing, find_clock, read_clock, stated_rate
 from edge.recordings.formats.text.headings import Headings, Properties, find_headings
-from edge.recordings.formats.text.layout import Layout, find_layout, split, unread
+from edge.recordings.formats.text.layout import Layout, find_layout, unread
 from edge.recordings.recording import Channel, Piece, Recording, first_bytes, spectrum_error
 from edge.window import FloatArray
 
@@ -190,11 +184,4 @@ def _untidy_row(line: str, layout: Layout, columns: list[int]) -> list[float] | 
     if layout.separator is None and len(cells) < layout.width:
         return [math.nan] * len(columns)
     cells += [""] * layout.width
-    return [stamp_s(cells[n]) if n in layout.stamps else _number(cells[n]) for n in columns]
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace("−", "-"))
-    except ValueError:
-        return math.nan
+    return [stamp_s(cells[n]) if n in layout.stamps else plain_number(cells[n]) for n in columns]

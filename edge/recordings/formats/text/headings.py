@@ -8,9 +8,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from edge.errors import InputError
+from edge.recordings.cells import is_number, parse_number
 from edge.recordings.formats.clock import SECONDS_IN
-from edge.recordings.formats.text.layout import Layout, is_number
-from edge.recordings.manifest.cells import parse_number
+from edge.recordings.formats.text.layout import Layout
 from edge.recordings.units import is_other_quantity, is_unit, unit_in_name
 
 _NUMBER_SETTING = re.compile(r"(\D+?)[\s:=]+(\d[\d.,']*(?:[eE][-+]?\d+)?)\s*(\D*)")

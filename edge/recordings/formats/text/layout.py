@@ -1,6 +1,5 @@
 """How a text recording is laid out, as its first rows show."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +7,10 @@ from itertools import takewhile, zip_longest
 from pathlib import Path
 
 from edge.errors import InputError
+from edge.recordings.cells import NUMBER, SEPARATORS, is_number, split
 from edge.recordings.recording import check_channel_count
 from edge.recordings.units import is_unit, unit_in_name
 
-_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _STAMP = re.compile(r"([\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
 # A serial monitor's clock, as in "10:00:00.033 -> " or "[2026-03-04 10:00:00.033] ".
 _PREFIX = re.compile(
@@ -34,7 +33,7 @@ _SETTING_ROWS = 40
 _NUMERIC_TITLE_ROWS = 20
 # None stands for any run of spaces, and NUL for no separator at all.
 _ONE_COLUMN = "\0"
-_SEPARATORS = ("\t", ";", "|", ",", None, _ONE_COLUMN)
+_SEPARATORS = (*SEPARATORS, None, _ONE_COLUMN)
 
 
 @dataclass(frozen=True)
@@ -107,15 +106,6 @@ class Layout:
         return is_words and not is_missing and not self.is_samples(line)
 
 
-def split(line: str, separator: str | None) -> list[str]:
-    line = line.strip() if separator is None else line.rstrip("\n")
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(separator)]
-    line = line.replace("\t", " ") if separator is None else line
-    cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-    return [cell.strip() for cell in cells]
-
-
 def _prefix_as_column(lines: Sequence[str], separator: str | None) -> list[str]:
     def split_off(line: str) -> str:
         if match := _PREFIX.match(line):
@@ -123,10 +113,6 @@ def _prefix_as_column(lines: Sequence[str], separator: str | None) -> list[str]:
         return line if line.startswith("#") else (separator or "") + line
 
     return list(map(split_off, lines))
-
-
-def is_number(cell: str) -> bool:
-    return len(cell) < 100 and bool(_NUMBER.fullmatch(cell))
 
 
 def find_layout(path: Path, lines: Sequence[str]) -> Layout:
@@ -149,7 +135,7 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
     rows = [split(line, separator) for line in sample]
     cells_in = _columns(rows)
     _check_numbers_are_plain(path, [cell for cells in cells_in for cell in cells])
-    numbers = [n for n, cells in enumerate(cells_in) if _mostly(_NUMBER, cells)]
+    numbers = [n for n, cells in enumerate(cells_in) if _mostly(NUMBER, cells)]
     numbered = sum(any(is_number(row[n]) for n in numbers if n < len(row)) for row in rows)
     if 2 * numbered <= len(rows):
         raise InputError(
@@ -182,7 +168,7 @@ def unread(layout: Layout, lines: list[str]) -> list[str]:
     whole = (row for row in above if layout.resembles_samples(row[1]) and layout.is_samples(row[1]))
     rows = sorted({n for n, _ in (*nearest, *whole) if layout.titles[n - 1]})
     listed = ", ".join(f"row {n}" for n in rows[:5]) + " and more" * (len(rows) > 5)
-    warnings = [f"the numbers in {listed} are taken for a title, and are not read"] * bool(rows)
+    warnings = [f"the numbers in {listed} are taken for a title, and are not read"] if rows else []
     body = lines[len(layout.titles) :]
     sample = body[:_SAMPLE_ROWS] + body[:: len(body) // _SAMPLE_ROWS + 1]
     cells = zip_longest(*(split(line, layout.separator) for line in set(sample)), fillvalue="")

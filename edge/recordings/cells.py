@@ -1,11 +1,16 @@
-"""A manifest's cells, as people type them and spreadsheets rewrite them."""
+"""The cells of manifests and text recordings, as people, spreadsheets and loggers write them."""
 
+import csv
+import io
 import math
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from edge.errors import InputError
 
+SEPARATORS = ("\t", ";", "|", ",")
+NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _SPELLINGS = {
     "healthy": (
         "healthy",
@@ -47,7 +52,7 @@ def condition_name(cell: str) -> str | None:
 
 
 def parse_number(cell: str, *, separator: str | None, may_be_thousands: bool) -> float:
-    text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", cell).replace("−", "-")
+    text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", cell)
     if may_be_thousands and re.fullmatch(r"[1-9]\d?[.,]\d{3}", text):
         if "," in text and separator == ",":
             return float(text.replace(",", ""))
@@ -55,29 +60,66 @@ def parse_number(cell: str, *, separator: str | None, may_be_thousands: bool) ->
             raise ValueError("may hold a decimal mark or a thousands mark. Write it without one")
     if re.fullmatch(r"\d{1,3}((,\d{3})+\.|(\.\d{3})+,)\d+", text):
         text = re.sub(r"[.,](?=.*[.,])", "", text)
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = math.nan
+    number = plain_number(text.replace(",", "."))
     if not math.isfinite(number):
         raise ValueError("is not a number. Write digits alone, with no unit")
     return number
 
 
-def parse_time_ms(cell: str) -> int:
-    """A time with no zone is UTC."""
-    text = re.sub(r"^(\d\d)\.(\d\d)\.(\d{4}),?", r"\3-\2-\1", cell.upper().removesuffix(" UTC"))
-    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
+def plain_number(cell: str) -> float:
+    """With a decimal point and no other mark; else NaN."""
     try:
-        time = datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", text))
+        return float(cell.replace("−", "-"))
     except ValueError:
+        return math.nan
+
+
+def parse_time_ms(cell: str) -> int:
+    if not (time := _time(cell)):
         raise ValueError(
             "is not an ISO 8601 time, and day and month are never guessed. "
             "Write it like 2026-03-04T07:43:00Z"
-        ) from None
+        )
     if not 1900 <= time.year < 3000:
         raise ValueError("lies outside the years 1900 to 2999. Correct it, or leave it empty")
-    return round(1000 * time.replace(tzinfo=time.tzinfo or UTC).timestamp())
+    return round(1000 * time.timestamp())
+
+
+def stamp_s(cell: str) -> float:
+    """Seconds since 1970, or since midnight if there is no date; else NaN."""
+    text = cell.strip()
+    # A date in another order is dropped, as only the steps matter.
+    time = _time(text if text[4:5] == "-" else f"1970-01-01 {text.rpartition(' ')[2]}")
+    return time.timestamp() if time else math.nan
+
+
+def _time(text: str) -> datetime | None:
+    """One with no zone is UTC."""
+    for spelling in (str, _as_iso):  # the second is slow, and a recording has millions
+        try:
+            time = datetime.fromisoformat(spelling(text))
+        except ValueError:
+            continue
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return None
+
+
+def _as_iso(cell: str) -> str:
+    text = re.sub(r"^(\d\d)\.(\d\d)\.(\d{4}),?", r"\3-\2-\1", cell.upper().removesuffix(" UTC"))
+    return re.sub(r" (\d:)", r" 0\1", re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))
+
+
+def split_rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    """A cell in quotes may hold the separator, or a line's end."""
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    """One row. None stands for any run of spaces."""
+    line = line.strip().replace("\t", " ") if separator is None else line.rstrip("\n")
+    cells = next(split_rows(line, separator or " ")) if '"' in line else line.split(separator)
+    return [cell.strip() for cell in cells]
 
 
 def checked_labels(condition: str, severity: float | None, bearing: str) -> dict[str, object]:
@@ -87,3 +129,7 @@ def checked_labels(condition: str, severity: float | None, bearing: str) -> dict
     if severity and name == "healthy":
         raise InputError("a healthy bearing has no --severity. Leave it out, or name the damage.")
     return {"condition": name, "severity": severity, "bearing": bearing}
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 100 and bool(NUMBER.fullmatch(cell))
