@@ -247,6 +247,7 @@ class Sender:
                     )
 
     def _note(self, answer: Answer, is_the_sessions: bool) -> None:
+        self._session.tolerance.note_answer(answer.topic)
         if not answer.denial:
             self._denied_topics.discard(answer.topic)
         elif answer.topic not in self._denied_topics:

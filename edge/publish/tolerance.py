@@ -23,11 +23,12 @@ class Extra(NamedTuple):
 
 
 class Tolerance:
-    """An extra that goes unanswered as a connection ends rests ever longer, so that all else gets
-    through. A backlog that is throttled goes on more slowly."""
+    """An extra that a connection ends on without ever answering rests ever longer, so that all else
+    gets through. A backlog that is throttled goes on more slowly."""
 
     def __init__(self, most_per_s: float) -> None:
         self._tried: dict[str, Extra] = {}  # on this connection, by topic
+        self._passed: set[str] = set()  # those of them that the broker has answered
         self._rests: dict[Extra, tuple[float, float]] = {}  # its last one's length and end
         self._most_per_s = self._slowed_per_s = most_per_s
         self._slowed_at = time.monotonic()
@@ -41,9 +42,13 @@ class Tolerance:
             self._tried[topic] = extra
         return may_try
 
+    def note_answer(self, topic: str) -> None:
+        self._passed |= self._tried.keys() & {topic}
+
     def note_end(self, unanswered: Collection[str]) -> None:
-        tried, self._tried = self._tried, {}
-        failed = {extra for topic, extra in tried.items() if topic in unanswered}
+        suspects = set(unanswered) - self._passed
+        tried, self._tried, self._passed = self._tried, {}, set()
+        failed = {extra for topic, extra in tried.items() if topic in suspects}
         for extra in set(tried.values()) - failed:
             self._rests.pop(extra, None)
         for extra in failed:

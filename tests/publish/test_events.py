@@ -1,10 +1,12 @@
 """Events and evidence on their way to the broker."""
 
+import itertools
 import json
 
 import pytest
 
 from edge.messages.event import Event
+from edge.storage.store import Store
 from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from harness.samples import (
     HEALTH,
@@ -28,7 +30,7 @@ EVENT, EVIDENCE = "spallwatch/pump/event", "spallwatch/pump/evidence"
 
 def tell(agent, what, evidence=None):
     event = Event(ts_ms=START_MS, kind="state", what=what)
-    agent.publish(health(), START_MS, events=[event.as_message()], evidence=evidence)
+    agent.publish(health(), START_MS, events=[event], evidence=evidence)
 
 
 def filling(room_bytes):
@@ -70,7 +72,7 @@ def test_sparkplug_carries_both_and_repeats_the_evidence_after_a_birth(proxy, su
         subscriber.publish("spBv1.0/spallwatch/NCMD/pump", command("Node Control/Rebirth", True))
         wait_until(lambda: evidences() == 2)
         assert agent.wait_until_delivered(PATIENCE_S)
-    first = json.loads((tmp_path / "sparkplug.json").read_text())["bd_seq"]
+    first = Store(tmp_path).recall("bd_seq", int)
     connections = audit(proxy.streams, first_bd_seq=first)
     events = texts(connections, "Agent/event")
     late = {json.loads(each["value"])["what"]: bool(each.get("isHistorical")) for each in events}
@@ -112,6 +114,27 @@ def test_a_broker_that_hangs_up_on_events_gets_all_else(broker, subscriber, tmp_
             wait_for_log(caplog, f"seems to hang up on {EVENT}")
             with publishing(agent, health()):
                 wait_until(lambda: set(seqs(subscriber, HEALTH, HISTORY)) >= set(range(5)))
+
+
+def test_events_that_got_through_are_not_blamed_for_a_flaky_link(
+    proxy, subscriber, tmp_path, caplog
+):
+    def break_off(packet):
+        if (
+            is_publish(packet, b"/event")
+            and b'"what":"alarm"' in packet
+            and next(sendings) % 2 == 0
+        ):
+            raise OSError
+        return packet
+
+    sendings, proxy.to_broker = itertools.count(), break_off
+    with publisher(proxy, tmp_path) as agent:
+        for _ in range(3):
+            tell(agent, "alarm")
+            assert agent.wait_until_delivered(PATIENCE_S)
+    assert len(subscriber.wait_for(EVENT, 3)) == 3
+    assert "seems to hang up" not in caplog.text
 
 
 def test_denied_events_hold_up_no_backlog(tmp_path, monkeypatch):
