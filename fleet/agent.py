@@ -78,6 +78,8 @@ class Agent(AgentView):
     sparkplug: Node | None = None
 
     def note(self, update: Update, *, is_present: bool = True) -> None:
+        if update.leaf == "state" and (self.is_current or not update.retained):
+            return  # the other session brings its health message, or has brought a newer one
         super().note(update, is_present=is_present)
         if update.leaf == "info":
             self.info = _as_texts(update.content)

@@ -5,7 +5,6 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
 
 from edge.messages.event import Event
 from edge.mqtt.config import MqttConfig
@@ -50,8 +49,8 @@ class Intake:
         self._changed: dict[str, Agent] = {}
 
     def run(self, stop: threading.Event) -> None:
-        with closing(self._subscriber) as subscriber:
-            subscriber.listen(stop.is_set)
+        self._subscriber.listen(stop.is_set)
+        self._subscriber.close()  # it stores more, so after a failure it would hide the cause
 
     def note_link(self, problem: str | None) -> None:
         # MQTT does not mark the end of what waited at the broker, so the first sign of it must do.

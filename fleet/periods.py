@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from edge.messages.fields import Message
-from edge.subscribe.agent_view import MOST_COMPONENTS
+from edge.subscribe.decoder import MOST_COMPONENTS
 
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 KEPT_MS = {MINUTE_MS: DAY_MS, HOUR_MS: 400 * DAY_MS}  # by the length of a period

@@ -18,9 +18,9 @@ class Registry:
     def __init__(self, store: Store, topic_prefix: str) -> None:
         self.store, self.lock, self.decoder = store, threading.Lock(), Decoder(topic_prefix)
         self.agents = {each.name: each for each in store.agents()}
-        self.decoder.nodes = {
-            n: each.sparkplug for n, each in self.agents.items() if each.sparkplug
-        }
+        for name, agent in self.agents.items():
+            if node := agent.sparkplug:
+                self.decoder.nodes[name], node.components = node, dict(agent.components)
         # By the session's QoS:
         self._link_problems: dict[int, str | None] = dict.fromkeys((0, 1), "not connected yet")
         self.denied: dict[int, set[str]] = {0: set(), 1: set()}

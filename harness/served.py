@@ -9,6 +9,8 @@ import urllib.request
 from contextlib import contextmanager
 
 from edge.messages.health import health_message
+from edge.messages.sparkplug.metrics import DEVICE, DEVICE_FIELDS, NODE_FIELDS, birth_metrics
+from edge.messages.sparkplug.payload import Metric, encode
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import Received
 from edge.window import now_ms
@@ -25,6 +27,31 @@ from harness.samples import health
 def message(value=None, seq=0, ts=None, boot_id="one", clock_synced=1, **changes):
     envelope = {"boot_id": boot_id, "seq": seq, "ts": ts or now_ms(), "clock_synced": clock_synced}
     return health_message(value or health(machine_state_code=0), agent_id="a", **envelope) | changes
+
+
+def sparkplug(kind, number, values, *metrics, historical=False):
+    """The topic and payload of a message of the node `g/a`, whose own count is `number`."""
+    own = [Metric(key, type(each), each, 0, historical) for key, each in values.items()]
+    return f"spBv1.0/g/{kind}/a{f'/{DEVICE}' * kind.startswith('D')}", encode(
+        [*metrics, *own], number
+    )
+
+
+def births(health, bd_seq=0, **values):
+    """They are that node's messages 0 and 1."""
+    return [
+        sparkplug("NBIRTH", 0, {"bdSeq": bd_seq} | values, *birth_metrics(NODE_FIELDS, health, 0)),
+        sparkplug("DBIRTH", 1, {}, *birth_metrics(DEVICE_FIELDS, health, 0)),
+    ]
+
+
+def death(bd_seq):
+    return sparkplug("NDEATH", None, {"bdSeq": bd_seq})
+
+
+def component_values(name, **changes):
+    own = {"name": name, "kind": "bearing", "state": "healthy", "state_code": 0} | changes
+    return {f"Components/{name}/{key}": each for key, each in own.items()}
 
 
 def csv_rows(content):
@@ -61,6 +88,7 @@ def served(broker, folder):
 
 class Unserved:
     def __init__(self, folder, site=None):
+        self._folder, self._site = folder, site
         self.store = Store(folder)
         self.registry = Registry(self.store, "spallwatch")
         mqtt = MqttConfig(host=HOST, port=free_port())
@@ -70,6 +98,10 @@ class Unserved:
         app = make_app(self.registry, mqtt, site or Site())
         app.testing = True
         self.token, self.client = app.jinja_env.globals["token"], app.test_client()
+
+    def restart(self):
+        self.store.close()
+        self.__init__(self._folder, self._site)
 
     def hear(self, topic, content, *, retained=False, is_present=True):
         payload = content if isinstance(content, bytes) else json.dumps(content).encode()

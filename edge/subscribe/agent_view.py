@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
@@ -12,11 +13,10 @@ from edge.messages.health import HELD_CODES, is_start_failure
 from edge.messages.wording import raised_label
 from edge.mqtt.config import LONGEST_INTERVAL_S, MqttConfig
 from edge.mqtt.link import Received
-from edge.subscribe.decoder import Decoder, Update
+from edge.subscribe.decoder import MOST_COMPONENTS, Decoder, Update
 from edge.subscribe.subscriber import Subscriber
 
 SILENT_AFTER_S = 5.0
-MOST_COMPONENTS = 32
 URGENCIES = ("alarm", "warning", "unknown", "ok")
 _AT_EASE = (State.HEALTHY, State.STOPPED, State.TRANSIENT)
 _TRENDS = ("worsening_fast", "worsening")
@@ -28,7 +28,6 @@ class AgentView(BaseModel):
 
     health: Message = {}  # the last one, or only held codes
     components: dict[str, Message] = {}  # by their level of the topic
-    stated_interval_s: float = 0
     info: Message = Field(default={}, exclude=True)
     is_online: bool | None = Field(default=None, exclude=True)  # by its own word
     is_current: bool = Field(default=False, exclude=True)  # no message since `health` was missed
@@ -42,17 +41,14 @@ class AgentView(BaseModel):
             case "status":
                 self.is_online = content
             case "info":
-                self.info, stated_s = content, content.get("interval_s")
-                if isinstance(stated_s, int | float) and 0 < stated_s <= LONGEST_INTERVAL_S:
-                    self.stated_interval_s = stated_s
+                self.info = content
             case "health" | "birth":
                 self._note_health(content, is_present)
                 self.components = {} if update.leaf == "birth" else self.components
             case "gap":
                 self._note_held_codes(content)
-                self.is_online, self.heard_at = True, time.monotonic()
-            # A live one comes with a health message, and a present one of those is newer.
-            case "state" if update.retained and not self.is_current:
+                self.is_online, self.is_current, self.heard_at = True, False, time.monotonic()
+            case "state":
                 self._note_held_codes(content)
             case "component" if not content:
                 self.components.pop(update.level, None)
@@ -88,9 +84,11 @@ class AgentView(BaseModel):
         """Why its last values cannot be shown as the present."""
         if self.is_online is False:
             return "offline"
-        if now - self.heard_at > max(
-            SILENT_AFTER_S, 3 * self.interval_s, 3 * self.stated_interval_s
-        ):
+        interval_s = self.interval_s
+        with suppress(TypeError, ValueError, OverflowError):
+            if (stated_s := float(self.info.get("interval_s", 0))) <= LONGEST_INTERVAL_S:
+                interval_s = max(interval_s, stated_s)
+        if now - self.heard_at > max(SILENT_AFTER_S, 3 * interval_s):
             return "silent"
         return None if self.is_current else "waiting"
 
@@ -109,7 +107,7 @@ class AgentView(BaseModel):
         """They came with no health message, so what was said of other codes no longer holds."""
         if any(self.health.get(key) != code for key, code in codes.items()):
             self.health = self.health | dict.fromkeys(_OF_HELD_STATE) | codes
-        self.is_current = False
+            self.is_current = False
 
 
 class Watcher(Subscriber):

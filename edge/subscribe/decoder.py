@@ -17,6 +17,7 @@ from edge.mqtt.config import NAMESPACE
 from edge.mqtt.link import MAX_PAYLOAD_BYTES, Received
 
 REBIRTH_WAIT_S = 10
+MOST_COMPONENTS = 32
 NODE_KINDS, DEVICE_KINDS = ("NBIRTH", "NDATA", "NDEATH"), ("DBIRTH", "DDATA", "DDEATH")
 _HEALTH_KEYS = {each.name for each in FIELDS}
 _TEXTS = {EVENT: "event", EVIDENCE: "evidence", REPLY: "reply"}
@@ -31,7 +32,7 @@ _CHECKS: dict[str, Callable[[Message], Message]] = {
 
 
 class Update(NamedTuple):
-    """Sparkplug adds the leaves `birth`, with a health message, and `gap`, with any held codes."""
+    """Sparkplug adds `node` before each payload, `birth` with health, and `gap` with held codes."""
 
     agent: str  # its id, or GROUP/NODE
     leaf: str
@@ -47,7 +48,7 @@ class Node(BaseModel):
     seq: int | None = None  # of the last payload; None until a birth, and after a missed one
     live: Message = {}
     replayed: Message = {}
-    components: dict[str, Message] = {}
+    components: dict[str, Message] = Field(default={}, exclude=True)
     info: Message = Field(default={}, exclude=True)
     asked_at: float = Field(default=-math.inf, exclude=True)  # for a birth
 
@@ -97,6 +98,9 @@ class Decoder:
         if name not in self.nodes and not {"seq", "ts"} <= live.keys():
             return  # another maker's node
         node = self.nodes.setdefault(name, Node())
+        yield Update(name, "node", {})  # every payload moves its session on, which may be stored
+        if name not in self.nodes:
+            return  # the taker has no room for it
         if kind == "NDEATH":
             # A broker may publish the will of an old connection after the new one's birth.
             if node.seq is None or node.bd_seq in (None, live.get("bdSeq")):
@@ -163,17 +167,18 @@ def _in_order(name: str, node: Node, kind: str, payload: Decoded) -> Iterator[Up
     has_device = kind == "NBIRTH" and node.live["state"] != State.SENSOR_FAULT  # its birth follows
     if ("seq" in payload.live or kind == "DBIRTH") and not has_device:
         yield Update(name, "health", node.live)
-    node.replayed |= {
-        key: value for key, value in payload.historical.items() if key in _HEALTH_KEYS
-    }
+    if payload.historical.keys() & _HEALTH_KEYS:  # the first of a replay holds only the device's
+        node.replayed = HealthMessage.received(node.live | node.replayed | payload.historical)
     if "seq" in payload.historical:
-        yield Update(name, "history", HealthMessage.received(node.replayed))
+        yield Update(name, "history", node.replayed)
     changes: dict[str, Message] = {}
     for metric, value in payload.live.items():
         match str(metric).split("/"):
             case [folder, level, key] if folder == FOLDER:
                 changes.setdefault(cut_text(level), {})[key] = value
     for level, values in changes.items():
-        component = ComponentHealth.received(node.components.get(level, {}) | values)
-        yield Update(name, "component", component, level=level)
-        node.components[level] = component
+        if level in node.components or len(node.components) < MOST_COMPONENTS:
+            node.components[level] = ComponentHealth.received(
+                node.components.get(level, {}) | values
+            )
+            yield Update(name, "component", node.components[level], level=level)

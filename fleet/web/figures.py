@@ -15,7 +15,7 @@ from edge.report.signal_plots import signal_plots
 from edge.storage.history.capture import Capture
 from edge.storage.history.evidence_message import capture_in
 from edge.storage.history.levels import Levels
-from edge.subscribe.agent_view import MOST_COMPONENTS
+from edge.subscribe.decoder import MOST_COMPONENTS
 from fleet.periods import Period, index_key
 
 MOST_SIGNALS = 16

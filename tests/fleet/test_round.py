@@ -1,24 +1,27 @@
 """What the pages make of messages."""
 
+import json
+import shutil
 import sqlite3
 import time
+from contextlib import closing
 
 import pytest
-from fleet.backlog import Backlog
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import State
 from edge.errors import InputError
-from edge.messages.health import CANNOT_START, FIELDS
-from edge.messages.sparkplug.metrics import birth_metrics
+from edge.messages.health import CANNOT_START, FIELDS, HELD_CODES
 from edge.messages.sparkplug.payload import Metric, encode
+from edge.mqtt.link import Received
 from edge.window import now_ms
 from fleet import registry, store
 from fleet.agent import ReceivedSeqs
-from fleet.periods import DAY_MS, HOUR_MS, index_key
+from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS, index_key
+from fleet.web.rows import UNWATCHED, notices_of
 from harness.samples import health
-from harness.served import Unserved, message
+from harness.served import Unserved, births, component_values, death, message, sparkplug
 
 ALARM = health(State.ALARM, machine_state_code=0, health_index=20)
 EVENT = {"kind": "command", "what": "accept", "reason": "", "sender": "", "note": "", "number": 0}
@@ -46,7 +49,7 @@ def test_the_most_urgent_is_first_and_filters_narrow_it(fleet):
 
 
 def fall_silent(fleet):
-    fleet.registry.agents["a"].watched.heard_at -= 60
+    fleet.registry.agents["a"].heard_at -= 60
 
 
 @pytest.mark.parametrize(
@@ -54,12 +57,15 @@ def fall_silent(fleet):
     [
         fall_silent,
         lambda fleet: fleet.hear("a/status", b"offline"),
-        lambda fleet: fleet.registry.note_link("lost"),
+        lambda fleet: fleet.registry.note_link("lost", 1),
         lambda fleet: fleet.hear("a/health", message(seq=1), is_present=False),
         lambda fleet: fleet.hear("a/health", message(state="sensor_fault")),
         lambda fleet: fleet.hear("a/health", message(state="unsure")),
         lambda fleet: fleet.hear("a/health", message(device_status=3)),
         lambda fleet: fleet.hear("a/health", message(machine_state_code=None)),
+        lambda fleet: fleet.hear(
+            "a/health", {k: v for k, v in message().items() if k != "machine_state_code"}
+        ),
     ],
 )
 def test_green_needs_a_present_verdict(fleet, happen):
@@ -70,14 +76,24 @@ def test_green_needs_a_present_verdict(fleet, happen):
     assert "state healthy" not in fleet.page("/machine", name="a")
 
 
-def test_a_window_from_after_the_connection_ends_the_backlog():
-    backlog = Backlog()
-    for ts_ms in (now_ms() - 1000, now_ms() + HOUR_MS):
-        backlog.note_health(message(ts=ts_ms))
-    assert not backlog.is_over
+def test_a_window_from_after_the_connection_ends_the_backlog(fleet):
+    def is_present(ts_ms):
+        payload = json.dumps(message(ts=ts_ms)).encode()
+        fleet.intake.store([Received("spallwatch/a/health", payload, False)])
+        return fleet.intake.is_present
+
+    before_ms = now_ms() - 1000
+    fleet.intake.note_link(None)
+    assert [is_present(before_ms), is_present(now_ms() + HOUR_MS)] == [False, False]
     time.sleep(0.002)
-    backlog.note_health(message())
-    assert backlog.is_over
+    assert is_present(now_ms())
+
+
+def test_a_state_from_the_other_session_never_overrides_a_present_verdict(fleet):
+    fleet.hear("a/health", message(ALARM))
+    for retained in (False, True):
+        fleet.hear("a/state", {"bearing_state_code": 0}, retained=retained)
+    assert [(each["urgency"], each["monitor"]) for each in fleet.rows()] == [("alarm", "judging")]
 
 
 def test_a_retained_alarm_shows_though_its_agent_is_gone(fleet):
@@ -85,12 +101,12 @@ def test_a_retained_alarm_shows_though_its_agent_is_gone(fleet):
     fleet.hear("a/status", b"offline", retained=True)
     (row,) = fleet.rows()
     assert (row["urgency"], row["bearing_fault"]) == ("alarm", "outer race")
-    assert row["advice"].startswith("Nothing is watching")
+    assert row["advice"] == UNWATCHED
 
 
 def test_the_round_shows_the_reason_that_its_advice_points_to(fleet):
     fleet.hear("a/health", message(health(State.UNSURE, reason="x has lost its high frequencies")))
-    assert "Reason: x has lost its high frequencies." in fleet.page()
+    assert "x has lost its high frequencies" in fleet.page()
 
 
 def test_silence_is_timed_by_the_stated_interval(fleet):
@@ -102,14 +118,84 @@ def test_silence_is_timed_by_the_stated_interval(fleet):
     assert fleet.rows()[0]["monitor"] == "silent"
 
 
-def test_a_missed_sparkplug_message_asks_for_a_birth(fleet):
-    def data(seq):
-        return fleet.hear("spBv1.0/g/NDATA/a", encode([Metric("seq", int, seq, 0)], seq))
+def hear_births(fleet, bd_seq=0, **values):
+    for each in births(message(), bd_seq, **values):
+        fleet.hear(*each)
 
-    fleet.hear("spBv1.0/g/NBIRTH/a", encode(birth_metrics(FIELDS, message(), 0), 0))
-    assert (data(1), is_green(fleet)) == ([], True)
-    assert [topic for topic, _ in data(3)] == ["spBv1.0/g/NCMD/a"]
-    assert (data(4), is_green(fleet)) == ([], False)
+
+def hear_data(fleet, number, seq):
+    return fleet.hear(*sparkplug("NDATA", number, {"seq": seq, "ts": now_ms()}))
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_only_the_death_of_the_latest_birth_counts(fleet, restarts):
+    hear_births(fleet, 4)
+    hear_births(fleet, 5)
+    if restarts:
+        fleet.restart()
+    fleet.hear(*death(4))
+    assert fleet.rows()[0]["monitor"] == ("waiting" if restarts else "judging")
+    assert (hear_data(fleet, 2, 1), is_green(fleet)) == ([], True)
+    if restarts:
+        fleet.restart()
+    fleet.hear(*death(5))
+    assert (fleet.rows()[0]["monitor"], is_green(fleet)) == ("offline", False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("DDATA", {"rpm": 900.0}),
+        ("NDATA", {"Components/x/levels/vib/rms": 0.1}),
+        ("NDATA", component_values("x") | {"Agent/outbox_depth": 3}),
+    ],
+)
+def test_a_restart_after_any_sparkplug_message_loses_none(fleet, kind, values):
+    hear_births(fleet)
+    fleet.hear(*sparkplug(kind, 2, values))
+    fleet.restart()
+    assert hear_data(fleet, 3, 1) == []
+    agent = fleet.registry.agents["g/a"]
+    assert (agent.received.count, agent.health["rpm"]) == (2, values.get("rpm"))
+
+
+def test_a_released_sparkplug_record_keeps_its_interval_and_components(fleet):
+    hear_births(fleet, **component_values("x"), **{"Agent/info": '{"interval_s": 60}'})
+    with fleet.store.transaction():
+        added = "'$.stated_interval_s', '$.sparkplug.components', '$.sparkplug.bd_seq'"
+        fleet.store._db.execute(f"UPDATE agents SET record = json_remove(record, {added})")
+    fleet.restart()
+    fleet.hear(*sparkplug("NDATA", 2, {"Components/x/health_index": 90.0}))
+    assert hear_data(fleet, 3, 1) == []
+    agent = fleet.registry.agents["g/a"]
+    agent.heard_at -= 100
+    assert (agent.components["x"]["health_index"], is_green(fleet)) == (90, True)
+
+
+@pytest.mark.parametrize("text", [b"\xff" * 4, b"x" * 60_000], ids=["no UTF-8", "long"])
+def test_an_odd_historical_text_is_not_stored_as_it_came(fleet, text):
+    hear_births(fleet)
+    topic, payload = sparkplug("DDATA", 2, {"reason": "#" * len(text)}, historical=True)
+    fleet.hear(topic, payload.replace(b"#" * len(text), text))
+    hear_data(fleet, 3, 1)
+    fleet.restart()
+    assert len(fleet.registry.agents["g/a"].model_dump_json()) < 10_000
+
+
+def test_nodes_beyond_the_limit_take_no_memory_and_are_asked_for_nothing(fleet, monkeypatch):
+    monkeypatch.setattr(registry, "MOST_AGENTS", 1)
+    hear_births(fleet)
+    for kind in ("NBIRTH", "NDATA"):
+        topic, payload = sparkplug(kind, 0, {"seq": 0, "ts": 0})
+        assert fleet.hear(topic + kind, payload) == []
+    assert list(fleet.registry.decoder.nodes) == ["g/a"]
+
+
+def test_a_missed_sparkplug_message_asks_for_a_birth(fleet):
+    hear_births(fleet)
+    assert (hear_data(fleet, 2, 1), is_green(fleet)) == ([], True)
+    assert [topic for topic, _ in hear_data(fleet, 4, 3)] == ["spBv1.0/g/NCMD/a"]
+    assert (hear_data(fleet, 5, 4), is_green(fleet)) == ([], False)
     assert not fleet.hear("spBv1.0/g/NDATA/plc", encode([Metric("Level", int, 1, 0)], 5))
     assert len(fleet.rows()) == 1
 
@@ -185,11 +271,11 @@ def test_an_old_loss_is_not_news():
 
 def test_a_component_that_went_while_we_were_away_is_gone(fleet):
     def hear(*names):
-        fleet.intake.note_new_connection()
+        fleet.intake.note_link(None)
         for name in names:
             content = {"name": name, "kind": "bearing", "state": "healthy", "state_code": 0}
             fleet.hear(f"a/component/{name}", content, retained=True)
-        return list(fleet.registry.agents["a"].record.components)
+        return list(fleet.registry.agents["a"].components)
 
     assert hear("old", "kept") == ["old", "kept"]
     assert hear("kept", "new") == ["kept", "new"]
@@ -216,7 +302,9 @@ def test_the_store_is_bounded(fleet, monkeypatch):
     fleet.hear("b/health", message())
     assert (len(fleet.store.periods("a", HOUR_MS, 0)), len(fleet.store.events("a"))) == (1, 3)
     assert len(fleet.rows()) == 1
-    assert "more agents than the store takes" in fleet.page()
+    assert fleet.registry.has_turned_away
+    (notice,) = notices_of(fleet.registry)
+    assert notice in fleet.page()
 
 
 def test_a_store_in_use_or_newer_or_damaged_is_refused(fleet, tmp_path):
@@ -230,6 +318,28 @@ def test_a_store_in_use_or_newer_or_damaged_is_refused(fleet, tmp_path):
         store.Store(tmp_path / "newer")
     with pytest.raises(InputError, match="Restore it"):
         store.Store(tmp_path / "damaged")
+
+
+def test_the_released_store_opens_whole(data, tmp_path):
+    shutil.copytree(
+        data.parent / "released/1fab28b/fleet", tmp_path / "fleet", copy_function=shutil.copyfile
+    ).chmod(0o700)
+    with closing(sqlite3.connect(tmp_path / "fleet" / store.FILE)) as db:
+        stored = [json.loads(each) for (each,) in db.execute("SELECT content FROM events")]
+    fleet = Unserved(tmp_path / "fleet")
+    with closing(fleet.store):
+        agent, (row,) = fleet.registry.agents["bar"], fleet.rows()
+        assert (row["agent"], row["machine"], row["urgency"]) == ("bar", "cwru", "alarm")
+        assert [agent.health[key] for key in HELD_CODES] == [2, 2, 0, 0]
+        held = {name: each["held_state_code"] for name, each in agent.components.items()}
+        assert held == {"bearing": 2, "motor": 0}
+        assert (agent.received.count, agent.received.missing) == (80, 0)
+        for length_ms in (MINUTE_MS, HOUR_MS):
+            ((_, period),) = fleet.store.periods("bar", length_ms, 0)
+            assert (period.bearing_code, period.counts["health_index"]) == (2, 70)
+        events = [each.model_dump(exclude_unset=True) for each in fleet.store.events("bar")]
+        assert (events[::-1], len(events)) == (stored, 7)
+        assert "state alarm" in fleet.page("/machine", name="bar")
 
 
 def test_a_removed_machine_comes_back_only_if_it_lives(fleet, tmp_path):
@@ -246,7 +356,7 @@ def test_a_removed_machine_comes_back_only_if_it_lives(fleet, tmp_path):
     again.hear("a/info", {}, retained=True)
     assert [(each["agent"], each["urgency"]) for each in again.rows()] == [("b", "alarm")]
     again.hear("a/health", message(seq=1))
-    assert "1 received" in again.page("/machine", name="a")
+    assert again.registry.agents["a"].received.count == 1
 
 
 @pytest.mark.parametrize("name", ["=1+1", "@SUM(1)", " -2", "x;=1"])
@@ -283,4 +393,13 @@ def test_no_value_breaks_a_page(fleet, odd):
 def test_a_malformed_message_is_counted_and_not_believed(fleet, content):
     fleet.hear("a/health", content)
     assert not fleet.rows()
-    assert "messages ignored: 1" in fleet.page()
+    assert fleet.registry.decoder.ignored == 1
+    (notice,) = notices_of(fleet.registry)
+    assert notice in fleet.page()
+
+
+@pytest.mark.parametrize("content", [b"\xff", b"[]", b"{}", b"[" * 60_000], ids=range(4))
+def test_malformed_evidence_breaks_no_page(fleet, content):
+    fleet.hear("a/health", message())
+    fleet.hear("a/evidence", content)
+    assert "state healthy" in fleet.page("/machine", name="a")

@@ -4,12 +4,13 @@ import json
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from unittest.mock import Mock, patch
 
 import pytest
-from fleet.subscriber import Subscriber
 
 from edge.mqtt.config import MqttConfig
 from edge.window import now_ms
+from fleet.intake import Intake, run_intake
 from fleet.periods import HOUR_MS
 from fleet.registry import Registry
 from fleet.store import Store
@@ -21,13 +22,16 @@ from harness.served import message
 
 @contextmanager
 def subscribed(broker, folder, **settings):
-    stop = threading.Event()
-    with closing(Store(folder)) as store:
-        registry = Registry(store)
-        subscriber = Subscriber(MqttConfig(**broker.settings, **settings), registry)
-        (thread := threading.Thread(target=subscriber.run, args=[stop])).start()
+    def session(*parts):
+        sessions.append(Intake(*parts))
+        return sessions[-1]
+
+    stop, sessions, mqtt = threading.Event(), [], MqttConfig(**broker.settings, **settings)
+    with closing(Store(folder)) as store, patch("fleet.intake.Intake", session):
+        registry = Registry(store, mqtt.topic_prefix)
+        (thread := threading.Thread(target=run_intake, args=[mqtt, registry, stop])).start()
         try:
-            wait_until(lambda: all(each.intake.backlog.is_over for each in subscriber.sessions))
+            wait_until(lambda: not registry.broker_problem and all(e.is_present for e in sessions))
             yield registry
         finally:
             stop.set()
@@ -37,7 +41,7 @@ def subscribed(broker, folder, **settings):
 def wait_for_count(registry, count):
     def counts():
         with registry.lock:
-            return [each.record.received.count for each in registry.agents.values()]
+            return [each.received.count for each in registry.agents.values()]
 
     wait_until(lambda: counts() == [count], f"{count} messages", 20)
 
@@ -65,10 +69,10 @@ def test_nothing_is_lost_to_a_restart_or_to_an_agents_outage(tmp_path, wire_form
             with subscribed(broker, tmp_path / "data", protocol=protocol) as registry:
                 wait_for_count(registry, 80)
                 (known,) = registry.agents.values()
-                assert "state" not in known.watched.values  # they waited, so they are not present
+                assert not known.is_current  # they waited, so they are not present
                 publish(agent, [80])
                 wait_for_count(registry, 81)
-                assert known.watched.values["state"] == "healthy"
+                assert (known.is_current, known.health["state_code"]) == (True, 0)
                 with registry.lock:
                     hours = [each for _, each in registry.store.periods(known.name, HOUR_MS, 0)]
                 total = sum(e.means["health_index"] * e.counts["health_index"] for e in hours)
@@ -90,16 +94,16 @@ def test_a_queue_of_both_qos_is_delivered_whole(tmp_path):
 
 
 def test_what_could_not_be_stored_is_not_acknowledged(tmp_path):
-    def fail():
-        raise sqlite3.OperationalError("database or disk is full")
-
     with Broker(tmp_path) as broker, brokers.Subscriber(broker) as client:
         with subscribed(broker, tmp_path / "data"):
             pass
-        client.publish("spallwatch/a/health", json.dumps(message()))
+        for seq in range(500):  # more than one batch
+            client.publish("spallwatch/a/health", json.dumps(message(seq=seq)))
         with closing(Store(tmp_path / "data")) as store:
-            store.commit = fail
-            with pytest.raises(sqlite3.Error):
-                Subscriber(MqttConfig(**broker.settings), Registry(store)).run(threading.Event())
+            store._db = Mock(wraps=store._db)
+            store._db.commit.side_effect = sqlite3.OperationalError("database or disk is full")
+            registry = Registry(store, "spallwatch")
+            with pytest.raises(sqlite3.Error, match="disk is full"):
+                run_intake(MqttConfig(**broker.settings), registry, threading.Event())
         with subscribed(broker, tmp_path / "data") as registry:
-            wait_for_count(registry, 1)
+            wait_for_count(registry, 500)

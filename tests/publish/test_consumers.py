@@ -2,35 +2,71 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
-from edge.subscribe.table import AgentTable
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
 from edge.diagnosis.states import State
 from edge.messages.health import CANNOT_START
-from edge.messages.sparkplug.payload import Metric, encode
+from edge.messages.sparkplug.payload import REBIRTH, Metric, decode, encode
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import Received
 from edge.publish.publisher import Publisher
-from edge.subscribe.subscriber import Listener
+from edge.subscribe import subscriber as subscribers
+from edge.subscribe.agent_view import Watcher
+from edge.subscribe.decoder import sparkplug_topics
 from edge.window import DeviceStatus
 from harness.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
-from harness.samples import HEALTH, ROOT, STATUS, health, publisher, publishing
+from harness.rig import SPALLWATCH
+from harness.samples import HEALTH, INFO, ROOT, STATE, STATUS, health, publisher, publishing
+from harness.served import births, component_values, death, message, sparkplug
+from spallwatch.cli.watch import agent_rows, agent_table
 from tests.publish.sparkplug_host import node_module
 
 
-def lines(agents, now):
-    console = Console(width=200)
-    with console.capture() as capture:
-        console.print(agents.table(now, "caption"))
-    return [" ".join(line.split()) for line in capture.get().splitlines()[1:-1]]
+class Watch:
+    """What `watch` makes of messages, with no broker."""
+
+    def __init__(self):
+        self.watcher = Watcher(MqttConfig(), "watch", [], asks_for_births=True)
+
+    def hear(self, topic, content, *, retained=False):
+        """Gives the topics of its Rebirth requests."""
+        payload = content if isinstance(content, bytes) else json.dumps(content).encode()
+        return [each for each, _ in self.watcher._take([Received(topic, payload, retained)])]
+
+    def hear_births(self, value=None, bd_seq=0, **values):
+        assert not any(self.hear(*each) for each in births(message(value), bd_seq, **values))
+
+    def wait(self, seconds):
+        for agent in self.watcher.agents.values():
+            agent.heard_at -= seconds
+
+    def values(self, *keys):
+        return [tuple(row[key] for key in keys) for row in agent_rows(self.watcher.agents)]
+
+    def styles(self):
+        columns = agent_table(self.watcher.agents, "").columns
+        return [cell.style for column in columns for cell in column.cells if cell.style]
+
+    def lines(self):
+        console = Console(width=200)
+        with console.capture() as capture:
+            console.print(agent_table(self.watcher.agents, "caption"))
+        return [" ".join(line.split()) for line in capture.get().splitlines()[1:-1]]
+
+
+@pytest.fixture
+def watch():
+    return Watch()
 
 
 def test_watch_shows_agents_of_both_formats(broker, subscriber, tmp_path):
@@ -68,7 +104,7 @@ def test_watch_shows_agents_of_both_formats(broker, subscriber, tmp_path):
     assert [" ".join(line.split()) for line in output.splitlines()[1:4]] == [
         "spallwatch/mill alarm alarm cage 0 normal as the baseline",
         "gone offline warning outer_race",
-        "fan healthy healthy 1480 0 normal [bold]as is[/] [2J",
+        r"fan healthy healthy 1480 0 normal [bold]as is[/] \x1b[2J",
     ]
     assert len(subscriber.payloads("spBv1.0/+/NCMD/+")) == 1
 
@@ -100,8 +136,7 @@ def test_watch_gives_scripts_json_and_the_worst_as_its_exit_code(broker, tmp_pat
     assert result.returncode == 5
 
 
-def test_agents_are_sorted_by_urgency():
-    agents = AgentTable("spallwatch")
+def test_agents_are_sorted_by_urgency(watch):
     expected = [
         ("g", "alarm", {"state": "healthy", "machine_state_code": 2, "trend": "worsening_fast"}),
         ("f", "alarm", {"state": "stopped", "bearing_state_code": 2}),
@@ -112,43 +147,54 @@ def test_agents_are_sorted_by_urgency():
         ("b", "ok", {"state": "stopped"}),
     ]
     for name, _, values in sorted(expected):
-        payload = json.dumps({"seq": 0} | values).encode()
-        agents.note(Received(f"spallwatch/{name}/health", payload, False), 0)
-    assert [(row["agent"], row["urgency"]) for row in agents.rows(1)] == [e[:2] for e in expected]
-    assert "ok" not in [row["urgency"] for row in agents.rows(9)]
+        watch.hear(f"spallwatch/{name}/health", message(**values))
+    assert watch.values("agent", "urgency") == [each[:2] for each in expected]
+    watch.wait(9)
+    assert ("ok",) not in watch.values("urgency")
 
 
-def test_an_alarm_stands_through_a_failed_start():
-    agents = AgentTable("spallwatch")
-    failed = {"seq": 0, "reason": f"{CANNOT_START}: no device", "bearing_state_code": None}
-    for values in ({"seq": 9, "state": "alarm", "bearing_state_code": 2}, failed):
-        agents.note(Received(HEALTH, json.dumps(values).encode(), False), 0)
-    assert agents.rows(1)[0]["urgency"] == "alarm"
+def test_an_alarm_stands_through_a_failed_start(watch):
+    watch.hear(HEALTH, message(health(State.ALARM), seq=9))
+    watch.hear(HEALTH, message(health(State.SENSOR_FAULT, reason=f"{CANNOT_START}: no device")))
+    assert watch.values("urgency", "state_code") == [("alarm", State.SENSOR_FAULT.code)]
 
 
-def test_silence_is_timed_by_the_stated_interval():
-    agents = AgentTable("spallwatch")
-    agents.note(Received("spallwatch/pump/info", b'{"interval_s": 60}', True), 0)
-    agents.note(Received(HEALTH, b'{"seq": 1, "state": "healthy"}', False), 0)
-    birth = [Metric("Agent/info", str, '{"interval_s": 60}', 0), Metric("state", str, "healthy", 0)]
-    birth += [Metric(name, int, 0, 0) for name in ("seq", "ts")]
-    agents.note(Received("spBv1.0/plant/NBIRTH/fan", encode(birth, 0), False), 0)
-    assert [row["presence"] for row in agents.rows(179)] == ["online"] * 2
-    assert [row["presence"] for row in agents.rows(181)] == ["silent"] * 2
+def test_an_alarm_that_rose_in_an_outage_shows_before_the_next_window(watch):
+    watch.hear(HEALTH, message())
+    watch.hear(STATE, {"bearing_state_code": 0, "machine_state_code": 0})
+    assert watch.values("urgency", "presence") == [("ok", "online")]
+    watch.hear(STATUS, b"offline")
+    watch.hear(STATE, {"bearing_state_code": 2, "machine_state_code": 0})
+    watch.hear(STATUS, b"online")
+    assert (watch.values("urgency"), "green" in watch.styles()) == ([("alarm",)], False)
+
+
+def test_silence_is_timed_by_the_stated_interval(watch):
+    watch.hear(INFO, {"interval_s": 60}, retained=True)
+    watch.hear(HEALTH, message())
+    watch.hear_births(**{"Agent/info": '{"interval_s": 60}'})
+    watch.wait(170)
+    assert watch.values("presence") == [("online",)] * 2
+    watch.wait(11)
+    assert watch.values("presence") == [("silent",)] * 2
 
 
 def test_a_listener_subscribes_again_after_a_restart_of_the_broker(broker):
     def hears(payload):
         with Subscriber(broker) as other:
             other.publish("rpm", payload, retain=True)
-        return wait_until(lambda: [each.payload for each in listener.listen(0.1)]) == [payload]
+        heard.clear()
+        assert listener.listen(lambda: heard, PATIENCE_S)
+        return [each.payload for each in heard] == [payload]
 
-    with closing(Listener(MqttConfig(**broker.settings), "listener", ["rpm"])) as listener:
+    config, heard, problems = MqttConfig(**broker.settings), [], []
+    listener = subscribers.Subscriber(config, "listener", ["rpm"], heard.extend, problems.append)
+    with closing(listener):
         assert hears(b"1")
         broker.stop()
         broker.start()
-        assert (list(listener.listen(PATIENCE_S)), listener.link) == ([], None)
         assert hears(b"2")
+    assert [each is None for each in problems] == [True, False, True]
 
 
 def test_watch_explains_what_is_wrong(spallwatch):
@@ -159,22 +205,21 @@ def test_watch_explains_what_is_wrong(spallwatch):
         assert "Traceback" not in result.stderr
 
 
-def test_a_silent_agent_is_never_shown_as_healthy():
-    agents = AgentTable("spallwatch")
-    agents.note(Received(STATUS, b"online", True), 0)
-    assert lines(agents, 1) == ["pump waiting"]
-    agents.note(Received(HEALTH, b'{"seq": 1, "state": "healthy", "rpm": 900.0}', False), 1)
-    assert lines(agents, 2) == ["pump healthy 900"]
-    assert lines(agents, 9) == ["pump silent 8 s"]
+def test_a_silent_agent_is_never_shown_as_healthy(watch):
+    watch.hear(STATUS, b"online", retained=True)
+    assert watch.lines() == ["pump waiting"]
+    watch.hear(HEALTH, message(rpm=900.0))
+    assert watch.values("presence", "state_code", "rpm") == [("online", 0, 900)]
+    watch.wait(8)
+    assert watch.values("presence", "state_code", "rpm") == [("silent", None, None)]
+    assert "green" not in watch.styles()
+    assert re.match(r"pump silent \d+ s", watch.lines()[0])
 
 
-@pytest.mark.parametrize(("state", "greens"), [("healthy", 2), ("unsure", 0), ("stopped", 0)])
-def test_only_a_present_healthy_is_green(state, greens):
-    agents = AgentTable("spallwatch")
-    message = {"seq": 1, "state": state, "bearing_state_code": 0}
-    agents.note(Received(HEALTH, json.dumps(message).encode(), False), 0)
-    cells = [cell for column in agents.table(0, "").columns for cell in column.cells]
-    assert [cell.style for cell in cells].count("green") == greens
+@pytest.mark.parametrize(("state", "greens"), [("healthy", 3), ("unsure", 0), ("stopped", 0)])
+def test_only_a_present_healthy_is_green(watch, state, greens):
+    watch.hear(HEALTH, message(state=state))
+    assert watch.styles().count("green") == greens
 
 
 @pytest.mark.parametrize(
@@ -186,36 +231,70 @@ def test_only_a_present_healthy_is_green(state, greens):
         (None, [], ""),
     ],
 )
-def test_green_needs_a_sound_machine_too(code, styles, shown):
-    agents = AgentTable("spallwatch")
-    held = {"bearing_state_code": 0, "machine_state_code": code, "machine_fault_code": 1}
-    agents.note(
-        Received(HEALTH, json.dumps({"seq": 1, "state": "healthy"} | held).encode(), False), 0
-    )
-    cells = [cell for column in agents.table(0, "").columns for cell in column.cells]
-    assert [cell.style for cell in cells if cell.style] == styles
-    assert lines(agents, 9) == [f"pump silent 9 s healthy {shown}".strip()]
+def test_green_needs_a_sound_machine_too(watch, code, styles, shown):
+    watch.hear(HEALTH, message(machine_state_code=code, machine_fault_code=1))
+    assert watch.styles() == styles
+    watch.wait(9)
+    assert watch.lines()[0].endswith(f" s healthy {shown}".rstrip())
 
 
-def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy():
-    def message(kind, **values):
-        metrics = [Metric(name, type(value), value, 0) for name, value in values.items()]
-        return Received(f"spBv1.0/plant/{kind}/pump", encode(metrics, 0), False)
+@pytest.mark.parametrize(("number", "seq"), [(3, 1), (2, 257)], ids=["count", "wrapped count"])
+@pytest.mark.parametrize("reconnects", [False, True])
+def test_changes_missed_in_a_gap_never_leave_a_node_shown_as_healthy(
+    watch, number, seq, reconnects
+):
+    watch.hear_births()
+    assert "green" in watch.styles()
+    if reconnects:
+        watch.watcher._on_link(None)
+        assert "green" not in watch.styles()
+    for later, requests in enumerate([["spBv1.0/g/NCMD/a"], []]):
+        assert watch.hear(*sparkplug("NDATA", number + later, {"seq": seq + later})) == requests
+        assert watch.values("urgency", "presence", "state_code") == [("unknown", "waiting", None)]
+        assert "green" not in watch.styles()
+    watch.hear_births(health(State.ALARM))
+    assert watch.values("urgency", "presence", "state_code") == [("alarm", "online", 2)]
 
-    agents = AgentTable("spallwatch")
-    assert agents.note(message("NBIRTH", seq=0, ts=0, state="healthy"), 0) is None
-    agents.note_gap()  # in which the state became alarm
-    assert agents.note(message("NDATA", seq=2, ts=2), 2)[0] == "spBv1.0/plant/NCMD/pump"
-    assert lines(agents, 2) == ["plant/pump waiting"]
-    assert agents.note(message("NDATA", seq=3, ts=3), 3) is None
-    agents.note(message("NBIRTH", seq=3, ts=3, state="alarm"), 3)
-    assert lines(agents, 3) == ["plant/pump alarm"]
+
+def test_only_the_death_of_the_latest_birth_counts(watch):
+    watch.hear_births(bd_seq=4)
+    watch.hear_births(bd_seq=5)
+    watch.hear(*death(4))
+    assert watch.values("urgency", "presence") == [("ok", "online")]
+    assert watch.hear(*sparkplug("NDATA", 2, {"seq": 1})) == []
+    watch.hear(*death(5))
+    assert watch.values("urgency", "presence") == [("unknown", "offline")]
 
 
-def test_other_makers_nodes_are_left_alone():
-    agents, payload = AgentTable("spallwatch"), encode([Metric("Level", float, 1.0, 0)], 5)
-    assert agents.note(Received("spBv1.0/plant/NDATA/tank", payload, False), 0) is None
-    assert lines(agents, 0) == []
+def test_watch_asks_the_broker_for_a_birth_after_a_gap(broker, subscriber):
+    def is_asked():
+        for each in [*births(message()), sparkplug("NDATA", 3, {"seq": 1})]:
+            subscriber.publish(*each)
+        time.sleep(0.2)
+        return subscriber.payloads("spBv1.0/g/NCMD/a")
+
+    command = [*SPALLWATCH, "watch", "--host", HOST, "--port", str(broker.port), "--json"]
+    with subprocess.Popen([*command, "--seconds", "600"], stdout=subprocess.PIPE) as process:
+        try:
+            wait_until(is_asked)  # the first tries come before it has subscribed
+        finally:
+            process.terminate()
+        row = json.loads(process.communicate(timeout=PATIENCE_S)[0])
+    assert decode(subscriber.payloads("spBv1.0/g/NCMD/a")[0]).live == {REBIRTH: True}
+    assert (row["urgency"], row["state"], process.returncode) == ("unknown", None, 3)
+
+
+def test_a_node_with_very_many_components_is_shown(watch):
+    values = {k: v for n in range(40) for k, v in component_values(f"b{n}").items()}
+    watch.hear_births(health(State.ALARM), **values, **{"Agent/info": '{"boot_id": "one"}'})
+    assert watch.hear(*sparkplug("NDATA", 2, {"seq": 1, "Components/b39/state_code": 1})) == []
+    assert watch.values("urgency", "presence") == [("alarm", "online")]
+    assert watch.watcher.agents["g/a"].info == {"boot_id": "one"}  # which `send` waits for
+
+
+def test_other_makers_nodes_are_left_alone(watch):
+    assert watch.hear("spBv1.0/plant/NDATA/tank", encode([Metric("Level", float, 1.0, 0)], 5)) == []
+    assert watch.lines() == []
 
 
 ANY_VALUE = st.none() | st.floats() | st.integers() | st.text() | st.lists(st.integers())
@@ -236,14 +315,16 @@ KEYS = st.sampled_from(
 
 
 @given(
-    st.sampled_from(AgentTable("spallwatch").topics),
-    st.binary() | st.dictionaries(KEYS, ANY_VALUE).map(lambda d: json.dumps(d).encode()),
+    st.sampled_from([HEALTH, STATUS, STATE, INFO, *sparkplug_topics("x", "x")]),
+    st.binary()
+    | st.dictionaries(KEYS, ANY_VALUE)
+    | st.dictionaries(KEYS, ANY_VALUE, max_size=1).map(lambda odd: message() | odd),
 )
-def test_no_message_breaks_the_table(topic, payload):
-    agents = AgentTable("spallwatch")
-    agents.note(Received(topic.replace("+", "x"), payload, False), 0)
-    assert "\x1b" not in "".join(lines(agents, 0))
-    json.dumps(agents.rows(0), allow_nan=False)
+def test_no_message_breaks_the_table(topic, content):
+    watch = Watch()
+    watch.hear(topic, content)
+    assert "\x1b" not in "".join(watch.lines())
+    json.dumps(agent_rows(watch.watcher.agents), allow_nan=False)
 
 
 def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, tmp_path):
