@@ -22,8 +22,9 @@ from edge.messages.sparkplug.metrics import (
     changed_metrics,
 )
 from edge.messages.sparkplug.payload import Metric, encode
+from edge.subscribe.decoder import Node
 from edge.window import now_ms
-from fleet.agent import Agent, Record
+from fleet.agent import Agent
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS, Period
 from fleet.store import FILE, Store
 from harness.broker import Broker, Subscriber
@@ -72,11 +73,10 @@ class Simulated:
 def fill_a_year(folder, agents):
     """Rows go in by time, as they would have come, so that the file's pages are as full."""
     event = Event(ts_ms=0, kind="state", what="warning", reason=full_health(0).reason)
-    with closing(Store(folder)) as store:
+    with closing(Store(folder)) as store, store.transaction():
         for each in agents:
-            store.save(Agent(each.name, Record(), {}))
+            store.save(Agent(name=each.name, sparkplug=Node() if each.is_sparkplug else None))
             store.set_latest(each.name, "evidence", EVIDENCE)
-        store.commit()
     components = [{"name": name, "health_index": 90.0} for name in ("drive", "fan", "motor")]
     (period := Period()).add(message(full_health(0)), components)
     counted = "WITH RECURSIVE t(n) AS (SELECT ? UNION ALL SELECT n + 1 FROM t WHERE n + 1 < ?)"
@@ -149,7 +149,7 @@ def main():
                 fleet.process.terminate()
                 fleet.process.wait()
         with closing(Store(folder / "data")) as store:
-            stored = {each.name: each.record.received.count for each in store.agents()}
+            stored = {each.name: each.received.count for each in store.agents()}
         for label, some in (("JSON", agents[::2]), ("Sparkplug", agents[1::2])):
             sent, kept = sum(e.sent for e in some), sum(stored[e.name] for e in some)
             print(f"{label}: {sent} sent, {kept} stored")

@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.tables import print_table
 from edge.messages.fields import to_json
 from edge.messages.health import health_message
-from edge.messages.sparkplug.payload import live_values
+from edge.messages.sparkplug.payload import decode
 from edge.mqtt.config import MqttConfig
 from edge.publish.outbox import Outbox
 from edge.publish.publisher import Publisher
@@ -36,7 +36,7 @@ def proc_figure(file: str, key: str) -> int:
 def live_a_day(folder: Path, label: str) -> list[str]:
     """One message a second, on a simulated clock."""
     seq = 0
-    with closing(Outbox(folder, "pump", 7, lambda: seq)) as outbox:
+    with closing(Outbox(folder, 7, lambda: seq)) as outbox:
         before = proc_figure("io", "wchar")
         for seq in range(DAY):
             ts = START_MS + 1000 * seq
@@ -79,7 +79,7 @@ def measure_drain(folder: Path, wire_format: str) -> list[str]:
             if topic.endswith("/health"):
                 values = json.loads(payload)
             elif topic.endswith(("/NBIRTH/pump", "/NDATA/pump")):
-                values = live_values(payload)
+                values = decode(payload).live
             if "ts" in values:
                 delays_ms.append(float(arrived_s) * 1000 - values["ts"])
             late += topic.endswith("/history") or (topic.endswith("/NDATA/pump") and not values)

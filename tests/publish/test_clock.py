@@ -1,17 +1,20 @@
 """Times that were read before the clock was set."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
-from edge.publish.stamps import for_broker, for_waiting
 from edge.storage import clock
-from edge.storage.clock import Clock
+from edge.storage.clock import Clock, ClockRecord
+from edge.storage.store import Store
 from harness.broker import PATIENCE_S, wait_until
 from harness.samples import HEALTH, HISTORY, STATE, assert_fits_schema, health, publisher
 from tests.fake_clock import DAY_MS, FakeClock
 from tests.publish.sparkplug_host import audit, rows
+from tests.publish.test_outbox import snapshot
 
 
 def about(times_ms):
@@ -90,13 +93,13 @@ def test_what_cannot_be_put_right_says_so(proxy, subscriber, tmp_path, monkeypat
 @pytest.mark.parametrize("error_ms", [-DAY_MS, DAY_MS])
 def test_every_time_of_the_unset_clock_moves_and_no_other(tmp_path, monkeypatch, error_ms):
     def sent(payload):
-        return json.loads(for_broker(payload, times))
+        return json.loads(times.for_broker(payload))
 
     wall = FakeClock(monkeypatch, tmp_path, error_ms)
     times, (shown_ms, true_ms) = Clock(tmp_path), wall.read()
     others = {"old_ts": true_ms - 400 * DAY_MS, "no_ts": None, "volts": shown_ms}
-    (waiting,) = for_waiting(
-        [{"ts": shown_ms, "judged_ts": shown_ms - 900, "since_ts": shown_ms} | others], times
+    (waiting,) = times.for_waiting(
+        [{"ts": shown_ms, "judged_ts": shown_ms - 900, "since_ts": shown_ms} | others]
     )
     wall.error_ms += 2 * error_ms  # someone sets it by hand, wrongly
     times.update()
@@ -107,19 +110,35 @@ def test_every_time_of_the_unset_clock_moves_and_no_other(tmp_path, monkeypatch,
     for _ in range(3):  # the state began under the wrong clock, and is held over reboots
         now_ms = wall.read()[0]
         messages = [{"ts": now_ms}, {"ts": now_ms, "since_ts": shown_ms}, {"ts": now_ms}]
-        live = sent(for_waiting(messages, times)[1])
+        live = sent(times.for_waiting(messages)[1])
         assert (live["ts"], live["since_ts"]) == (now_ms, about(true_ms))
         wall.reboot()
         times = Clock(tmp_path)
 
 
 @pytest.mark.parametrize("content", ['{"format_version": 2, "held": 1}', "", '{"held": [1]}'])
-def test_an_unusable_clock_file_stops_nothing(tmp_path, monkeypatch, caplog, content):
+def test_an_unusable_clock_file_stops_nothing(tmp_path, monkeypatch, content):
     FakeClock(monkeypatch, tmp_path).set()
-    (path := tmp_path / "clock.json").write_text(content)
-    assert Clock(tmp_path).is_set
-    assert "clock.json" in caplog.text
-    assert (path.read_text() == content) == ("format_version" in content)
+    (tmp_path / "clock.json").write_text(content)
+    times = Clock(tmp_path)
+    assert times.is_set
+    assert times.boot in Store(tmp_path).get("clock", ClockRecord).true_offsets_ms
+
+
+def make_store_newer(folder):
+    for path in folder.glob("state*.sqlite"):
+        with closing(sqlite3.connect(path)) as db:
+            db.execute("PRAGMA user_version = 99")
+    return snapshot(folder)
+
+
+def test_a_newer_store_stops_no_clock_and_is_left_alone(tmp_path, monkeypatch, caplog):
+    FakeClock(monkeypatch, tmp_path).set()
+    Store(folder := tmp_path / "state").remember("clock", ClockRecord())
+    before = make_store_newer(folder)
+    assert Clock(folder).is_set
+    assert "newer" in caplog.text
+    assert snapshot(folder) == before
 
 
 @pytest.mark.parametrize(

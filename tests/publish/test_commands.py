@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.messages.command import FetchCommand, ModelCommand, ResetCommand
+from edge.messages.event import event_of
 from edge.messages.sparkplug.payload import Metric, encode
 from edge.mqtt.config import MqttConfig
 from edge.publish.inbox import Inbox
@@ -55,8 +56,8 @@ def obeying(endpoint, folder, **settings):
             for each in agent.inbox.take():
                 agent.arrivals.append(each)
                 agent.inbox.offer(each.heading.id, [CONTENT, folder / "gone"])
-                result = {"result": "done" if each.command else "refused", "reason": each.refusal}
-                events.append({"kind": "command", "command_id": each.heading.id, "ts": 0} | result)
+                result = "done" if each.command else "refused"
+                events.append(event_of(each.heading, 0, result, each.refusal))
             agent.publish(health(), time.time_ns() // 1_000_000, events=events)
 
     with Publisher(config, "pump", folder, commands=EVERY) as agent:
@@ -120,7 +121,7 @@ def test_by_default_no_command_is_heard(broker, proxy, subscriber, tmp_path, wir
         assert agent.wait_until_delivered(PATIENCE_S)
         put(subscriber, wire_format, order(agent.boot_id))
         with remote(broker, wire_format) as sender:
-            assert sender.info["commands"] == []
+            assert sender._view.info["commands"] == []
             with pytest.raises(Refused, match="does not take `reset`"):
                 sender.run(ResetCommand(sender="ann"))
     assert agent.inbox.take() == []
@@ -187,10 +188,9 @@ def test_a_transfer_that_stands_still_is_refused(monkeypatch):
     inbox = Inbox(EVERY, "run")
     inbox.receive(order("run", "model", **MODEL), False)
     assert inbox.take() == []
-    monkeypatch.setattr("edge.publish.transfers.IDLE_S", 0)
-    assert [(each.command, each.refusal) for each in inbox.take()] == [
-        (None, "the transfer broke off")
-    ]
+    monkeypatch.setattr("edge.publish.inbox.IDLE_S", 0)
+    (arrival,) = inbox.take()
+    assert (arrival.command, "broke off" in arrival.refusal) == (None, True)
 
 
 @FORMATS

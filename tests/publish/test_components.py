@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -42,10 +41,10 @@ def component(name, state=State.HEALTHY, rms=0.1, signals=("vib",), **fields):
         name=name,
         kind="bearing",
         state=state,
-        state_code=state,
-        held_state_code=min(state, 2),
-        fault="outer_race" if state else "none",
-        fault_code=min(state, 1),
+        state_code=state.code,
+        held_state_code=min(state.code, 2),
+        fault="outer_race" if state.code else "none",
+        fault_code=min(state.code, 1),
         line_order=None,
         since_ts=START_MS,
         trend="steady",
@@ -53,7 +52,7 @@ def component(name, state=State.HEALTHY, rms=0.1, signals=("vib",), **fields):
         health_index=100,
         levels=tuple(SensorLevels(signal=each, rms=rms, **levels) for each in signals),
     )
-    return replace(usual, **fields)
+    return usual.model_copy(update=fields)
 
 
 def window(agent, at_s, *components, value=None):
@@ -188,7 +187,7 @@ def test_an_access_list_that_denies_them_breaks_nothing(tmp_path, caplog, monkey
         minutes = itertools.count(60, 60)
         wait_until(lambda: on_broker(broker) or window(agent, next(minutes), component("de")))
         assert seqs(subscriber, HEALTH)[:20] == list(range(20))
-    assert "connection ended" not in caplog.text
+    assert {info["reconnects"] for info in subscriber.json(INFO)} == {0}
     assert caplog.text.count("denied the topic") == (protocol == "5")
 
 
@@ -199,25 +198,25 @@ def test_a_broker_that_hangs_up_on_them_is_left_in_peace(
     def refuse(packet):  # mosquitto hangs up on a packet of the reserved type
         return b"\0\0" if packet[0] >> 4 == packet_type and b"/component/" in packet else packet
 
-    monkeypatch.setattr("edge.publish.trial.FIRST_REST_S", 1000)
+    monkeypatch.setattr("edge.publish.tolerance.FIRST_REST_S", 1000)
     proxy.to_broker = refuse
     with publisher(proxy, tmp_path, protocol="3.1.1") as agent:
         agent.publish(health(), START_MS, [component("de")])
         wait_for_log(caplog, "seems to hang up on")
         for at_s in range(1, 30):
-            window(agent, at_s, component("de", State(at_s % 2)))
+            window(agent, at_s, component("de", [*State][at_s % 2]))
         wait_for_every_seq(subscriber, 30)
         assert retained(broker, STATUS) == b"online"
     assert len(proxy.streams) == 3
     assert bool(on_broker(broker)) == (packet_type == 8)
-    assert "Id conflict" not in caplog.text
+    assert {info["id_problem"] for info in subscriber.json(INFO)} == {None}
 
 
 @pytest.mark.parametrize(
     "option",
     ["max_packet_size 2000", "max_inflight_messages 4", "max_qos 0", "retain_available false"],
 )
-def test_they_keep_to_a_brokers_limits(tmp_path, caplog, option):
+def test_they_keep_to_a_brokers_limits(tmp_path, option):
     many = [component(f"b{n}", signals=[f"vib{k}" for k in range(20)]) for n in range(30)]
     with (
         Broker(tmp_path, option) as broker,
@@ -227,7 +226,7 @@ def test_they_keep_to_a_brokers_limits(tmp_path, caplog, option):
         window(agent, 0, *many)
         messages = subscriber.wait_for_json(f"{PARENT}/+", 30)
     assert {len(each["levels"]) for each in messages} == {0 if "size" in option else 20}
-    assert "connection ended" not in caplog.text
+    assert {info["reconnects"] for info in subscriber.json(INFO)} == {0}
 
 
 def test_their_times_move_when_the_clock_is_set(broker, tmp_path, monkeypatch):
@@ -297,7 +296,7 @@ def test_sparkplug_takes_odd_names(proxy, tmp_path):
 def test_a_birth_gives_up_components_rather_than_break_the_limit_that_check_asks_for(
     tmp_path, caplog, monkeypatch, protocol, count, has_verdicts
 ):
-    monkeypatch.setattr("edge.publish.trial.FIRST_REST_S", 1000)
+    monkeypatch.setattr("edge.publish.tolerance.FIRST_REST_S", 1000)
     many = [component(f"b{n}", signals="wxyz") for n in range(count)]
     with (
         Broker(tmp_path, "max_packet_size 12288") as broker,

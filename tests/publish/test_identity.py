@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.files import file_tag
 from edge.messages.fields import to_json
-from edge.messages.sparkplug.payload import live_values
+from edge.messages.sparkplug.payload import decode
 from edge.mqtt.config import MqttConfig
 from edge.publish.id_conflict import IdConflict
 from edge.publish.outbox import Outbox
 from edge.publish.publisher import Publisher
 from edge.publish.sender import identity
-from edge.storage.outbox_file import ALL, OutboxFile
+from edge.storage.state import SavedState
 from harness.broker import PATIENCE_S, wait_until
 from harness.samples import (
     HEALTH,
@@ -30,42 +31,50 @@ from harness.samples import (
 from tests.publish.test_outbox import contents
 
 
+def claim(folder, agent_id):
+    SavedState.load(folder, agent_id).save()
+
+
 @pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
 def test_a_released_outbox_waits_for_its_own_id(broker, subscriber, tmp_path, caplog, wire_format):
     shutil.copy(ROOT / "tests/released/format-1/outbox.sqlite", tmp_path)
+    claim(tmp_path, "pump")
     with publisher(broker, tmp_path, format=wire_format) as agent:
         publish(agent, [0])
         assert agent.wait_until_delivered(PATIENCE_S)
-    assert "Moved 38 undelivered messages of 'old'" in caplog.text
+    assert "'old'" in caplog.text
+    claim(tmp_path, "old")
     with Publisher(MqttConfig(**broker.settings), "old", tmp_path):
         history = subscriber.wait_for_json("spallwatch/old/history", 38)
     assert [(m["id"], m["seq"]) for m in history] == [("old", seq) for seq in range(38)]
     assert subscriber.payloads(HISTORY) == subscriber.payloads("spBv1.0/+/DDATA/#") == []
-    assert not list(tmp_path.glob("outbox-*"))
+    assert not list(tmp_path.glob(f"outbox-{file_tag('old')}-*"))
 
 
-@given(st.lists(st.sampled_from(["a", "A", "ü" * 100, "../[x]*"]), min_size=1), st.randoms())
-def test_each_id_gets_its_own_messages_of_a_mixed_outbox(tmp_path_factory, ids, chance):
-    folder = tmp_path_factory.mktemp("outbox")
-    stored = [to_json({"id": name, "seq": seq}) for seq, name in enumerate(ids)]
-    with closing(OutboxFile(folder / "outbox.sqlite")) as file:  # as a release with no owner did
-        file.update({n: (0.0, payload) for n, payload in enumerate(stored, 1)}, (), 0, -ALL)
-    for name in chance.choices(sorted(set(ids)), k=3) + sorted(set(ids)):
-        with closing(Outbox(folder, name, 7)) as outbox:
-            assert contents(outbox) == [p for p, i in zip(stored, ids, strict=True) if i == name]
-            assert outbox.problem is None
+@given(st.lists(st.sampled_from(["a", "A", "ü" * 100, "../[x]*"]), min_size=1, max_size=8))
+def test_ids_that_take_turns_in_a_folder_each_get_their_own_messages(tmp_path_factory, ids):
+    folder, stored = tmp_path_factory.mktemp("outbox"), {name: [] for name in ids}
+    for seq, name in enumerate(ids + sorted(stored)):
+        claim(folder, name)
+        with closing(Outbox(folder, 7)) as outbox:
+            assert (contents(outbox), outbox.problem) == (stored[name], None)
+            stored[name].append(to_json({"id": name, "seq": seq}))
+            outbox.add(stored[name][-1])
 
 
-def test_with_no_room_to_set_it_aside_anothers_outbox_stays_shut(tmp_path, monkeypatch):
+def test_with_no_room_to_set_it_aside_anothers_outbox_stays_theirs(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
     shutil.copy(ROOT / "tests/released/format-1/outbox.sqlite", tmp_path)
-    monkeypatch.setattr(OutboxFile, "copy", full)
-    with closing(Outbox(tmp_path, "pump", 7)) as outbox:
-        assert (contents(outbox), "No space" in outbox.problem) == ([], True)
-    with closing(Outbox(tmp_path, "old", 7)) as outbox:
-        assert outbox.depth == 38
+    with monkeypatch.context() as patch:
+        patch.setattr("edge.storage.folder.move_database", full)
+        with pytest.raises(OSError, match="No space"):
+            claim(tmp_path, "pump")
+    for name, depth in [("pump", 0), ("old", 38)]:
+        claim(tmp_path, name)
+        with closing(Outbox(tmp_path, 7)) as outbox:
+            assert outbox.depth == depth
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -102,7 +111,8 @@ def test_two_agents_with_one_id_both_say_so_until_one_goes(
 def test_two_sparkplug_nodes_with_one_id_say_so(broker, subscriber, tmp_path, caplog, client_id):
     def complaints():
         payloads = subscriber.payloads("spBv1.0/spallwatch/+/pump")
-        return [v for v in map(live_values, payloads) if "uses the id pump" in v.get("reason", "")]
+        values = (decode(each).live for each in payloads)
+        return [each for each in values if each.get("device_status") == 4]
 
     with (
         publisher(broker, tmp_path / "a", format="sparkplug") as first,
@@ -110,7 +120,7 @@ def test_two_sparkplug_nodes_with_one_id_say_so(broker, subscriber, tmp_path, ca
         publishing(first, health()),
         publishing(second, health()),
     ):
-        assert wait_until(complaints)[0]["device_status"] == 4
+        assert "id pump" in wait_until(complaints)[0]["reason"]
         wait_until(lambda: first.status()["id_problem"] and second.status()["id_problem"])
     assert "duplicate client id (spallwatch-pump)" in caplog.text
 
@@ -155,7 +165,7 @@ def test_a_link_that_broke_by_chance_does_not_end_the_reading_back(
             return b"\x00\x00" if len(tries) == 1 else packet
         return packet
 
-    monkeypatch.setattr("edge.publish.trial.FIRST_REST_S", 1e-9)
+    monkeypatch.setattr("edge.publish.tolerance.FIRST_REST_S", 1e-9)
     tries, proxy.to_broker = [], cut_the_first
     with publisher(proxy, tmp_path, protocol="3.1.1", format=wire_format) as agent:
         publish(agent, range(3))
@@ -163,7 +173,7 @@ def test_a_link_that_broke_by_chance_does_not_end_the_reading_back(
 
 
 def test_the_board_serial_is_read_from_the_device_tree(tmp_path, monkeypatch):
-    monkeypatch.setattr("edge.publish.identity.SERIAL_FILE", tmp_path / "serial")
+    monkeypatch.setattr("edge.publish.sender.SERIAL_FILE", tmp_path / "serial")
     assert identity()["board_serial"] is None
     (tmp_path / "serial").write_bytes(b"10000000a1b2c3d4\0")
     assert identity()["board_serial"] == "10000000a1b2c3d4"

@@ -12,7 +12,8 @@ from edge.commissioning.broker_checks import probe_broker
 from edge.diagnosis.states import State
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import connect
-from edge.publish import tolerance as pace
+from edge.publish import tolerance
+from edge.storage.store import Store
 from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from harness.samples import (
     HEALTH,
@@ -162,8 +163,8 @@ def test_a_broker_that_says_it_throttles_slows_the_pace_on_the_same_link(
 
 def test_the_pace_has_a_floor_and_recovers(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(pace, "time", clock)
-    backlog = pace.Pace(500)
+    monkeypatch.setattr(tolerance, "time", clock)
+    backlog = tolerance.Tolerance(500)
     for _ in range(20):
         backlog.slow_down()
     seen = []
@@ -241,7 +242,7 @@ def test_a_birth_that_is_too_large_loses_nothing(proxy, tmp_path, caplog, protoc
             "packet size" in failures(small, format="sparkplug", protocol=protocol)["broker limits"]
         )
     assert "duplicate" not in caplog.text
-    (tmp_path / "sparkplug.json").unlink()
+    Store(tmp_path).remember("bd_seq", None)
     with publisher(proxy, tmp_path, format="sparkplug") as agent:
         publish(agent, [0])
         assert agent.wait_until_delivered(PATIENCE_S)

@@ -1,6 +1,5 @@
 """The message, and the documents that describe it."""
 
-import dataclasses
 import json
 import math
 import re
@@ -9,19 +8,17 @@ import tomllib
 import jsonschema
 import numpy as np
 import pytest
-from edge.messages.component_message import LEVEL_FIELDS, READING_FIELDS, VERDICT_FIELDS
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
-from edge.messages.fields import to_json
+from edge.messages.fields import fields_of, to_json
 from edge.messages.health import FIELDS, ComponentHealth, Health, SensorLevels, health_message
 from edge.mqtt.config import MqttConfig, SparkplugConfig
 from edge.window import DeviceStatus
 from harness.broker import wait_until
 from harness.samples import INFO, ROOT, assert_fits_schema, full_health, health, publisher
-
-JSON_TYPES = {int: "integer", float: "number", str: "string"}
+from harness.schema import JSON_TYPES, schema_text
 
 
 def on_the_wire(value):
@@ -38,7 +35,7 @@ def table(page, heading):
 def test_the_keys_are_those_of_health_and_the_envelope():
     message = on_the_wire(health(State.STOPPED, rpm=0))
     envelope = {"schema": 1, "id": "pump", "boot_id": "b", "seq": 3, "ts": 4, "clock_synced": 1}
-    assert message == dict.fromkeys(field.name for field in dataclasses.fields(Health)) | {
+    assert message == dict.fromkeys(Health.model_fields) | {
         **envelope,
         "state": "stopped",
         "state_code": 11,
@@ -79,13 +76,17 @@ def test_the_schema_has_every_field_with_its_type():
     }
 
 
+def test_the_published_schema_is_the_models():
+    assert (ROOT / "docs/health.schema.json").read_text() == schema_text()
+
+
 def test_the_manual_has_every_field_and_code():
     assert table("messages.md", "Fields") == [
         [f"`{f.name}`", JSON_TYPES[f.kind] + " or null" * f.nullable, f.unit, f.meaning]
         for f in FIELDS
     ]
     assert [row[:3] for row in table("messages.md", "Codes") if row[1].isdigit()] == [
-        *(["`state_code`", str(state.value), f"`{state}`"] for state in State),
+        *(["`state_code`", str(state.code), f"`{state}`"] for state in State),
         *(["`fault_code`", str(code), f"`{name}`"] for name, code in FAULT_CODES.items()),
         *(["`machine_fault_code`", str(c), f"`{n}`"] for n, c in MACHINE_FAULT_CODES.items()),
         *(["`device_status`", str(s.value), f"`{s.name.lower()}`"] for s in DeviceStatus),
@@ -93,12 +94,12 @@ def test_the_manual_has_every_field_and_code():
 
 
 def test_a_components_message_is_whole_and_as_documented():
-    fields = (*VERDICT_FIELDS, *READING_FIELDS)
-    assert {*(f.name for f in fields), "levels"} == ComponentHealth.__annotations__.keys()
-    assert {f.name for f in LEVEL_FIELDS} == SensorLevels.__annotations__.keys()
+    fields, level_fields = fields_of(ComponentHealth), fields_of(SensorLevels)
+    assert {*(f.name for f in fields), "levels"} == ComponentHealth.model_fields.keys()
+    assert {f.name for f in level_fields} == SensorLevels.model_fields.keys()
     assert table("messages.md", "`component/NAME`") == [
         [f"`{f.name}`", JSON_TYPES[f.kind] + " or null" * f.nullable, f.unit, f.meaning]
-        for f in (*fields, *LEVEL_FIELDS)
+        for f in (*fields, *level_fields)
     ]
 
 

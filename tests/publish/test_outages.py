@@ -129,7 +129,9 @@ def test_link_cut_with_no_reset(broker, proxy, subscriber, tmp_path):
         publish(agent, range(10))
         assert agent.wait_until_delivered(PATIENCE_S)
         proxy.cut()
-        publish(agent, range(10, 100), lambda seq: health(State(seq // 99 + 1)))
+        publish(
+            agent, range(10, 100), lambda seq: health(State.ALARM if seq == 99 else State.WARNING)
+        )
         wait_for_every_seq(subscriber, 100)
         assert retained(broker, STATUS) == b"online"
     assert seqs(subscriber, HISTORY) == list(range(10, 100))
@@ -182,7 +184,7 @@ def test_a_crash_leaves_offline_and_the_last_state(broker, subscriber, tmp_path)
 @both_versions
 def test_a_clean_stop_leaves_offline_and_the_last_state(broker, tmp_path, protocol):
     with publisher(broker, tmp_path, protocol=protocol) as agent:
-        publish(agent, range(3), lambda seq: health(State(seq)))
+        publish(agent, range(3), lambda seq: health([*State][seq]))
     assert retained(broker, STATUS) == b"offline"
     assert json.loads(retained(broker, STATE))["bearing_state_code"] == 2
 

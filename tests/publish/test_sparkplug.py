@@ -3,16 +3,19 @@ import time
 from unittest.mock import Mock
 
 import pytest
-from edge.publish.bd_seq import BdSeq
 
 from edge.diagnosis.states import State
 from edge.messages.health import health_message
+from edge.messages.sparkplug.payload import decode
 from edge.mqtt.config import MqttConfig
 from edge.publish.sparkplug_session import SparkplugSession
+from edge.storage.store import Store
 from edge.window import DeviceStatus
 from harness.broker import PATIENCE_S, Broker, wait_until
 from harness.samples import START_MS, child, full_health, health, publish, publisher, wait_for_log
 from tests.publish.sparkplug_host import audit, command, rows
+from tests.publish.test_clock import make_store_newer
+from tests.publish.test_outbox import snapshot
 
 NBIRTH, NDATA, NDEATH, NCMD = (
     f"spBv1.0/spallwatch/{kind}/pump" for kind in ("NBIRTH", "NDATA", "NDEATH", "NCMD")
@@ -151,7 +154,7 @@ def test_what_a_dead_link_swallowed_is_replayed_as_historical(proxy, tmp_path):
 
 
 def test_bd_seq_counts_connects_over_crashes_and_wraps(broker, proxy, subscriber, tmp_path, caplog):
-    (tmp_path / "sparkplug.json").write_text('{"format": 1, "bd_seq": 254}')
+    Store(tmp_path).remember("bd_seq", 254)
     with child(proxy, tmp_path, format="sparkplug"):
         subscriber.wait_for(NBIRTH)
     subscriber.wait_for(NDEATH)
@@ -205,12 +208,15 @@ def test_it_follows_the_primary_host(proxy, subscriber, tmp_path):
 
 def test_what_a_dead_host_missed_is_kept_over_a_long_backlog_and_a_lost_link(tmp_path):
     config = MqttConfig(format="sparkplug", sparkplug={"primary_host": "scada"})
-    session, link = SparkplugSession(config, "pump", tmp_path, Mock(), None), Mock(version="5")
+    session, link = (
+        SparkplugSession(config, "pump", Store(tmp_path), Mock(), None),
+        Mock(version="5"),
+    )
     backlog = [b'{"boot_id": "a", "seq": %d, "ts": 0}' % seq for seq in range(10_500)]
     session.open(link)
     session.handlers[HOST_STATE](b'{"online": true, "timestamp": 1}', True)
     link.publish_unanswered = lambda *_: None
-    session.send_history(backlog)
+    session.send(backlog, is_live=False)
     session.open(link)  # the link was lost, and the host's death with it
     assert list(session.take_missed()) == []
     session.handlers[HOST_STATE](b'{"online": false, "timestamp": 1}', True)
@@ -218,14 +224,30 @@ def test_what_a_dead_host_missed_is_kept_over_a_long_backlog_and_a_lost_link(tmp
     assert list(session.take_missed()) == []
 
 
-@pytest.mark.parametrize("content", ['{"format": 2, "bd_seq": 7}', "", "[1]"])
-def test_an_unusable_bd_seq_file_starts_the_count_over(tmp_path, caplog, content):
-    (path := tmp_path / "sparkplug.json").write_text(content)
-    bd_seq = BdSeq(tmp_path)
-    bd_seq.advance()
-    assert bd_seq.value == 0
-    assert "sparkplug.json" in caplog.text
-    assert (path.read_text() == content) == ("newer" in caplog.text) == ("format" in content)
+def next_bd_seq(folder):
+    session = SparkplugSession(MqttConfig(format="sparkplug"), "pump", Store(folder), Mock(), None)
+    return decode(session.will().payload).live["bdSeq"]
+
+
+@pytest.mark.parametrize(
+    ("content", "first"), [('{"format": 1, "bd_seq": 7}', 8), ("", 0), ("[1]", 0)]
+)
+def test_an_earlier_releases_bd_seq_goes_on_or_starts_over(tmp_path, content, first):
+    (tmp_path / "sparkplug.json").write_text(content)
+    assert [next_bd_seq(tmp_path), next_bd_seq(tmp_path)] == [first, first + 1]
+
+
+def test_an_unusable_bd_seq_starts_the_count_over(tmp_path):
+    Store(tmp_path).remember("bd_seq", [1])
+    assert [next_bd_seq(tmp_path), next_bd_seq(tmp_path)] == [0, 1]
+
+
+def test_a_newer_store_is_left_alone_and_the_count_starts_over(tmp_path, caplog):
+    Store(tmp_path).remember("bd_seq", 7)
+    before = make_store_newer(tmp_path)
+    assert next_bd_seq(tmp_path) == 0
+    assert "newer" in caplog.text
+    assert snapshot(tmp_path) == before
 
 
 @pytest.mark.parametrize("access", ["read", "readwrite"])
