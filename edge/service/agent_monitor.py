@@ -142,10 +142,12 @@ class AgentMonitor:
 
     def _start(self, state: SavedState) -> None:
         self.state, record, layout = state, state.record, self.machine.layout
-        model = self.model if self._config.baseline == "model" and not record.is_accepted else None
-        if not model and state.baseline and not state.baseline.layout.fits(layout):
+        is_local = self._config.baseline == "local"
+        is_own = is_local or record.is_accepted
+        if is_own and state.baseline and not state.baseline.layout.fits(layout):
             state.drop_baseline("the signals, rates or window changed")
             log.warning("The signals, rates or window changed, so a new baseline is learned.")
+        model = None if is_local or (is_own and state.baseline) else self.model
         fresh = Baseline.empty(self.machine, Trust.RELEARNING if state.is_lost else Trust.LEARNING)
         old = state.healthy_baseline()
         self._healthy = old if old and old.is_ready and old.layout.fits(layout) else None

@@ -70,6 +70,7 @@ class CommandRunner:
         self.maintenance = MaintenanceTimer(self._store)
         self.fetcher = Fetcher(self._store.folder / KEPT)
         self._events: list[Event] = []
+        self._last_local = ""  # which a failing disk may leave waiting
 
     def run(self, ts_ms: int) -> list[Event]:
         """An `accept` or `reset` that is done gives none: the history finds it in the state."""
@@ -96,9 +97,11 @@ class CommandRunner:
         while not self._monitor.trouble and (waiting := requests(self._store)):
             name, command = next(iter(waiting.items()))
             try:
-                self._carry_out(command)
+                if name != self._last_local:
+                    self._carry_out(command)
             except InputError as error:
                 self._note(command, "refused", str(error))
+            self._last_local = name
             self._store.put({name: None})
 
     def _carry_out(self, command: Command, content: bytes = b"") -> None:

@@ -64,8 +64,9 @@ def _publish(config_file: Path, reason: str, wait_s: float, stack: ExitStack) ->
     if isinstance(config, AgentConfig):
         with suppress(Exception):  # it may be the very thing that failed
             stack.enter_context(holding(config.state_dir))
-            SavedState.load(config.own_dir, config.id).save()  # or the outbox may be another id's
-            own_dir = config.own_dir
+            with suppress(OSError):  # until it is saved, the outbox may be another id's
+                SavedState.load(config.own_dir, config.id).save()
+                own_dir = config.own_dir
             health, components = _with_held_alarm(config, reason)
     own_dir = own_dir or Path(stack.enter_context(tempfile.TemporaryDirectory()))
     publisher = Publisher(config.mqtt, config.id, own_dir)

@@ -77,5 +77,4 @@ def _create(path: Path) -> None:
     folder = path.parent.stat()
     with suppress(PermissionError):  # only root may give a file away, and FAT has no owners
         path.chmod(folder.st_mode & 0o666)
-        if os.geteuid() == 0:
-            os.chown(path, folder.st_uid, folder.st_gid)
+        os.chown(path, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)

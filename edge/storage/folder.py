@@ -81,13 +81,14 @@ def check_access(folder: Path, mode: int = os.R_OK) -> None:
 def set_others_aside(folder: Path, owner: str | None, agent_id: str) -> None:
     """The outbox and the kept windows. The history and the models have their id in their names."""
     outbox, kept = folder / OUTBOX, (folder / KEPT).resolve()  # it may be a link to another disk
-    owner = owner or newest_sender(outbox)  # a store that was lost names none
-    if owner is None or owner == agent_id:
+    sender = owner if owner == agent_id else newest_sender(outbox)
+    owner = owner or sender  # a store that was lost names none
+    if owner is None or sender == agent_id:  # a full disk may have kept the new id out of it
         return
     if outbox.exists():
         names = (folder / f"outbox-{file_tag(owner)}-{n}.sqlite" for n in itertools.count(1))
         move_database(outbox, next(each for each in names if not each.exists()))
-    _move_files(kept, kept.with_name(f"kept-{file_tag(owner)}-1"))
+    _move_files(kept, _aside_of(kept) / f"kept-{file_tag(owner)}-1")
     log.warning("%s: what belongs to %a is set aside until that id runs here again.", folder, owner)
 
 
@@ -96,15 +97,24 @@ def take_back(folder: Path, agent_id: str) -> None:
     for waiting in sorted(folder.glob(f"outbox-{file_tag(agent_id)}-*.sqlite")):
         if not (folder / OUTBOX).exists():
             move_database(waiting, folder / OUTBOX)
-    for waiting in sorted(kept.parent.glob(f"kept-{file_tag(agent_id)}-*")):
+    for waiting in sorted(_aside_of(kept).glob(f"kept-{file_tag(agent_id)}-*")):
         _move_files(waiting, kept)
         with suppress(OSError):  # it still holds a file whose name is taken
             waiting.rmdir()
 
 
+def _aside_of(kept: Path) -> Path:
+    """On the same disk, so that a crash cannot leave half a file."""
+    return kept if os.path.ismount(kept) or not os.access(kept.parent, os.W_OK) else kept.parent
+
+
 def _move_files(source: Path, target: Path) -> None:
-    """One by one, as the folder may be a mount point."""
-    for each in sorted(source.iterdir()) if source.is_dir() else ():
-        target.mkdir(exist_ok=True)
-        if not os.path.lexists(target / each.name):
-            shutil.move(each, target / each.name)
+    """One by one, as the folder may be a mount point. Its trouble must not hold up the store."""
+    try:
+        for each in sorted(source.iterdir()) if source.is_dir() else ():
+            target.mkdir(exist_ok=True)
+            stays = each.name.startswith(("kept-", "lost+found"))
+            if not (stays or os.path.lexists(target / each.name)):
+                shutil.move(each, target / each.name)
+    except OSError as error:
+        log.warning("%s: its windows cannot be moved to %s: %s", source, target, error.strerror)

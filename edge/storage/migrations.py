@@ -54,9 +54,7 @@ def has_old_state(folder: Path, *, is_stored: bool) -> bool:
     """Until `alarm.json` says that it has moved, the old files are the state."""
     if is_stored:
         return _checked(folder / "alarm.json") is not None
-    return any(any(folder.glob(each)) for each in (*OLD_FILES, "alarm.json")) and not _has_moved(
-        folder
-    )
+    return not has_moved(folder) and any(any(folder.glob(e)) for e in (*OLD_FILES, "alarm.json"))
 
 
 def old_items(folder: Path) -> Json:
@@ -76,7 +74,7 @@ def old_items(folder: Path) -> Json:
         trust = "lost" if was and was["is_ready"] else "relearning"
         items[BASELINE] = was | {"trust": trust} if was else LOST_ITEM
     for file, (name, convert) in SMALL_FILES.items():
-        with suppress(FileNotFoundError, *DAMAGE):
+        with suppress(OSError, *DAMAGE):
             items[name] = convert(json.loads((folder / file).read_bytes()))
     for file, name in COMMAND_FILES.items():
         with suppress(FileNotFoundError):
@@ -86,13 +84,14 @@ def old_items(folder: Path) -> Json:
     return items
 
 
-def remove_old_state(folder: Path, *, was_migrated: bool) -> None:
-    """Call it once the store holds all of it."""
-    if was_migrated:
+def remove_old_state(folder: Path) -> None:
+    """Call it once the store holds all of it. From then on, a folder with no store has lost it."""
+    if not has_moved(folder):
         write_atomically(folder / "alarm.json", json.dumps(MOVED).encode())
-    for pattern in OLD_FILES if _has_moved(folder) else ():
-        for path in folder.glob(pattern):
-            path.unlink()
+    for pattern in OLD_FILES:
+        with suppress(OSError):  # `kept` may be on another disk
+            for path in folder.glob(pattern):
+                path.unlink()
 
 
 def baseline_from(old: Json, version: int, origin: str = "learned") -> Json:
@@ -156,12 +155,12 @@ def _command_from(name: str, content: bytes) -> Json:
         texts = ("id", "sender", "bearing", "component")
         command |= {key: said[key][:LONGEST_NAME] for key in texts if said.get(key)}
         command |= {"minutes": old["minutes"]} if "minutes" in old else {}
-        note = re.sub(r"^new bearing .*?(; |$)", "", answer.get("note", ""))
-        command |= {"ts": answer.get("ts_ms", 0), "note": note}
+        note = answer.get("note", "").removeprefix(f"new bearing {old.get('bearing')}")
+        command |= {"ts": answer.get("ts_ms", 0), "note": note.removeprefix("; ")}
     return command
 
 
-def _has_moved(folder: Path) -> bool:
+def has_moved(folder: Path) -> bool:
     with suppress(FileNotFoundError, NotADirectoryError, *DAMAGE):
         return bool(json.loads((folder / "alarm.json").read_bytes()) == MOVED)
     return False

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field
+from pydantic import Field, RootModel
 
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.memory import Memory
 from edge.diagnosis.wording.reasons import joined
 from edge.errors import InputError
-from edge.messages.command import COMMAND, AcceptCommand, AnswerCommand, Command, ResetCommand
+from edge.messages.command import AcceptCommand, AnswerCommand, Command, ResetCommand
 from edge.messages.event import Event, event_of
 from edge.storage.folder import set_others_aside, take_back
 from edge.storage.migrations import BASELINE, RECORD
@@ -85,6 +85,7 @@ class SavedState:
         if is_first := not self._digests:
             self.store.repair()
             set_others_aside(self.store.folder, self._owner, self._agent_id)
+            self._owner = self._agent_id  # even if the rest fails, what comes from now on is ours
         items = {RECORD: self.record} | ({BASELINE: self.baseline} if self.baseline else {})
         digests = {name: hash(each.model_dump_json()) for name, each in items.items()}
         changed = {n: each for n, each in items.items() if digests[n] != self._digests.get(n)}
@@ -102,7 +103,8 @@ class SavedState:
 
     def drop_baseline(self, why: str) -> None:
         self.is_lost |= bool(self.baseline and self.baseline.trust.is_lost)
-        self.record.set_aside = f"{self._archive()}: {why}"
+        if name := self._archive():
+            self.record.set_aside = f"{name}: {why}"
 
     def checked(self, answer: AnswerCommand) -> AnswerCommand:
         """As it will be carried out. Raises InputError if it does not fit the state."""
@@ -184,7 +186,5 @@ class SavedState:
 
 def requests(store: Store) -> dict[str, Command]:
     """The commands that were given on this computer and wait for the agent, oldest first."""
-    found = {name: store.recall(name, dict) for name in store.names(REQUEST)}
-    return {
-        name: COMMAND.validate_python(each, strict=False) for name, each in found.items() if each
-    }
+    found = {name: store.recall(name, RootModel[Command]) for name in store.names(REQUEST)}
+    return {name: each.root for name, each in found.items() if each}

@@ -20,7 +20,14 @@ from pydantic import TypeAdapter, ValidationError
 from edge.errors import NewerFormat
 from edge.files import locked
 from edge.storage.database import Format, check_whole, is_damage, move_database
-from edge.storage.migrations import BASELINE, LOST_ITEM, has_old_state, old_items, remove_old_state
+from edge.storage.migrations import (
+    BASELINE,
+    LOST_ITEM,
+    has_moved,
+    has_old_state,
+    old_items,
+    remove_old_state,
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +36,7 @@ WAIT_S = 5
 
 T = TypeVar("T")
 Bodies = dict[str, bytes]  # by name, in the order of writing; packed by zlib, for its checksum
+Changes = Mapping[str, bytes | Literal[False]]
 
 
 class Unreadable(Exception):
@@ -60,12 +68,12 @@ class Store:
         with locked(self.folder, WAIT_S):
             if self.needs_migration or not all(map(_is_there, self._copies)):
                 self._repair()
-            for path in self._copies:
-                try:
-                    _write(path, bodies)
-                except Unreadable:
-                    self._repair()
-                    _write(path, bodies)
+            first, spare = self._copies
+            self._write_or_mend(first, bodies)
+            try:
+                self._write_or_mend(spare, bodies)
+            except OSError:  # the change stands, so the next one must first make a new spare
+                spare.unlink(missing_ok=True)
 
     def repair(self) -> None:
         """Makes both copies whole and alike, and takes in an earlier release's files."""
@@ -103,10 +111,18 @@ class Store:
                 continue
         if failure:
             raise failure
-        return {BASELINE: _packed(LOST_ITEM)} if copies and fnmatchcase(BASELINE, pattern) else {}
+        is_lost = fnmatchcase(BASELINE, pattern) and (copies or has_moved(self.folder))
+        return {BASELINE: _packed(LOST_ITEM)} if is_lost else {}
+
+    def _write_or_mend(self, path: Path, bodies: Changes) -> None:
+        try:
+            _write(path, bodies)
+        except Unreadable:
+            self._repair()
+            _write(path, bodies)
 
     def _repair(self) -> None:
-        is_migrating, bodies = self.needs_migration, self._read("*")
+        bodies = self._read("*")
         for path in self._copies:
             try:
                 if _is_there(path) and _select(path, "*") == bodies:
@@ -122,7 +138,7 @@ class Store:
                 log.warning("%s was damaged, and is made anew.", path)
                 shutil.copyfile(path, path.with_suffix(".damaged"))
             move_database(draft, path)
-        remove_old_state(self.folder, was_migrated=is_migrating)
+        remove_old_state(self.folder)
 
 
 def _is_there(path: Path) -> bool:
@@ -150,13 +166,13 @@ def _opened(path: Path, *, is_new: bool = False) -> Iterator[sqlite3.Connection]
 
 def _select(path: Path, pattern: str) -> Bodies:
     with _opened(path) as db:
-        if pattern == "*":
+        if not pattern.endswith("-*"):  # a bad index hides or swaps items; polls skip the cost
             check_whole(db)
         query = "SELECT name, body FROM item WHERE name GLOB ? ORDER BY rowid"
         return {name: body for name, body in db.execute(query, [pattern]) if zlib.decompress(body)}
 
 
-def _write(path: Path, bodies: Mapping[str, bytes | Literal[False]]) -> None:
+def _write(path: Path, bodies: Changes) -> None:
     with _opened(path, is_new=not _is_there(path)) as db:
         db.executemany("DELETE FROM item WHERE name = ?", ([name] for name in bodies))
         db.executemany("INSERT INTO item VALUES (?, ?)", (e for e in bodies.items() if e[1]))

@@ -86,13 +86,17 @@ def _give(config: AgentConfig, name: str, **values: object) -> str:
     store, is_running = state.store, is_held(config.state_dir)
     if is_running and store.needs_migration:
         raise SpallwatchError("the running agent is an earlier release. Restart it first.")
-    if isinstance(command, ResetCommand) and not is_running:
-        with holding(config.state_dir):
-            state = agents_state(config)
-            state.reset(command)
-            state.save()
-        return ""
-    store.put({(item := REQUEST + command.id): command})
+    try:
+        if isinstance(command, ResetCommand) and not is_running:
+            with holding(config.state_dir):
+                state = agents_state(config)
+                state.reset(command)
+                state.save()
+            return ""
+        store.put({(item := REQUEST + command.id): command})
+    except OSError as error:
+        fix = "See to that disk, then run this again."
+        raise SpallwatchError(f"{store.folder}: {error.strerror}. {fix}") from error
     if not is_running:
         return "The agent is not running, and will carry it out when it starts."
     for _ in range(round(WAIT_S / POLL_S)):
