@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from edge.diagnosis.detectors import detect
-from edge.diagnosis.detectors.findings import seen_in
+from edge.diagnosis.detectors.findings import Reading, seen_in
 from edge.diagnosis.measure.measurement import measure
 from edge.diagnosis.measure.recent import Recent
 from edge.window import Trace, Window
@@ -56,19 +56,20 @@ def at_slip(slip, sideband_db, pole_pairs=1, supply_hz=50, specimen=0, **operati
 
 
 def evidence(machine, windows, baseline=None):
-    """The electrical evidence after each window, by kind."""
+    """The electrical signs and doubts after each window, by kind."""
     recent, found = Recent(machine.window_s, is_history=False), []
     for window in windows:
         measured = measure(window, machine)
         reference = baseline and baseline.reference(measured.point)
-        signs = seen_in(detect(recent.with_latest(measured), reference, machine))
-        found.append({each.kind: each for each in signs if each.kind in ELECTRICAL})
+        findings = detect(recent.with_latest(measured), reference, machine)
+        kinds = {seen_in([e])[0].kind: e for e in findings if not isinstance(e, Reading)}
+        found.append({kind: each for kind, each in kinds.items() if kind in ELECTRICAL})
     return found
 
 
 def named(found):
     """The faults that are named after each window."""
-    return [{each.fault for each in signs.values() if each.fault} for signs in found]
+    return [{sign.fault for sign in seen_in(each.values()) if sign.fault} for each in found]
 
 
 def rewired(windows, **sources):

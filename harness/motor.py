@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from edge.batch import learn_baseline
+from edge.diagnosis.detectors.findings import doubts_in, signs_in
 from edge.machine import Machine
 from edge.messages.flatten import health_of
 from edge.messages.health import Health
@@ -75,6 +76,15 @@ def assess(monitor, window):
 
 def feed(monitor, windows):
     return [assess(monitor, window) for window in windows]
+
+
+def signs(assessment):
+    """Those that count or name a fault, by kind."""
+    return {each.kind: each for each in signs_in(assessment.findings) if each.counts or each.fault}
+
+
+def causes(assessment):
+    return {each.cause for each in doubts_in(assessment.findings)}
 
 
 def phases(healths):

@@ -4,9 +4,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from edge.config import AgentConfig
+from edge.publish.inbox import Inbox
 from edge.service.agent_monitor import AgentMonitor
+from edge.service.command_runner import CommandRunner
+from edge.service.model_fallback import ModelFallback
 from edge.settings import load_settings
 from edge.storage.clock import Clock
+from edge.storage.folder import holding
 from edge.storage.history.file import HistoryFile
 from edge.storage.history.recorder import Recorder
 from harness import rig
@@ -14,6 +18,18 @@ from harness.motor import MACHINE
 
 START_MS = 1_600_041_600_000  # midnight on 2020-09-14
 HOUR_MS = 3_600_000
+
+
+class ObeyingMonitor(AgentMonitor):
+    """Before each window it carries out the commands that wait in its folder, as `run` does."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.commands, self.events = CommandRunner(Inbox((), ""), self, ModelFallback(config)), []
+
+    def assess(self, window):
+        self.events += self.commands.run(window.start_ms)
+        return super().assess(window, self.commands.maintenance.reason)
 
 
 class Plant:
@@ -29,7 +45,7 @@ class Plant:
 
     @contextmanager
     def running(self):
-        with AgentMonitor(self.config) as self.monitor:
+        with holding(self.config.state_dir), ObeyingMonitor(self.config) as self.monitor:
             self.clock = Clock(self.config.own_dir)
             with Recorder(self.config.own_dir, self.config.id, self.clock) as self.recorder:
                 yield self
@@ -41,4 +57,6 @@ class Plant:
             self.now_ms += round(1000 * every_s)
             health, monitor = self.monitor.assess(window), self.monitor
             self.recorder.note(window, monitor.assessment, monitor.machine, monitor.state.record)
+            # As the publisher does, so that the clock knows where the held times came from.
+            self.clock.for_waiting([each.model_dump() for each in (health, *monitor.components)])
         return health

@@ -4,9 +4,10 @@ import yaml
 
 from edge.config import AgentConfig
 from edge.model.model_file import save_model
-from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings
+from edge.storage.state import SavedState
 from harness.motor import MACHINE, feed, model
+from harness.recorded_plant import ObeyingMonitor
 
 ADC = {"type": "ads7841", "inputs": {"x": {"channel": 0, "volts_per_unit": 1, "zero_volts": 1}}}
 REPLAY = {"type": "replay", "manifest": "rows.csv"}
@@ -26,8 +27,15 @@ class Site:
         config = {"id": "a", "machine": "machine.yaml", "state_dir": "state", "source": ADC}
         config = config | {"speed": {"rpm": 3560}} | fields
         self.config.write_text(yaml.safe_dump({k: v for k, v in config.items() if v}))
-        return AgentMonitor(load_settings(self.config, AgentConfig))
+        return ObeyingMonitor(load_settings(self.config, AgentConfig))
 
     def run(self, recording, **fields):
         with self.start(**fields) as monitor:
             return feed(monitor, recording)
+
+    @property
+    def copies(self):
+        return self.state / "state.sqlite", self.state / "state.spare.sqlite"
+
+    def saved(self, agent_id="a"):
+        return SavedState.load(self.state, agent_id)

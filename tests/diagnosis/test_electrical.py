@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from edge.batch import learn_baseline
 from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Trust
+from edge.diagnosis.detectors.findings import Cause, seen_in
 from edge.diagnosis.measure.measurement import measure
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
@@ -34,7 +36,7 @@ def faults(machine, windows, baseline=None):
 
 
 def accepted(machine, windows):
-    empty = Baseline.empty(machine).model_copy(update={"origin": "accepted"})
+    empty = Baseline.empty(machine, Trust.ACCEPTING)
     monitor = Monitor(machine, baseline=empty, learns=True)
     motor.feed(monitor, windows)
     return Baseline.model_validate_json(monitor.baseline.model_dump_json())
@@ -122,7 +124,8 @@ def test_accepted_sidebands_are_named_again_once_they_grow():
     baseline = accepted(ONE_PHASE, ducts)
     assert not any(faults(ONE_PHASE, ducts, baseline))
     assert faults(ONE_PHASE, broken, baseline)[-1] == BARS
-    assert faults(ONE_PHASE, ducts, baseline.model_copy(update={"origin": "learned"}))[-1] == BARS
+    unchecked = baseline.model_copy(update={"trust": Trust.CONFIRMED})
+    assert faults(ONE_PHASE, ducts, unchecked)[-1] == BARS
 
 
 @cache
@@ -136,7 +139,8 @@ def test_phases_in_any_order_with_clamps_either_way_round(order, gains):
     machine = phases(len(order))
     wiring = dict(zip("abc", zip(order, gains, strict=False), strict=False))
     sound, shorted = (rewired(three_phases(turns)[:6], **wiring) for turns in (0, 0.3))
-    assert evidence(machine, sound)[-1]["current_unbalance"].score < 0.5
+    (sign,) = seen_in([evidence(machine, sound)[-1]["current_unbalance"]])
+    assert sign.score < 0.5
     assert faults(machine, shorted)[-1] == UNBALANCE
 
 
@@ -184,7 +188,7 @@ def test_currents_of_different_motors_raise_nothing(count, supply_hz):
 def test_unlike_clamps_are_a_doubt_until_someone_vouches_for_them():
     windows = rewired(three_phases(), a=("a", 1), b=("b", 1), c=("c", 0.4))
     found = evidence(phases(3), windows)[-1]["current_unbalance"]
-    assert found.counts and found.is_doubt and not found.fault
+    assert found.sign.counts and found.cause is Cause.WIRING and not found.sign.fault
     assert "current_unbalance" not in evidence(phases(3), windows, accepted(phases(3), windows))[-1]
 
 
@@ -215,7 +219,7 @@ def test_a_lost_phase_is_an_alarm_and_a_dead_clamp_is_a_sensor_fault(name, has_b
         motor.feed(Monitor(phases(3), None, baseline), list(without(name, windows * 2)))[-1]
         for windows in (rewired(three_phases(), **wiring), three_phases())
     )
-    assert (lost.machine_state_code, lost.machine_fault) == (State.ALARM, "current_unbalance")
+    assert (lost.machine_state_code, lost.machine_fault) == (2, "current_unbalance")
     assert lost.state not in (State.SENSOR_FAULT, State.WARNING, State.ALARM)
     assert dead.state is State.SENSOR_FAULT and not dead.machine_state_code
 
@@ -229,7 +233,7 @@ def test_with_two_clamps_a_silent_one_may_be_a_lost_phase():
 def test_two_clamps_on_one_wire_cannot_be_told_from_a_lost_third_phase():
     windows = rewired(three_phases(), a=("a", 1), b=("a", 1))
     found = evidence(phases(2), windows)[-1]["current_unbalance"]
-    assert found.counts and found.is_doubt and not found.fault
+    assert found.sign.counts and found.cause is Cause.WIRING and not found.sign.fault
     assert faults(phases(2), windows, learn_baseline(phases(2), [three_phases()]))[-1] == UNBALANCE
 
 

@@ -3,20 +3,39 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Trust
 from edge.diagnosis.states import State
 from edge.errors import InputError, SpallwatchError
 from edge.model.model_file import save_model
-from edge.storage import store
+from edge.storage.folder import holding
+from edge.storage.migrations import BASELINE, RECORD
+from edge.storage.state import Record
+from edge.storage.store import Store
 from edge.window import DeviceStatus
-from harness.motor import OUTER, ROUGH, VIBRATION, feed, machine, model, phases, spaced, windows
+from harness.motor import (
+    HEALTHY,
+    OUTER,
+    ROUGH,
+    VIBRATION,
+    feed,
+    machine,
+    model,
+    phases,
+    spaced,
+    windows,
+)
 from tests.diagnosis.site import REPLAY
+from tests.service.disk import SPOILS
 
 
 def test_learning_goes_on_after_a_restart(site):
@@ -41,54 +60,63 @@ def test_the_alarm_and_the_baseline_survive_sigkill(site):
     assert (running.state, running.learning_percent) == (State.ALARM, 100)
 
 
-def test_steady_running_writes_nothing(site, monkeypatch):
+def test_steady_running_writes_nothing(site):
+    def written():
+        return {path: path.stat().st_mtime_ns for path in (site.state, *site.state.iterdir())}
+
     with site.start() as monitor:
         feed(monitor, windows(12))
-        writes = []
-        monkeypatch.setattr(store, "write_atomically", lambda path, _: writes.append(path))
+        before = written()
         feed(monitor, windows(60))
-        assert not writes
-    assert writes
+        assert written() == before
+    assert written() != before
 
 
-@pytest.mark.parametrize("name", ["baseline.json", "alarm.json", "alarm*.json"])
-def test_a_damaged_file_loses_nothing(worn, name):
-    for path in worn.state.glob(name):
-        path.write_text(path.read_text().replace('"level": 2', '"level": 0').replace("A", "B"))
-    health = worn.run(windows(4 if "*" in name else 1, ROUGH))[
-        -1
-    ]  # with no alarm, it is judged anew
-    assert (health.state, health.device_status) == (State.WARNING, DeviceStatus.NORMAL)
+@pytest.mark.parametrize("copy", [0, 1])
+@pytest.mark.parametrize("spoil", SPOILS)
+def test_one_damaged_copy_loses_nothing(worn, copy, spoil):
+    for path in (worn.copies[copy], worn.copies[1 - copy]):  # a start mends the first
+        SPOILS[spoil](path, 0.7)
+        health = worn.run(windows(1, ROUGH))[0]
+        assert (health.state, health.device_status) == (State.WARNING, DeviceStatus.NORMAL)
 
 
-@pytest.mark.parametrize("lose", [lambda path: path.write_bytes(b"\0" * 9), os.unlink])
-def test_a_lost_baseline_does_not_make_damage_healthy(worn, lose):
-    for path in worn.state.glob("baseline*"):
-        lose(path)
+@pytest.mark.parametrize(("rig", "state"), [(ROUGH, State.WARNING), (HEALTHY, State.UNSURE)])
+def test_with_the_alarm_lost_it_is_judged_anew_but_not_vouched_for(worn, rig, state):
+    Store(worn.state).put({RECORD: "damaged"})
+    for count in (4, 1):
+        health = worn.run(windows(count, rig))[-1]
+        assert (health.state, health.device_status) == (state, DeviceStatus.MAINTENANCE_REQUIRED)
+
+
+def test_a_lost_baseline_does_not_make_damage_healthy(worn):
+    Store(worn.state).put({BASELINE: "damaged"})
     healths = worn.run(windows(60, ROUGH))
     assert phases(healths) == ["warning"]
     assert healths[-1].device_status is DeviceStatus.MAINTENANCE_REQUIRED
 
 
+@pytest.mark.parametrize("spoil", ["overwritten", "deleted"])
 @pytest.mark.parametrize("answer", ["accept", "reset"])
-def test_the_loss_of_all_state_is_published_until_it_is_answered(worn, spallwatch, answer):
-    for path in worn.state.glob("*.json"):
-        path.write_text("[]")
+def test_the_loss_of_all_state_is_published_until_it_is_answered(worn, spallwatch, answer, spoil):
+    for path in worn.copies:
+        SPOILS[spoil](path, 0)
     worn.run(windows(12))
     health = worn.run(windows(1))[0]
     assert health.device_status is DeviceStatus.MAINTENANCE_REQUIRED and "accept" in health.reason
-    assert health.state is State.UNSURE
+    assert (health.state, worn.saved().baseline.trust) == (State.UNSURE, Trust.LOST)
     assert spallwatch(answer, worn.config).returncode == 0
     assert worn.run(windows(1))[0].device_status is DeviceStatus.NORMAL
 
 
 def test_newer_state_is_refused_and_kept(worn, spallwatch):
-    path = worn.state / "baseline.json"
-    path.write_text('{"format_version": 99}')
-    with pytest.raises(InputError, match=r"baseline\.json: state format 99 is newer"):
+    with closing(sqlite3.connect(worn.copies[0])) as db:
+        db.execute("PRAGMA user_version = 99")
+    before = [path.read_bytes() for path in worn.copies]
+    with pytest.raises(InputError, match=r"state\.sqlite: state format 99 is newer"):
         worn.start()
     assert "newer" in spallwatch("reset", worn.config).stderr
-    assert path.read_text() == '{"format_version": 99}'
+    assert [path.read_bytes() for path in worn.copies] == before
 
 
 def test_judging_goes_on_when_nothing_can_be_saved(site):
@@ -112,9 +140,11 @@ def test_state_that_comes_within_reach_later_is_taken_up_and_not_overwritten(wor
         assert feed(monitor, windows(62, ROUGH))[-1].state is State.WARNING
 
 
-def test_two_agents_cannot_share_state(site):
-    with site.start(), pytest.raises(SpallwatchError, match="another agent") as raised:
-        site.start()
+def test_two_agents_cannot_share_state(site, monkeypatch):
+    monkeypatch.setattr("edge.storage.folder.LOCK_WAIT_S", 0)
+    refused = pytest.raises(SpallwatchError, match="another `spallwatch run`")
+    with holding(site.state), refused as raised, holding(site.state):
+        pass
     assert raised.value.exit_code == 1  # so that systemd tries again after a slow `reset`
 
 
@@ -144,7 +174,14 @@ def test_changed_signals_set_the_baseline_aside_and_keep_the_alarm(worn):
     faster = machine(VIBRATION | {"sample_rate_hz": 9000})
     with worn.start(faster) as monitor:
         assert phases(feed(monitor, windows(50, ROUGH, faster))) == ["warning"]
-        assert "old-baseline-1.json" in monitor.info()["baseline"]["set_aside"]
+        assert monitor.info()["baseline"]["set_aside"].startswith("old-baseline-1: ")
+    assert Store(worn.state).get("old-baseline-1", Baseline).is_ready
+
+
+def test_signals_that_change_before_anything_is_learned_set_nothing_aside(site):
+    site.run([])
+    with site.start(machine(VIBRATION | {"sample_rate_hz": 9000})) as monitor:
+        assert monitor.info()["baseline"]["set_aside"] is None
 
 
 def test_a_new_model_keeps_the_state_and_a_bad_one_is_refused(worn):
@@ -166,7 +203,7 @@ def test_a_new_model_keeps_the_state_and_a_bad_one_is_refused(worn):
 
 def test_the_model_s_baseline_judges_at_once(site):
     healths = site.run(windows(2), model="model.spall", baseline="model")
-    assert phases(healths) == ["healthy"] and not list(site.state.glob("baseline*"))
+    assert phases(healths) == ["healthy"] and site.saved().baseline is None
 
 
 def test_speed_from_a_topic(site):
@@ -185,7 +222,7 @@ def test_a_cloned_card_does_not_judge_by_the_other_motor_s_state(worn):
         healths = feed(monitor, windows(12))
         assert "belong to a" in monitor.info()["baseline"]["set_aside"]
     assert phases(healths) == ["learning", "healthy"] and healths[0].bearing_state_code is None
-    assert '"agent_id": "a"' in (worn.state / "old-alarm-1.json").read_text()
+    assert Store(worn.state).get("old-alarm-1", Record).agent_id == "a"
     assert phases(worn.run(windows(2), id="b")) == ["healthy"]
 
 

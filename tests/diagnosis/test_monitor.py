@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.batch import learn_baseline
+from edge.diagnosis.detectors.findings import Cause, Kind
 from edge.diagnosis.measure.prediction import Prediction
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
@@ -24,12 +25,14 @@ from harness.motor import (
     VIBRATION,
     WITH_CURRENT,
     assess,
+    causes,
     changed,
     feed,
     louder,
     machine,
     model,
     phases,
+    signs,
     spaced,
     windows,
 )
@@ -56,7 +59,7 @@ def test_strong_lines_warn_in_the_first_learning_and_learning_never_clears_that(
     assert phases(feed(monitor, windows(9, OUTER))) == ["learning", "warning"]
     healths = feed(monitor, windows(20, OUTER) + windows(80))
     assert State.HEALTHY not in {health.state for health in healths}
-    assert healths[-1].fault == "outer_race" and "reset" in healths[-1].reason
+    assert healths[-1].fault == "outer_race" and monitor.baseline.holds_damage
 
 
 def test_a_stopped_machine_and_flawed_windows_are_not_learned():
@@ -94,11 +97,11 @@ def test_a_named_alarm_stands_though_its_lines_go():
     monitor = learned()
     rising = feed(monitor, windows(16, OUTER))
     assert phases(rising) == ["unsure", "warning", "alarm"]
-    assert "not yet confirmed" in rising[0].reason and rising[-1].health_index < 50
+    assert rising[0].bearing_state_code == 0 and rising[-1].health_index < 50
     assert rising[-1].line_order == pytest.approx(3.585, rel=0.01) and rising[0].line_order is None
     later = feed(monitor, windows(90))
     assert {(health.state, health.fault) for health in later} == {(State.ALARM, "outer_race")}
-    assert "does not heal" in later[-1].reason
+    assert monitor.memory.alarms["bearing"].is_lasting
 
 
 @pytest.mark.parametrize(("seconds", "state"), [(15, State.HEALTHY), (70, State.WARNING)])
@@ -142,7 +145,7 @@ def test_a_loose_sensor_cannot_clear_a_warning():
     feed(monitor, windows(8, ROUGH))
     healths = feed(monitor, [louder(window, -12) for window in windows(60)])
     assert phases(healths) == ["transient", "warning"]
-    assert "gone dull" in healths[-1].reason
+    assert Cause.MOUNTING in causes(monitor.assess(louder(windows(1)[0], -12)))
     assert feed(monitor, windows(60))[-1].state is State.HEALTHY
 
 
@@ -202,7 +205,8 @@ def test_nothing_is_learned_or_cleared_at_a_new_speed_under_a_warning():
     monitor = learned()
     feed(monitor, windows(12, ROUGH))
     healths = feed(monitor, windows(60, ROUGH, supply_hz=15))
-    assert phases(healths) == ["transient", "warning"] and "no baseline" in healths[-1].reason
+    assert phases(healths) == ["transient", "warning"]
+    assert monitor.assess(windows(1, ROUGH, supply_hz=15)[0]).reference.is_far
     assert len(monitor.baseline.bands) == 1
 
 
@@ -219,7 +223,8 @@ def test_an_indicator_that_a_frozen_baseline_lacks_is_learned():
     del band.levels["impacts"]
     assert phases(feed(monitor, [louder(window, 2) for window in windows(9)])) == ["healthy"]
     assert (band.levels["floor"].mean_db == floor_db).all()
-    assert "impacts" in feed(monitor, windows(9, Rig(pitting=1)))[-1].reason
+    *_, last = map(monitor.assess, windows(9, Rig(pitting=1)))
+    assert Kind.IMPACTS in signs(last)
 
 
 @pytest.mark.parametrize(("rpm", "status"), [(None, 3), (0, 0)])

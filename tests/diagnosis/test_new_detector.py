@@ -1,21 +1,28 @@
-"""A detector is one function and one entry in a list."""
+"""A detector is one function, an entry in a list, and a kind with its sentence."""
 
 import json
+from enum import StrEnum
 
 from edge.diagnosis.detectors import DETECTORS
-from edge.diagnosis.detectors.findings import Evidence
+from edge.diagnosis.detectors.findings import Kind
+from edge.diagnosis.wording.signs import SIGNS
 from edge.model.model_file import save_model
 from edge.recordings.npz import write_recording
 from harness.motor import MACHINE, louder, model, windows
 from spallwatch.cli.diagnose import diagnose
 
+NewKind = StrEnum("NewKind", ["OVERALL"])  # stands for one more member of Kind
 
-def overall_level(recent, reference, bearing):
-    if reference is None:
+
+def overall_level(view):
+    if not view.knows("total"):
         return []
-    rise_db = float((recent[-1].indicators["total"] - reference.levels_db["total"]).max())
-    text = f"the overall level is up by {rise_db:.0f} dB"
-    return [Evidence(bearing, "overall level", rise_db, rise_db / 2, text, fault="cage")]
+    rise_db = view.rise_db("total").max()
+    return [view.sign(NewKind.OVERALL, rise_db, rise_db / 2).naming("cage")]
+
+
+def test_every_kind_has_a_sentence():
+    assert set(SIGNS) == set(Kind)
 
 
 def test_a_new_detector_reaches_the_message_and_the_report(tmp_path, monkeypatch, capsys):
@@ -29,6 +36,7 @@ def test_a_new_detector_reaches_the_message_and_the_report(tmp_path, monkeypatch
 
     assert last_message()["state"] == "healthy"
     monkeypatch.setitem(DETECTORS, "bearing", [*DETECTORS["bearing"], overall_level])
+    monkeypatch.setitem(SIGNS, NewKind.OVERALL, "the overall level is up by {level_db:.0f} dB")
     message = last_message()
     assert (message["state"], message["fault"]) == ("warning", "cage")
     assert "the overall level is up by 4 dB" in message["reason"]

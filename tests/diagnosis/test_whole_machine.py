@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import butter, sosfiltfilt
 
 from edge.batch import judge_recording, learn_baseline
+from edge.diagnosis.detectors.findings import Kind
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
 from edge.messages.flatten import components_of, health_of
@@ -25,6 +26,7 @@ from harness.motor import (
     louder,
     machine,
     model,
+    signs,
     windows,
 )
 from tests.diagnosis.site import Site
@@ -33,9 +35,13 @@ from trainer.simulator import Defect, Rig
 INNER = Rig(defects=(Defect("inner_race", 3),))
 
 
-def judged(on, recording, healthy=None):
+def assessed(on, recording, healthy=None):
     baseline = learn_baseline(on, [healthy or windows(7, first=50)])
-    assessment = judge_recording(recording, Model(on, baseline)).assessment
+    return judge_recording(recording, Model(on, baseline)).assessment
+
+
+def judged(on, recording, healthy=None):
+    assessment = assessed(on, recording, healthy)
     return health_of(assessment, on), {each.name: each for each in components_of(assessment, on)}
 
 
@@ -157,9 +163,9 @@ def test_a_further_shaft_s_imbalance_is_its_own():
     ("fault", "amount"), [("imbalance", 1), ("misalignment", 0.7), ("looseness", 1)]
 )
 def test_a_shaft_s_fault_is_the_machine_s_and_not_the_bearing_s(fault, amount):
-    health, _ = judged(MACHINE, windows(7, Rig(**{fault: amount})))
+    health = health_of(found := assessed(MACHINE, windows(7, Rig(**{fault: amount}))), MACHINE)
     assert (health.machine_fault, health.bearing_state_code or 0) == (fault, 0)
-    assert health.machine_state_code >= 1 and f"pattern is that of {fault}" in health.reason
+    assert health.machine_state_code >= 1 and signs(found)[Kind.PATTERN].fault == fault
 
 
 @pytest.mark.parametrize("rig", [HEALTHY, OUTER, INNER, ROUGH])
@@ -211,15 +217,16 @@ def test_twice_the_supply_is_a_finding_if_the_motor_is_known_to_run(on, state, c
         return changed(window, lambda samples, t: samples + 3 * np.sin(2 * np.pi * 120 * t))
 
     monitor = Monitor(on, baseline=model(on).baseline)
-    health = feed(monitor, map(humming, windows(15, machine=on)))[-1]
+    *_, found = map(monitor.assess, map(humming, windows(15, machine=on)))
+    health = health_of(found, on)
     assert (health.state, health.machine_state_code) == (state, code)
-    assert ("twice the supply frequency" in health.reason) == bool(code)
+    assert (found.is_judged and Kind.TWICE_SUPPLY in signs(found)) == bool(code)
 
 
 def test_a_soft_foot_shows_over_the_baseline():
     on = machine(VIBRATION, CURRENT)
-    health, _ = judged(on, windows(7, Rig(soft_foot=1), on), windows(7, machine=on, first=50))
-    assert health.machine_fault == "vibration" and "twice the supply frequency" in health.reason
+    found = assessed(on, windows(7, Rig(soft_foot=1), on), windows(7, machine=on, first=50))
+    assert found.machine.fault == "vibration" and Kind.TWICE_SUPPLY in signs(found)
 
 
 @pytest.mark.parametrize("is_reversed", [False, True])

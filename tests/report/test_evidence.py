@@ -7,11 +7,12 @@ import pytest
 from edge.diagnosis.monitor import Monitor
 from edge.machine import Machine, SignalSpec
 from edge.machine.bearings import Bearing
-from edge.publish.evidence_delivery import MOST_BYTES
+from edge.publish.session import MOST_EVIDENCE_BYTES
 from edge.report.signal_plots import signal_plots
 from edge.storage.clock import Clock
 from edge.storage.history.evidence_message import capture_in, evidence_payload
 from edge.storage.history.recorder import HOUR_MS, Recorder
+from edge.storage.state import Record
 from harness import rig
 
 MACHINE = Machine(
@@ -34,7 +35,7 @@ def news(tmp_path_factory):
         for n, condition in enumerate(conditions):
             start_ms = 1000 * n + HOUR_MS * (n == 30)
             window = replace(rig.stretch(MACHINE, condition, 1, n), start_ms=start_ms)
-            found.append(recorder.note(window, monitor.assess(window), MACHINE, []))
+            found.append(recorder.note(window, monitor.assess(window), MACHINE, Record()))
     return found
 
 
@@ -45,7 +46,7 @@ def test_it_is_made_at_the_start_at_each_rise_and_hourly(news):
 
 
 @pytest.mark.parametrize(
-    ("signals", "room_bytes"), [(1, MOST_BYTES), (16, MOST_BYTES), (1, 12_000)]
+    ("signals", "room_bytes"), [(1, MOST_EVIDENCE_BYTES), (16, MOST_EVIDENCE_BYTES), (1, 12_000)]
 )
 def test_it_fits_and_keeps_the_damaged_bearings_peaks(news, signals, room_bytes):
     whole = news[-1].evidence

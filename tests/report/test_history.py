@@ -1,11 +1,10 @@
 """The history on the device."""
 
-import resource
 import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -31,6 +30,7 @@ from harness.motor import OUTER, changed, louder, windows
 from harness.recorded_plant import HOUR_MS, START_MS, Plant
 from tests.fake_clock import FakeClock
 from tests.report.pages import Page
+from tests.service.disk import files_limited_to
 
 
 @pytest.fixture
@@ -44,16 +44,6 @@ def told(plant, *kinds):
 
 def events(count, first=0):
     return [Row.of(Event(ts_ms=n, kind="agent", what=f"{n}")) for n in range(first, first + count)]
-
-
-@contextmanager
-def files_limited_to(size_bytes):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=50), st.integers(1, 60))

@@ -89,8 +89,8 @@ def test_any_history_stays_small_and_can_be_stored(steps):
 
 
 def state_of(component, level, fault="none", trend=None, order=None):
-    held = ComponentState.of(component, AlarmState(level=level, fault=fault, line_order=order))
-    return replace(held, trend=trend)
+    alarm = AlarmState(level=level, fault=fault, line_order=order)
+    return replace(ComponentState.held(component, alarm, State.HEALTHY, {}), trend=trend)
 
 
 def test_every_advice_is_one_sentence_with_no_number_and_never_calmer_when_worse():

@@ -2,11 +2,11 @@
 
 import errno
 import logging
+import os
 import shutil
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -22,12 +22,15 @@ from edge.recordings.manifest import read_manifest
 from edge.recordings.windows import read_windows
 from edge.service.change_log import BURST_LINES, ChangeLog
 from edge.settings import load_settings
+from edge.storage.clock import Clock
 from edge.storage.kept import folder as folder_module
 from edge.storage.kept.folder import SnapshotFolder
 from edge.storage.kept.segments import JudgedWindow
 from edge.storage.kept.selector import KeepConfig, SnapshotSelector
+from edge.storage.state import SavedState
 from edge.window import DeviceStatus, Trace, Window
 from harness.broker import wait_until
+from harness.rigs import RAISED
 from tests.service.site import MACHINE
 
 START_S = 1_800_000_000
@@ -45,15 +48,25 @@ def window(at_s, rpm=1500):
 def offer(selector, states, from_s=0, rpm=1500):
     for number, state in enumerate(states):
         judged = JudgedWindow(window(from_s + number / 2, rpm), state, "", 0, {})
-        selector.offer(judged, state if state <= State.ALARM else State.HEALTHY, 0)
+        selector.offer(judged, state.code if state in RAISED else 0, 0)
+
+
+def selecting(folder, **config):
+    return SnapshotSelector(KeepConfig(**config), MACHINE, folder, Clock(folder.parent))
 
 
 def keep(folder, states, from_s=0, rpm=1500, agent_id="pump", **config):
     """One run of the agent."""
-    with SnapshotSelector(KeepConfig(**config), MACHINE, folder, agent_id) as selector:
+    SavedState.load(folder.parent, agent_id).save()
+    with selecting(folder, **config) as selector:
         offer(selector, states, from_s, rpm)
         selector.finish()
         assert selector.wait_until_written(60)
+
+
+@pytest.fixture
+def kept(tmp_path):
+    return tmp_path / "kept"
 
 
 def rows(folder):
@@ -64,29 +77,28 @@ def times_s(row):
     return [round(each.traces["vib"].samples.mean(), 1) for each in read_windows(row, MACHINE)]
 
 
-def test_a_rise_keeps_the_sound_windows_around_it(tmp_path):
+def test_a_rise_keeps_the_sound_windows_around_it(kept):
     states = [State.HEALTHY] * 10 + [State.WARNING, State.SENSOR_FAULT] + [State.HEALTHY] * 9
-    keep(tmp_path, states, before_s=2, after_s=2, samples_per_day=0)
+    keep(kept, states, before_s=2, after_s=2, samples_per_day=0)
 
-    (row,) = rows(tmp_path)
+    (row,) = rows(kept)
     assert (row.condition, row.rpm, row.columns["kept_for"]) == (None, 1500, "warning")
     assert times_s(row) == [3, 3.5, 4, 4.5, 5, 6, 6.5]
 
 
-def test_a_stop_just_after_a_rise_keeps_it_and_a_restart_in_alarm_is_no_rise(tmp_path):
-    keep(tmp_path, [State.HEALTHY, State.ALARM], samples_per_day=0)
-    keep(tmp_path, [State.ALARM] * 30, from_s=100, samples_per_day=0)
-    assert [times_s(row) for row in rows(tmp_path)] == [[0, 0.5]]
+def test_a_stop_just_after_a_rise_keeps_it_and_a_restart_in_alarm_is_no_rise(kept):
+    keep(kept, [State.HEALTHY, State.ALARM], samples_per_day=0)
+    keep(kept, [State.ALARM] * 30, from_s=100, samples_per_day=0)
+    assert [times_s(row) for row in rows(kept)] == [[0, 0.5]]
 
 
-def test_a_rise_of_the_machine_is_kept_even_beside_a_bearing_in_alarm(tmp_path):
-    config = KeepConfig(before_s=1, after_s=1, samples_per_day=0)
-    with SnapshotSelector(config, MACHINE, tmp_path, "pump") as selector:
+def test_a_rise_of_the_machine_is_kept_even_beside_a_bearing_in_alarm(kept):
+    with selecting(kept, before_s=1, after_s=1, samples_per_day=0) as selector:
         for number, machine in enumerate([0] * 5 + [1] * 5 + [2] * 5):
             selector.offer(JudgedWindow(window(number / 2), State.ALARM, "", 0, {}), 2, machine)
         selector.finish()
         assert selector.wait_until_written(60)
-    assert {row.columns["kept_for"]: times_s(row) for row in rows(tmp_path)} == {
+    assert {row.columns["kept_for"]: times_s(row) for row in rows(kept)} == {
         "machine_warning": [1.5, 2, 2.5, 3],
         "machine_alarm": [4, 4.5, 5, 5.5],
     }
@@ -112,31 +124,47 @@ def test_another_ids_windows_are_set_aside_and_taken_back(tmp_path, is_a_link):
     assert (starts_s(kept), starts_s(aside)) == ([0], [60])
 
 
-def test_nothing_joins_another_ids_windows_that_cannot_be_moved(tmp_path, monkeypatch, caplog):
-    def as_a_mount_point(*_):
-        raise OSError(errno.EBUSY, "busy")
+def test_at_a_mount_point_another_ids_windows_are_set_aside_within_it(kept, monkeypatch):
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == kept)
+    keep(kept, [State.HEALTHY] * 10)
+    (kept / "lost+found").mkdir()  # which only root may read
+    keep(kept, [State.HEALTHY] * 10, from_s=60, agent_id="fan")
+    (aside,) = kept.glob("kept-pump-*")
+    assert [[times_s(row)[0] for row in rows(each)] for each in (aside, kept)] == [[0], [60]]
+    assert (kept / "lost+found").is_dir()
+    keep(kept, [])
+    (aside,) = kept.glob("kept-*")
+    assert [[times_s(row)[0] for row in rows(each)] for each in (aside, kept)] == [[60], [0]]
 
-    keep(tmp_path, [State.HEALTHY] * 10)
-    monkeypatch.setattr(type(tmp_path), "rename", as_a_mount_point)
-    keep(tmp_path, [State.HEALTHY] * 10, from_s=24 * HOUR_S, agent_id="fan")
-    assert len(rows(tmp_path)) == caplog.text.count("windows of 'pump', not of fan") == 1
+
+def test_windows_that_cannot_be_moved_do_not_keep_the_state_from_being_saved(
+    kept, monkeypatch, caplog
+):
+    def read_only(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    keep(kept, [State.HEALTHY] * 10)
+    monkeypatch.setattr(shutil, "move", read_only)
+    keep(kept, [], agent_id="fan")
+    assert SavedState.load(kept.parent, "fan").is_own
+    assert len(rows(kept)) == caplog.text.count("cannot be moved") == 1
 
 
-def test_chatter_and_restarts_do_not_flood(tmp_path):
+def test_chatter_and_restarts_do_not_flood(kept):
     for run in range(5):
-        keep(tmp_path, [State.HEALTHY, State.WARNING] * 200, from_s=run * HOUR_S, samples_per_day=0)
-    assert len(rows(tmp_path)) == 3
-    keep(tmp_path, [State.HEALTHY, State.WARNING], from_s=25 * HOUR_S, samples_per_day=0)
-    assert len(rows(tmp_path)) == 4
+        keep(kept, [State.HEALTHY, State.WARNING] * 200, from_s=run * HOUR_S, samples_per_day=0)
+    assert len(rows(kept)) == 3
+    keep(kept, [State.HEALTHY, State.WARNING], from_s=25 * HOUR_S, samples_per_day=0)
+    assert len(rows(kept)) == 4
 
 
-def test_each_speed_is_sampled_three_times_a_day(tmp_path):
+def test_each_speed_is_sampled_three_times_a_day(kept):
     for hour in range(24):
         for rpm in (1500 + hour, 900):
-            keep(tmp_path, [State.HEALTHY] * 12, from_s=hour * HOUR_S, rpm=rpm)
-        keep(tmp_path, [State.STOPPED] * 12, from_s=hour * HOUR_S, rpm=300)
-    assert sorted(row.rpm for row in rows(tmp_path)) == [900, 900, 900, 1500, 1508, 1516]
-    assert {len(times_s(row)) for row in rows(tmp_path)} == {10}
+            keep(kept, [State.HEALTHY] * 12, from_s=hour * HOUR_S, rpm=rpm)
+        keep(kept, [State.STOPPED] * 12, from_s=hour * HOUR_S, rpm=300)
+    assert sorted(row.rpm for row in rows(kept)) == [900, 900, 900, 1500, 1508, 1516]
+    assert {len(times_s(row)) for row in rows(kept)} == {10}
 
 
 def test_no_limit_keeps_nothing(tmp_path):
@@ -144,10 +172,10 @@ def test_no_limit_keeps_nothing(tmp_path):
     assert not (tmp_path / "kept").exists()
 
 
-def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatch):
+def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(kept, monkeypatch):
     is_back = threading.Event()
     monkeypatch.setattr(folder_module, "write_recording", lambda *_: is_back.wait())
-    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path, "pump") as selector:
+    with selecting(kept) as selector:
         for day in range(20):
             offer(selector, [State.HEALTHY] * 10, from_s=day * 24 * HOUR_S)
     assert selector.info()["kept_problem"] == "the disk is too slow"
@@ -155,16 +183,16 @@ def test_a_hung_disk_holds_up_neither_the_loop_nor_the_stop(tmp_path, monkeypatc
     assert selector.wait_until_written(60)
 
 
-def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(tmp_path, monkeypatch):
-    usage = shutil.disk_usage(tmp_path)
-    with SnapshotSelector(KeepConfig(), MACHINE, tmp_path, "pump") as selector:
+def test_a_nearly_full_disk_is_left_to_the_outbox_until_there_is_room(kept, monkeypatch):
+    usage = shutil.disk_usage(kept.parent)
+    with selecting(kept) as selector:
         monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**8))
         offer(selector, [State.HEALTHY] * 10)
         assert "under 200 MB free" in wait_until(lambda: selector.info()["kept_problem"])
         monkeypatch.undo()
         offer(selector, [State.HEALTHY] * 10, from_s=9 * HOUR_S)
         wait_until(lambda: selector.info()["kept_problem"] is None)
-    assert len(rows(tmp_path)) == 1
+    assert len(rows(kept)) == 1
 
 
 @settings(max_examples=10)
@@ -259,9 +287,9 @@ def test_nothing_is_deleted_while_the_manifest_cannot_be_read(tmp_path):
 
 
 def test_a_chattering_state_does_not_flood_the_log_or_hide_an_alarm(caplog):
-    def health(state, held):
-        status = DeviceStatus.NORMAL
-        return Health(state=state, reason="why", device_status=status, bearing_state_code=held)
+    def health(state, held, **more):
+        usual = {"reason": "why", "device_status": DeviceStatus.NORMAL}
+        return Health(state=state, state_code=state.code, bearing_state_code=held, **usual, **more)
 
     caplog.set_level(logging.INFO)
     changes = ChangeLog()
@@ -272,10 +300,8 @@ def test_a_chattering_state_does_not_flood_the_log_or_hide_an_alarm(caplog):
     assert caplog.messages[-1] == "alarm: why (after 980 changes not logged)"
     shaking = {"machine_state_code": 2, "machine_fault": "imbalance", "machine_fault_code": 1}
     changes.note(health(State.HEALTHY, 0))
-    changes.note(replace(health(State.HEALTHY, 0), **shaking))
-    changes.note(
-        replace(health(State.ALARM, 2), fault="cage", fault_code=4, bearing="de", **shaking)
-    )
+    changes.note(health(State.HEALTHY, 0, **shaking))
+    changes.note(health(State.ALARM, 2, fault="cage", fault_code=4, bearing="de", **shaking))
     assert caplog.messages[-2:] == [
         "machine alarm (imbalance), bearings healthy: why",
         "alarm (cage in de), machine alarm (imbalance): why",

@@ -3,11 +3,11 @@
 import time
 
 import pytest
-from edge.storage.requests import Maintenance
 
 from edge.diagnosis.monitor import Monitor
-from edge.mqtt.link import Answer
+from edge.messages.command import MaintenanceCommand
 from edge.service.command_runner import MaintenanceTimer
+from edge.storage.store import Store
 from harness import rig
 from tests.service.site import MACHINE
 
@@ -25,11 +25,11 @@ def test_nothing_is_learned_or_raised():
 
 @pytest.mark.parametrize(("ago_min", "left_min"), [(10.5, 20), (31, None), (-100_000, 30)])
 def test_a_restart_goes_on_with_what_is_left(tmp_path, ago_min, left_min):
-    answer = Answer(command="maintenance", ts_ms=round(1000 * (time.time() - 60 * ago_min)))
-    MaintenanceTimer(tmp_path).begin(Maintenance(minutes=30, answer=answer))
-    timer = MaintenanceTimer(tmp_path)
+    ts = round(1000 * (time.time() - 60 * ago_min))
+    MaintenanceTimer(Store(tmp_path)).begin(MaintenanceCommand(minutes=30, sender="ann", ts=ts))
+    timer = MaintenanceTimer(Store(tmp_path))
     assert timer.end_if_due() == (left_min is None)
-    assert timer.reason == (f"in maintenance for {left_min} min more" if left_min else "")
+    assert timer.reason == (f"in maintenance for {left_min} min more (ann)" if left_min else "")
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,12 @@ def test_a_restart_goes_on_with_what_is_left(tmp_path, ago_min, left_min):
 )
 def test_a_file_that_cannot_be_read_leaves_the_machine_judged(tmp_path, content):
     (tmp_path / "maintenance.json").write_text(content)
-    assert MaintenanceTimer(tmp_path).reason == ""
+    timer = MaintenanceTimer(Store(tmp_path))
+    timer.end_if_due()
+    assert timer.reason == ""
+
+
+@pytest.mark.parametrize("item", ["", {"minutes": 1e9, "sender": "ann"}])
+def test_so_does_an_item_of_the_store(tmp_path, item):
+    Store(tmp_path).put({"maintenance": item})
+    assert MaintenanceTimer(Store(tmp_path)).reason == ""

@@ -13,6 +13,7 @@ from edge.recordings.windows import read_windows
 from edge.service.agent import run_agent
 from edge.storage.clock import Clock
 from edge.storage.kept.restamping import RestampingFolder
+from edge.storage.store import Store
 from harness.broker import wait_until
 from tests.fake_clock import DAY_MS, FakeClock
 from tests.publish.proxy import Proxy
@@ -60,7 +61,7 @@ def test_they_are_restamped_after_a_restart_and_labels_stay(tmp_path, wall):
         samples = next(iter(read_windows(row, MACHINE))).traces["vib"].samples
         np.testing.assert_allclose(samples, window(0).traces["vib"].samples)
     assert {**found["alarm"].columns, "time": ""} == label | {"time": ""}
-    assert not list(kept.glob(".*"))
+    assert not list(kept.glob(".*")) and not Store(tmp_path).get("unset_kept", dict)
 
 
 def test_those_of_a_boot_that_was_never_set_and_of_recordings_stay(tmp_path, wall):

@@ -11,13 +11,13 @@ import typer
 from typer.testing import CliRunner
 
 from edge.errors import SpallwatchError
-from edge.messages.sparkplug.payload import live_values
+from edge.messages.sparkplug.payload import decode
 from edge.mqtt.link import Received
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.report.signal_plots import signal_plots
 from edge.storage.history.evidence_message import capture_in
-from edge.subscribe.decoder import contents_of
+from edge.subscribe.decoder import Decoder
 from harness import rig
 from harness.broker import HOST, wait_until
 from spallwatch.cli.send import send
@@ -33,7 +33,7 @@ class Desk:
 
     def __init__(self, site):
         self._site, self._read, self._heard = site, 0, []
-        self._app = typer.Typer()
+        self._decoder, self._app = Decoder("spallwatch"), typer.Typer()
         self._app.command()(send)
 
     def arguments(self, *own):
@@ -52,14 +52,14 @@ class Desk:
     def heard(self, leaf):
         for each in self._site.subscriber.messages[self._read :]:
             self._read += 1
-            self._heard += contents_of(Received(each.topic, each.payload, False))
-        return [payload for name, payload in self._heard if name == leaf]
+            self._decoder.decode([Received(each.topic, each.payload, False)], self._heard.append)
+        return [each.content for each in self._heard if each.leaf == leaf]
 
     def events(self, **values):
-        return [e for e in map(json.loads, self.heard("event")) if values.items() <= e.items()]
+        return [e for e in self.heard("event") if values.items() <= e.items()]
 
     def info(self):
-        return json.loads(wait_until(lambda: self.heard("info"))[-1])
+        return wait_until(lambda: self.heard("info"))[-1]
 
     def health(self):
         """The rows of either format, by seq."""
@@ -68,7 +68,7 @@ class Desk:
             if each.topic.endswith("/health"):
                 values = json.loads(each.payload)
             elif "/NBIRTH/" in each.topic or "/NDATA/" in each.topic:
-                values = values | live_values(each.payload)
+                values = values | decode(each.payload).live
             if values:
                 rows[values["seq"]] = values
         return rows

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import resource
 import signal
 import socket
 import threading
@@ -12,7 +13,7 @@ import yaml
 
 from edge.commissioning.checks import run_checks
 from edge.errors import InputError
-from edge.messages.sparkplug.payload import live_values
+from edge.messages.sparkplug.payload import decode
 from edge.mqtt.link import LARGEST_PACKET_BYTES
 from edge.service import start_failure
 from harness import rig
@@ -70,8 +71,10 @@ def test_with_no_good_model_it_runs_on_the_baseline_alone(site, baseline):
     stops_cleanly(agent, signal.SIGTERM)
 
 
-@pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
-def test_a_missing_device_is_published_with_the_standing_alarm(site, wire_format):
+@pytest.mark.parametrize(
+    ("wire_format", "is_full"), [("json", False), ("sparkplug", False), ("json", True)]
+)
+def test_a_missing_device_is_published_with_the_standing_alarm(site, wire_format, is_full):
     site.emulate("failing.csv")
     assert site.finish("run").returncode == 0
     held = site.health(2 * WINDOWS)[-1]["bearing_state_code"]
@@ -79,13 +82,14 @@ def test_a_missing_device_is_published_with_the_standing_alarm(site, wire_format
         path.rename(site.folder / "state" / path.name)
     mqtt = site.broker.settings | {"format": wire_format}
     site.configure(rig.adc_source(MACHINE, device="spidev0.0"), speed={"rpm": 3500}, mqtt=mqtt)
-    agent = site.finish("run")
+    limit = (resource.RLIMIT_FSIZE, (4000, 4000))
+    agent = site.finish("run", preexec_fn=lambda: is_full and resource.setrlimit(*limit))
 
-    assert (agent.returncode, len(agent.log().splitlines())) == (69, 1)
+    assert (agent.returncode, len(agent.log().splitlines())) == (69, 1 + is_full)
     if wire_format == "json":
         failure = site.health(2 * WINDOWS + 1)[-1]
     else:
-        failure = live_values(site.subscriber.wait_for("spBv1.0/+/NBIRTH/pump")[0])
+        failure = decode(site.subscriber.wait_for("spBv1.0/+/NBIRTH/pump")[0]).live
     assert (failure["state"], failure["device_status"]) == ("sensor_fault", 1)
     assert "dtparam=spi=on" in failure["reason"]
     assert failure["bearing_state_code"] == held > 0
