@@ -77,7 +77,7 @@ def adc_source(machine: Machine, **settings: object) -> dict[str, Any]:
 
 
 def canned_answer(machine: Machine, window: Window) -> bytes:
-    """What the emulated chip answers to one transfer, for tests.canned_bus."""
+    """What the emulated chip answers to one transfer, for harness.canned_bus."""
     config = AdcConfig.model_validate(adc_source(machine))
     plan = Adc(config, machine).plan
     board = EmulatedBoard()

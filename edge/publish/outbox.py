@@ -17,7 +17,7 @@ from typing import NamedTuple
 from edge.errors import InputError
 from edge.storage.database import is_damage, set_aside
 from edge.storage.folder import OUTBOX
-from edge.storage.outbox_file import ALL, OutboxFile
+from edge.storage.outbox_file import ALL, OutboxFile, newest_sender
 
 SAVE_AFTER_S = 8.0
 MAX_IN_MEMORY = 10_000
@@ -32,9 +32,13 @@ class Entry(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, state_dir: Path, days: float, clock: Callable[[], float] = time.monotonic
+        self,
+        state_dir: Path,
+        days: float,
+        clock: Callable[[], float] = time.monotonic,
+        agent_id: str | None = None,
     ) -> None:
-        self.last_number = 0
+        self.last_number, self._agent_id = 0, agent_id
         self._path = state_dir / OUTBOX
         self._damaged_path = self._path.with_suffix(".damaged")
         self._keep_s = days * 86400
@@ -132,7 +136,7 @@ class Outbox:
         self._saved_at_s = self._now_s()
         with self._disk_faults_noted():
             self._has_damaged_file = self._damaged_path.exists()
-            file = self._file = self._file or OutboxFile(self._path)
+            file = self._file = self._file or self._open()
             expired = file.update(
                 self._unsaved, self._delivered, self._unsaved_drops, self._now_s() - self._keep_s
             )
@@ -143,6 +147,12 @@ class Outbox:
             if self._disk_problem:
                 log.info("%s: working again", self._path)
             self._disk_problem = None
+
+    def _open(self) -> OutboxFile:
+        """A failing disk may have kept another id's file from being set aside."""
+        if self._agent_id and (sender := newest_sender(self._path)) not in (None, self._agent_id):
+            raise InputError(f"{self._path}: it holds the messages of {sender!a}.")
+        return OutboxFile(self._path)
 
     def _note_overflow(self) -> None:
         if not self._overflowing:

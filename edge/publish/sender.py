@@ -62,7 +62,7 @@ class Sender:
         wake: Callable[[], None],
     ) -> None:
         self.agent_info: dict[str, Any] = {}
-        self.outbox = Outbox(state_dir, config.outbox_days)
+        self.outbox = Outbox(state_dir, config.outbox_days, agent_id=agent_id)
         self._config, self._subscriptions = config, subscriptions
         self._clock, self._conflict, self._inbox = clock, conflict, inbox
         on_command = inbox.receive if inbox.allowed else None

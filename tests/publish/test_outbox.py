@@ -176,3 +176,13 @@ def test_the_file_shrinks_once_delivered(tmp_path):
         for entry in outbox.read(BEFORE_ALL, 1, 3000):
             outbox.remove(entry.number)
     assert (tmp_path / "outbox.sqlite").stat().st_size < 100_000
+
+
+def test_another_ids_messages_are_neither_sent_nor_lost(tmp_path):
+    theirs = b'{"id": "fan"}'
+    with closing(Outbox(tmp_path, 7, agent_id="fan")) as outbox:
+        outbox.add(theirs)
+    with closing(Outbox(tmp_path, 7, agent_id="pump")) as outbox:
+        assert (contents(outbox), bool(outbox.problem)) == ([], True)
+    with closing(Outbox(tmp_path, 7, agent_id="fan")) as outbox:
+        assert contents(outbox) == [theirs]

@@ -39,10 +39,10 @@ def notify_ready(silence_s, ready=notify_ready):
     ready(silence_s)
 """
 FAULTS = {
-    "exits before it is ready": ("service/notify.py", "def notify(*_): raise SystemExit(1)"),
-    "dies when it measures": ("service/notify.py", "def feed_watchdog(): raise SystemExit(1)"),
+    "exits before it is ready": ("service/systemd.py", "def notify(*_): raise SystemExit(1)"),
+    "dies when it measures": ("service/systemd.py", "def feed_watchdog(): raise SystemExit(1)"),
     "hangs after some windows": (
-        "service/notify.py",
+        "service/systemd.py",
         "import itertools, time\n"
         "def feed_watchdog(fed=itertools.count(), feed=feed_watchdog):\n"
         "    feed() if next(fed) < 20 else time.sleep(1000)",
@@ -240,7 +240,7 @@ def test_uninstall_leaves_only_the_config_and_the_state(system):
     assert receive(system, "status") == "offline"
     find = "find /etc /opt /usr /var/lib -name '*spallwatch*' | sort"
     assert system.run(find).output.split() == ["/etc/spallwatch", "/var/lib/spallwatch"]
-    assert list(system.root.glob("var/lib/spallwatch/playback/*.json"))
+    assert list(system.root.glob("var/lib/spallwatch/playback/state.sqlite"))
     assert (system.root / "boot/firmware/config.txt").read_text() == CONFIG_TXT
     assert (system.root / "boot/firmware/cmdline.txt").read_text() == CMDLINE
 
@@ -275,7 +275,7 @@ def assert_the_released_version_runs(system, release):
 def test_a_release_that_fails_is_rolled_back_with_the_state(system, fault):
     old = current(system)
     system.run("rm -rf /srv/faulty; cp -r /srv/source /srv/faulty")
-    for name, text in (("service/notify.py", SPOIL_STATE), FAULTS[fault]):
+    for name, text in (("service/systemd.py", SPOIL_STATE), FAULTS[fault]):
         with (system.root / "srv/faulty/edge" / name).open("a") as file:
             file.write(f"{text}\n")
     done = system.run("/srv/faulty/systemd/install.sh --yes", check=False)
