@@ -12,7 +12,7 @@ from edge.window import Trace, Window
 from harness import motor
 from trainer.simulator import Operation, Rig, simulate
 from trainer.simulator.current import LOWER_SHARE, MAGNETISING_PEAK_A, TORQUE_PEAK_A
-from trainer.simulator.motion import RATED_HZ, RATED_SLIP_HZ, ROTOR_BARS
+from trainer.simulator.design import RATED_HZ, RATED_SLIP_HZ, ROTOR_BARS
 
 ELECTRICAL = ("rotor_bars", "current_unbalance")
 GAP_S = 0.02

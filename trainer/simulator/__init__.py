@@ -1,6 +1,6 @@
-"""A simulated test rig: a two-pole motor on an inverter, belt-driving an alternator."""
+"""Simulated machines. By default it is the papers' rig: a two-pole motor on an inverter."""
 
-from trainer.simulator.motion import RATED_HZ, RATED_RPM
+from trainer.simulator.design import RATED_HZ, RATED_RPM
 from trainer.simulator.rig import Defect, Operation, Part, Rig, Technology, papers_machine
 from trainer.simulator.sensors import simulate
 

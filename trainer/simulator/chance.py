@@ -2,12 +2,16 @@
 
 import math
 import zlib
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from edge.window import FloatArray
 from trainer.simulator.rig import Rig
+
+T = TypeVar("T")
 
 
 def stream(*names: object) -> Generator:
@@ -22,6 +26,14 @@ def specimen_stream(rig: Rig, *names: object) -> Generator:
 def scatter(rng: Generator, spread: float) -> float:
     """A factor about 1, whose logarithm has this deviation and stays within 2.5 of them."""
     return math.exp(spread * max(-2.5, min(rng.standard_normal(), 2.5)))
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def one_of(rng: Generator, choices: Sequence[T]) -> T:
+    return choices[rng.integers(len(choices))]
 
 
 def wander(rng: Generator, times_s: FloatArray, step_s: float) -> FloatArray:

@@ -5,8 +5,9 @@ from numpy.random import Generator
 
 from edge.window import FloatArray
 from trainer.simulator.chance import scatter, specimen_stream, stream
+from trainer.simulator.design import ROTOR_BARS
 from trainer.simulator.impacts import STRENGTH, drop
-from trainer.simulator.motion import BELT_ORDER, CARRIER_HZ, ROTOR_BARS, Motion, tones
+from trainer.simulator.motion import Motion, tones
 from trainer.simulator.rig import Rig
 
 MAGNETISING_PEAK_A = 2.0
@@ -18,7 +19,7 @@ HARMONICS = {2: 0.003, 3: 0.006, 5: 0.02, 7: 0.012, 11: 0.005, 13: 0.003}
 
 
 def current_a(rig: Rig, motion: Motion, phase: int, rng: Generator) -> FloatArray:
-    fitting = specimen_stream(rig, "air gap")
+    fitting, drive = specimen_stream(rig, "air gap"), rig.design.drive
     shaft, supply = motion.shaft_turns, motion.supply_turns + phase / 3
 
     # Whatever moves the rotor in the air gap, or varies the torque, modulates the current.
@@ -26,7 +27,7 @@ def current_a(rig: Rig, motion: Motion, phase: int, rng: Generator) -> FloatArra
     depths = [
         (shaft, eccentricity),
         (2 * shaft, 0.002 * scatter(fitting, 0.3) + 0.008 * rig.misalignment),
-        (BELT_ORDER * shaft, 0.006 * scatter(fitting, 0.3)),
+        (drive.belt_order * shaft, 0.006 * scatter(fitting, 0.3)),
         (2 * (supply - rig.pole_pairs * shaft), 0.002),  # no rotor cage is quite even
     ]
     for defect in rig.defects:
@@ -46,7 +47,7 @@ def current_a(rig: Rig, motion: Motion, phase: int, rng: Generator) -> FloatArra
     lines = [
         *((k * supply, share * distortion) for k, share in HARMONICS.items()),
         *((ROTOR_BARS * shaft + k * supply, slotting) for k in (-1, 1)),
-        *((CARRIER_HZ * motion.times_s + k * supply, 0.01 * magnetising) for k in (-2, 2)),
+        *((drive.carrier_hz * motion.times_s + k * supply, 0.01 * magnetising) for k in (-2, 2)),
     ]
     current = fundamental * modulation + tones(lines, stream(rig.motor, "inverter"))
     if rig.broken_bars:

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from edge.window import FloatArray
 from trainer.simulator.chance import scatter, specimen_stream
-from trainer.simulator.motion import RATED_HZ, STEP_S, Motion
-from trainer.simulator.rig import Defect, Rig
+from trainer.simulator.motion import STEP_S, Motion
+from trainer.simulator.rig import Blows, Defect, Rig
 
 BLOW_G_S = 1.0e-4  # of a 1 mm outer-race hole at rated speed
 SPEED_EXPONENT = 0.8
@@ -54,7 +54,7 @@ def _defect_impacts(rig: Rig, defect: Defect, motion: Motion, rng: Generator) ->
 
     passes = motion.passes[defect.part]
     numbers = np.arange(np.ceil(passes[0]), passes[-1]).astype(int)
-    strikes = numbers + rng.normal(0, 0.008, len(numbers))  # balls have play in their pockets
+    strikes = numbers + rng.normal(0, defect.jitter, len(numbers))
     struck = motion.at(np.interp(strikes, passes, motion.times_s))
     carrier_turns = {"outer_race": 0 * strikes, "inner_race": struck.shaft_turns}
     angles = place + 2 * np.pi * carrier_turns.get(defect.part, struck.passes["cage"])
@@ -76,7 +76,8 @@ def _defect_impacts(rig: Rig, defect: Defect, motion: Motion, rng: Generator) ->
 
 
 def _pitting_impacts(rig: Rig, motion: Motion, rng: Generator) -> Impacts:
-    hit = rng.random(len(motion.times_s)) < PITS_PER_TURN * RATED_HZ * motion.speed * STEP_S
+    turns = rig.design.drive.full_speed_hz * motion.speed * STEP_S
+    hit = rng.random(len(motion.times_s)) < PITS_PER_TURN * turns
     count = int(hit.sum())
     impulses = 1.5 * BLOW_G_S * rig.pitting * motion.speed[hit] ** SPEED_EXPONENT
     return Impacts(
@@ -84,6 +85,14 @@ def _pitting_impacts(rig: Rig, motion: Motion, rng: Generator) -> Impacts:
         impulses * rng.exponential(1, count).clip(max=4) * rng.choice([-1, 1], count),
         rng.normal(0, 0.7, count),
     )
+
+
+def outside_impacts(blows: Blows, rig: Rig, motion: Motion, rng: Generator) -> Impacts:
+    numbers = np.arange(rng.random(), blows.rate_hz * motion.times_s[-1])
+    times_s = (numbers + rng.normal(0, blows.jitter, len(numbers))) / blows.rate_hz
+    density = rig.design.frame.friction_g_per_root_hz * 10 ** (blows.level_db / 20)
+    impulses = density / np.sqrt(blows.rate_hz) * rng.lognormal(0, 0.12, len(numbers))
+    return Impacts(times_s, impulses, np.zeros(len(numbers)))
 
 
 def _ball_load(angles: FloatArray) -> FloatArray:

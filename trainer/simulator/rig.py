@@ -6,6 +6,7 @@ from typing import Literal
 
 from edge.machine import Machine, SignalSpec
 from edge.machine.bearings import Bearing
+from trainer.simulator.design import PAPERS, Design
 
 Part = Literal["outer_race", "inner_race", "ball", "cage"]
 
@@ -24,6 +25,16 @@ class Defect:
 
     part: Part
     size_mm: float
+    jitter: float = 0.008  # of the time between two impacts, as balls have play in their pockets
+
+
+@dataclass(frozen=True)
+class Blows:
+    """Impacts from outside the bearing: knocks, a hammer drill or a neighbour's damage."""
+
+    rate_hz: float
+    jitter: float
+    level_db: float  # their power over that of the machine's friction at full speed
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,9 @@ class Rig:
     broken_bars: float = 0  # how many of the rotor's; a fraction is a cracked one
     shorted_turns: float = 0  # the share of the first phase's turns that a short bridges
     pole_pairs: int = 1
+    wear: float = 0  # noise from damaged raceways, as a share of the good bearing's
+    damage_gain: float = 1  # on the vibration of defects, pitting and wear
+    design: Design = PAPERS
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,10 @@ class Operation:
     fresh_grease: float = 0  # 1 just after regreasing, 0 once it has settled
     load_swing: float = 0  # the share by which the driven machine's torque swings, as a piston's
     load_swing_hz: float = 7
+    speed_swing: float = 0  # the share by which the drive hunts about its speed
+    speed_swing_hz: float = 1
+    blows: Blows | None = None
+    hum_g: float = 0  # that the cable picks up, at the rated supply frequency and its harmonics
 
 
 def papers_machine(

@@ -1,17 +1,20 @@
 """The rig as its sensors see it."""
 
 import numpy as np
+from numpy.random import Generator
+from scipy import fft
 
 from edge.machine import M_S2_PER_G, Machine
-from edge.window import Trace, Window
+from edge.window import FloatArray, Trace, Window
 from trainer.simulator.chance import specimen_stream
 from trainer.simulator.current import current_a
-from trainer.simulator.impacts import impacts
-from trainer.simulator.motion import LEAD_IN_S, LEAD_OUT_S, Motion, move
+from trainer.simulator.impacts import impacts, outside_impacts
+from trainer.simulator.motion import LEAD_IN_S, LEAD_OUT_S, Motion, move, tones
 from trainer.simulator.rig import BEARING, Operation, Rig
 from trainer.simulator.vibration import acceleration_g
 
-NOISE_PER_ROOT_HZ = {"vibration": 7e-5, "current": 3e-4}  # g and A: a sensor with its amplifier
+CURRENT_NOISE_A_PER_ROOT_HZ = 3e-4
+HUM_HARMONICS = {1: 1, 2: 0.2, 3: 0.4, 5: 0.2, 7: 0.1}
 
 
 def simulate(
@@ -26,14 +29,15 @@ def simulate(
     """One unbroken stretch of every signal of the machine, `window_s` long by default.
 
     The same arguments give the same samples; another `seed` or `start_ms` gives another stretch
-    of the same rig. Defects are on the machine's first bearing, which is the rig's own 6203 if its
-    orders are not known. `rpm` is the shaft's true mean.
+    of the same rig. Defects are on the design's bearing, or else on the machine's first, or else
+    on a 6203. `rpm` is the shaft's true mean.
     """
     seconds = machine.window_s if seconds is None else seconds
     rng = specimen_stream(rig, "stretch", seed, start_ms)
-    orders = machine.bearing[0].fault_orders or BEARING.fault_orders
+    orders = (rig.design.bearing or machine.bearing[0]).fault_orders or BEARING.fault_orders
     motion = move(rig, operation, orders, start_ms / 1000, seconds, rng)
     blows = list(impacts(rig, motion, rng))
+    outside = [outside_impacts(operation.blows, rig, motion, rng)] if operation.blows else []
 
     traces = {}
     motions: dict[float, Motion] = {}
@@ -45,13 +49,31 @@ def simulate(
             motions[rate_hz] = motion.at(numbers / rate_hz)
         sampled = motions[rate_hz]
         if spec.kind == "current":
-            samples = current_a(rig, sampled, number, rng)
+            samples = current_a(rig, sampled, number, rng)[lead : lead + count]
+            samples += rng.normal(0, CURRENT_NOISE_A_PER_ROOT_HZ * np.sqrt(rate_hz / 2), count)
         else:
-            samples = acceleration_g(rig, operation, sampled, blows, number, rate_hz, rng)
+            samples = acceleration_g(rig, operation, sampled, blows, outside, number, rate_hz, rng)
             samples += number % 2  # a vertical axis also feels gravity
-        noise = rng.normal(0, NOISE_PER_ROOT_HZ[spec.kind] * np.sqrt(rate_hz / 2), count)
-        scale = M_S2_PER_G if spec.unit == "m/s2" else 1
-        traces[spec.name] = Trace(scale * (samples[lead : lead + count] + noise), rate_hz)
+            samples = _converted(samples[lead : lead + count], rate_hz, rig, operation, rng)
+        traces[spec.name] = Trace(samples * (M_S2_PER_G if spec.unit == "m/s2" else 1), rate_hz)
 
     first, last = np.interp([0, seconds], motion.times_s, motion.shaft_turns)
     return Window(traces, seconds, start_ms, rpm=float(60 * (last - first) / seconds))
+
+
+def _converted(
+    samples_g: FloatArray, rate_hz: float, rig: Rig, operation: Operation, rng: Generator
+) -> FloatArray:
+    """With the sensor's noise and the cable's hum, as the converter gives it."""
+    sensor, count = rig.design.sensor, len(samples_g)
+    noise = rng.normal(0, sensor.noise_g_per_root_hz * np.sqrt(rate_hz / 2), count)
+    if sensor.noise_top_hz:
+        gains = (1 + (fft.rfftfreq(count, 1 / rate_hz) / sensor.noise_top_hz) ** 4) ** -0.5
+        noise = fft.irfft(fft.rfft(noise) * gains, count)
+    if operation.hum_g:
+        cycles = rig.design.drive.rated_hz * np.arange(count) / rate_hz
+        noise += tones(((k * cycles, operation.hum_g * s) for k, s in HUM_HARMONICS.items()), rng)
+    samples_g = samples_g + noise
+    if sensor.step_g:
+        samples_g = sensor.step_g * np.rint(samples_g / sensor.step_g)
+    return samples_g.clip(-sensor.range_g, sensor.range_g) if sensor.range_g else samples_g
