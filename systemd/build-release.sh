@@ -62,7 +62,7 @@ build_release() {
     cp -r "$source/systemd" "$home/$release/"
     # The agent loads some of these only when it needs them.
     "$home/$release/bin/python" -P -c \
-        'import ai_edge_litert.interpreter, edge.features.emd, edge.service.agent, spallwatch.cli, spidev' ||
+        'import ai_edge_litert.interpreter, edge.features.domains, edge.service.agent, spallwatch.cli, spidev' ||
         fail "the new release does not load on this system, and is not installed."
     sync -f "$home"
     touch "$home/$release/complete"

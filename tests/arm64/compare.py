@@ -21,7 +21,7 @@ VERDICT = (
 SIFT = """
 import platform, sys
 import numpy as np
-from edge.features.emd import first_modes
+from edge.features.domains import first_modes
 np.savez(sys.argv[2], *(first_modes(each) for each in np.load(sys.argv[1]).values()))
 print(platform.machine())
 """
