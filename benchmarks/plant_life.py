@@ -1,9 +1,13 @@
 """The tables in docs/plant-life.md: real recordings under what a plant does, and false alarms.
 
 python -m benchmarks.plant_life [cases] [simulated] [real]
+CASES="mains hum,part load" python -m benchmarks.plant_life cases  # titles that hold these words
 """
 
+import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.diagnosis.states import State
@@ -14,19 +18,33 @@ from harness.rigs import RAISED
 from trainer.simulator import Rig
 
 IMS_SOUND_UNTIL = 520
+PROCESSES = 2
+
+
+def _result(title, variation):
+    return CASES[title][0](data_folder(), *variation)
 
 
 def cases():
     """Every variation's own result goes to stderr."""
 
-    def cells(title, case, variations):
-        results = [case(data_folder(), *each) for each in variations]
-        for variation, (is_right, text) in zip(variations, results, strict=True):
+    def cells(title, results):
+        variations, own = CASES[title][1], []
+        for variation, (is_right, text) in zip(
+            variations, islice(results, len(variations)), strict=True
+        ):
             print("right" if is_right else "WRONG", title, variation, text, file=sys.stderr)
-        return [title, results[0][1], f"{sum(each for each, _ in results)} of {len(results)}"]
+            own.append((is_right, text))
+        return [title, own[0][1], f"{sum(each for each, _ in own)} of {len(own)}"]
 
-    rows = (cells(title, *each) for title, each in CASES.items())
-    print_table(["Case", "First variation", "Right"], rows)
+    words = [each.strip() for each in os.environ.get("CASES", "").lower().split(",")]
+    titles = [title for title in CASES if any(each in title.lower() for each in words)]
+    if not titles:
+        sys.exit(f"No title holds a word of CASES. They are: {'; '.join(CASES)}.")
+    jobs = [(title, variation) for title in titles for variation in CASES[title][1]]
+    with ProcessPoolExecutor(PROCESSES) as pool:
+        results = pool.map(_result, *zip(*jobs, strict=True))
+        print_table(["Case", "First variation", "Right"], (cells(t, results) for t in titles))
 
 
 def simulated():
