@@ -1,5 +1,6 @@
 """From each Window to an Assessment. No I/O and no clock."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,11 +12,13 @@ from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.learning import BLIND_S, Learner
 from edge.diagnosis.baseline.reference import Reference, Trust
 from edge.diagnosis.detectors import detect
+from edge.diagnosis.detectors.bursts import Bursts
 from edge.diagnosis.detectors.findings import Finding, signs_in
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement, SpeedSource, measure
 from edge.diagnosis.measure.prediction import Prediction
 from edge.diagnosis.measure.recent import Recent
+from edge.diagnosis.measure.spans import Spans
 from edge.diagnosis.probation import check_accepted, check_reset
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict.activity import Activity, Pause
@@ -70,6 +73,7 @@ class Monitor:
         self._activity = Activity(has_live_speed=speed is not None and speed.is_live)
         self._recent = Recent(machine.window_s, is_history=is_history)
         self._unchecked_s = 0.0
+        self._bursts: dict[str, Bursts] = defaultdict(Bursts)
         self._last_end_ms: float | None = None
         self._was_running = False
         self._blind_s = 0.0  # stops neither count nor clear it
@@ -122,7 +126,7 @@ class Monitor:
         """One recording that the user vouches for. Its sound windows of steady running count,
         unless their lines are plainly damage: then it gives those in words."""
         activity, nothing = Activity(), Baseline.empty(self.machine)
-        measurements = map(self.measure, windows)
+        measurements = map(Spans().add, map(self.measure, windows))
         steady = (
             each for each in measurements if each.is_sound and not activity.check(each, nothing)
         )
@@ -149,9 +153,12 @@ class Monitor:
         if measured.flaw.status is DeviceStatus.FAILURE:
             return Pause(State.SENSOR_FAULT, measured.flaw.reason)
         # An agent that is switched on with the motor must not learn its run-up.
-        is_learning = self.learns and not self.baseline.is_ready
-        self._activity.may_be_starting = is_learning and not self.memory.level
-        return self._activity.check(measured, self.baseline)
+        is_learning = not self.baseline.is_ready or self.baseline.may_be_standstill
+        self._activity.may_be_starting = self.learns and is_learning and not self.memory.level
+        pause = self._activity.check(measured, self.baseline)
+        if self._activity.may_be_starting and not (pause or (self._speed and self._speed.is_live)):
+            self.learner.notice_start(measured)
+        return pause
 
     def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
         assert measured.point
@@ -159,6 +166,10 @@ class Monitor:
         usual = baseline.reference(measured.point) if baseline.is_ready else None
         # Peaks that a person has accepted are no news while they are being learned.
         found = [] if baseline.trust is Trust.ACCEPTING else self._detect(recent, usual)
+        views = [View(part, recent, usual) for part in self._components]
+        for view in views:
+            if view.component.kind == "bearing":
+                found = [*found, *self._bursts[view.component.name].note(view, elapsed_s)]
         found = weigh(found, {name: each.state.fault for name, each in self._alarms.items()})
         judgements = {
             part.name: Judgement(

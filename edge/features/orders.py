@@ -4,11 +4,13 @@ Each value is power over the local noise floor: 1 where there is no line, whatev
 The grid is logarithmic, so a harmonic is a fixed shift.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from operator import iadd
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
 from edge.features.floor import TINY, local_floor, over_floor
 from edge.features.frequencies import supply_drift_hz
@@ -21,6 +23,10 @@ ORDERS: FloatArray = 0.25 * STEP ** np.arange(2320, dtype=np.float64)
 
 FLOOR_LINES = 32
 FLOOR_ORDERS = 3
+# Windows that hold under half of this are also analysed joined. More turns would not sharpen a
+# defect's peaks, as the cage's slip wanders.
+SPAN_TURNS = 32
+SAMPLES_PER_TURN = 192  # over twice the highest order
 
 
 def place_of(orders: FloatArray) -> NDArray[np.intp]:
@@ -44,6 +50,30 @@ def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) ->
     if supply_hz:  # magnetic forces beat at twice the supply frequency
         _blank_harmonics(ratios, 2 * supply_hz / step_hz, within=2)
     return _on_grid(ratios, step_hz / shaft_hz)
+
+
+def envelopes_by_turn(signals: Sequence[Signal], turns: float) -> FloatArray | None:
+    """By signal, band and step of the shaft's angle. None if the window needs no joining."""
+    if not signals or not 1 <= turns * SAMPLES_PER_TURN < SPAN_TURNS / 2 * SAMPLES_PER_TURN:
+        return None
+    edges = np.linspace(0, 1, round(turns * SAMPLES_PER_TURN) + 1)
+
+    def means(envelope: FloatArray) -> FloatArray:
+        sums = np.append(0, np.cumsum(envelope - envelope.mean()))
+        return np.diff(np.interp(edges * len(envelope), np.arange(len(sums)), sums))
+
+    return np.array([[means(band) for band in each.toneless_envelopes] for each in signals])
+
+
+def joined_orders(by_turn: FloatArray, correction: float, top_order: float) -> FloatArray:
+    """As `envelope_orders`, for each signal of some joined windows. `correction` is the shaft's
+    true speed over that which they were sampled by."""
+    count = by_turn.shape[-1]
+    step_orders = SAMPLES_PER_TURN / count / 2 / correction
+    power = np.abs(fft.rfft((by_turn * np.hanning(count)).astype(np.float32), 2 * count)) ** 2
+    ratios = over_floor(power, round(FLOOR_ORDERS / step_orders))
+    ratios[..., round(top_order / step_orders) :] = 1
+    return _on_grid(np.hstack([ratios.mean(axis=1, keepdims=True), ratios]), step_orders)
 
 
 def sideband_orders(current: Signal, shaft_hz: float, supply_hz: float) -> FloatArray:

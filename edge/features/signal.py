@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from edge.features.floor import TINY, local_floor
+from edge.features.floor import over_floor
 from edge.machine import Machine
 from edge.window import FloatArray, Trace, Window
 
@@ -87,10 +87,14 @@ class Signal:
         """The spectrum's amplitudes, squared."""
         return np.square(self.spectrum.amplitudes)
 
+    @cached_property
+    def over_floor(self) -> FloatArray:
+        """Each line's power over the noise around it."""
+        return over_floor(self.power, TONE_FLOOR_LINES)
+
     @property
     def envelope_band_hz(self) -> float:
-        """A band's width, which is also the fastest modulation that it can carry."""
-        return min(max(ENVELOPE_BAND_HZ, 0.3 * self.top_hz), 0.6 * self.top_hz)
+        return envelope_band_hz(self.rate_hz)
 
     @cached_property
     def envelopes(self) -> NDArray[np.float32]:
@@ -109,14 +113,24 @@ class Signal:
 
     @cached_property
     def toneless_envelope_power(self) -> NDArray[np.float32]:
-        """As `envelope_power`, with tones cut down first: they beat with each other as lines."""
-        lines = self._single(self._tapered_lines)
-        power = np.square(np.abs(lines))
-        gains = np.minimum(TONE_RATIO * local_floor(power, TONE_FLOOR_LINES) / (power + TINY), 1)
-        tapered = self._demodulated(lines * np.sqrt(gains))
+        """As `envelope_power`, with tones taken out first: they beat with each other as peaks."""
+        tapered = self._demodulated(self._single(self._tapered_lines * self._toneless_gains))
         count = tapered.shape[1]
         means = tapered.sum(axis=1, keepdims=True) * (2 / count)
         return _padded_power(tapered - means * _hann(count, tapered.dtype))
+
+    @property
+    def toneless_envelopes(self) -> FloatArray:
+        """With no taper and in the signal's own unit, so that windows can be joined."""
+        gains = self._toneless_gains
+        return self._peak * self._demodulated(self._single(self.lines[:-1] * gains)).astype(float)
+
+    @cached_property
+    def _toneless_gains(self) -> FloatArray:
+        """They bring each tone, with the lines beside it, down to the floor."""
+        is_tone = self.over_floor > TONE_RATIO
+        is_near = np.convolve(is_tone, np.ones(3, dtype=bool), "same")
+        return np.asarray(np.maximum(self.over_floor * is_near, 1) ** -0.5)
 
     def _single(self, lines: NDArray[np.complex128]) -> NDArray[np.complex64]:
         """On a scale at which no power leaves the range of single precision."""
@@ -136,6 +150,12 @@ class Signal:
             first = round((lowest_hz + number * apart_hz) / step_hz)
             band[:width] = lines[first : first + width]
         return np.asarray(np.abs(fft.ifft(bands, overwrite_x=True)))
+
+
+def envelope_band_hz(rate_hz: float) -> float:
+    """A band's width, which is also the fastest modulation that it can carry."""
+    top_hz = BAND_FRACTION * rate_hz
+    return min(max(ENVELOPE_BAND_HZ, 0.3 * top_hz), 0.6 * top_hz)
 
 
 def amplitude_spectrum(

@@ -13,6 +13,7 @@ from edge.features.orders import widened
 from edge.window import FloatArray
 
 DAY_S = 24 * 3600  # a band is refined for so long, as shifts and warmth come round in a day
+LOUDEST = "loudest_floor"
 SETTLED_WINDOWS = 5  # a scatter means little with fewer
 # Bearing noise grows by 20 to 40 dB for ten times the speed. Going down, the sensor's own noise
 # soon takes over, so less is counted on.
@@ -108,6 +109,15 @@ class Band(Stored):
                 self.spectra[name] = MeanSpectrum(mean=spectrum)
             elif self._takes_more(self.spectra[name].windows):
                 self.spectra[name].add(spectrum)
+
+    def note_loudest(self, measured: Measurement) -> None:
+        """A load that comes and goes is part of the machine, though it stays out of the means."""
+        if measured.point and (value_db := measured.indicators.get("steady_floor")) is not None:
+            value_db = value_db - self._gain_db(LOUDEST, measured.point.rpm)
+            if LOUDEST in self.levels:
+                value_db = np.maximum(value_db, self.levels[LOUDEST].mean_db)
+            level = Level(windows=SETTLED_WINDOWS, mean_db=value_db, variance=0 * value_db)
+            self.levels[LOUDEST] = level
 
     def _takes_more(self, windows: int) -> bool:
         """Once frozen, it learns only a new indicator, until that has caught up."""

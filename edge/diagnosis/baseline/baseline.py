@@ -11,8 +11,10 @@ from pydantic import Field, model_validator
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.reference import Reference, Trust
 from edge.diagnosis.measure.indicators import ELECTRICAL
-from edge.diagnosis.measure.measurement import OperatingPoint
+from edge.diagnosis.measure.measurement import ROTATION, OperatingPoint
+from edge.diagnosis.measure.spans import JOINED
 from edge.diagnosis.stored import Stored
+from edge.features.standstill import MOST_STRAY_TONES
 from edge.machine import Layout, Machine, SignalSpec
 
 MOST_BANDS = 64  # bounds the file and the memory
@@ -51,6 +53,21 @@ class Baseline(Stored):
     @property
     def layout(self) -> Layout:
         return Layout(self.signals, self.window_s)
+
+    @property
+    def may_be_standstill(self) -> bool:
+        """It shows no more of a running machine than a few tones, which may be its neighbours'."""
+        return (
+            not self.trust.is_checked
+            and bool(self.bands)
+            and all(
+                band.load_db is None
+                and ROTATION in band.levels
+                and 2 * band.measured_windows <= band.windows
+                and band.levels[ROTATION].mean_db.max() < MOST_STRAY_TONES + 1
+                for band in self.bands
+            )
+        )
 
     def age(self, elapsed_s: float) -> None:
         for band in self.bands:
@@ -124,7 +141,12 @@ class Baseline(Stored):
                 if band.levels[name].windows >= least
             },
             variances={name: each.variance for name, each in band.levels.items()},
-            spectra={name: s.mean for name, s in band.spectra.items() if s.windows >= least},
+            spectra={
+                name: s.mean
+                for name, s in band.spectra.items()
+                if s.windows >= least or JOINED in name
+            },
+            spans=max((s.windows for name, s in band.spectra.items() if JOINED in name), default=0),
             windows=band.windows,
             is_shaft_measured=2 * band.measured_windows > band.windows,
             trust=self.trust,

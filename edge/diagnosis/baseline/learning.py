@@ -4,8 +4,8 @@ import numpy as np
 
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, Reference, Trust
-from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB, Reference, Trust
+from edge.diagnosis.measure.measurement import ROTATION, Measurement
 
 FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
@@ -32,11 +32,28 @@ class Learner:
             needed = FIRST_WINDOWS[0]
         return float(min(windows / needed, span_s / FIRST_LEARNING_S, 1))
 
+    def notice_start(self, measured: Measurement) -> None:
+        """If what was learned turns out to be the machine at rest, it begins again."""
+        baseline, signals = self.baseline, measured.signals_of("vibration")
+        if not (baseline.may_be_standstill and measured.point):
+            return
+        usual_db = baseline.reference(measured.point).levels_db
+        if (measured.indicators["total"] - usual_db["total"]).max() < REFINING_DB:
+            return
+        if measured.is_shaft_measured:
+            self.baseline = Baseline.empty(baseline)
+        elif any(
+            s.tones > usual + 1.5 for s, usual in zip(signals, usual_db[ROTATION].flat, strict=True)
+        ):
+            self.baseline = Baseline.empty(baseline, Trust.RESTARTED)  # damage brings tones too
+
     def learn_labelled(self, measured: Measurement) -> None:
         """A window that the user calls healthy is taken at their word."""
         self.baseline.trust = Trust.LABELLED
         assert measured.point
-        self.baseline.band_or_new(measured.point).add(measured, measured.duration_s)
+        band = self.baseline.band_or_new(measured.point)
+        band.add(measured, measured.duration_s)
+        band.note_loudest(measured)
 
     def learn_first(self, measured: Measurement, elapsed_s: float, *, with_lines: bool) -> None:
         """With nothing to compare, only windows that are like each other stand for the machine."""
@@ -54,6 +71,7 @@ class Learner:
             baseline.bands, self._unlike = [b for b in baseline.bands if b is not band], 0
         if not self._unlike:
             baseline.band_or_new(point).add(measured, elapsed_s, with_lines=with_lines)
+        baseline.band_or_new(point).note_loudest(measured)
         if self.share == 1:
             baseline.trust = baseline.trust.once_learned()
 
@@ -72,6 +90,8 @@ class Learner:
                 each.is_confirmed |= each.windows >= SETTLED_WINDOWS
         assert measured.point
         band = baseline.band_or_new(measured.point, is_confirmed=False)
+        if baseline.trust is Trust.ACCEPTED and reference.is_own and band.age_s < BLIND_S:
+            band.note_loudest(measured)
         if reference.is_own and _is_unlike(band, measured):
             return  # the first windows of a change, which the median has yet to show
         band.anchor()

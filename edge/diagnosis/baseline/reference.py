@@ -1,9 +1,10 @@
 """What a measurement is compared with, and how far that can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from edge.diagnosis.measure.indicators import Indicators, Spectra
+from edge.diagnosis.measure.spans import JOINED
 
 REFINING_DB = 3.0  # twice the power: the most that learning may add, by creep or by scatter
 MARGIN_DB = 6.0  # twice the amplitude
@@ -11,11 +12,12 @@ GAIN_DB = 4.0  # the most that a margin widens for a sensor's drifting gain
 
 
 class Trust(StrEnum):
-    """What a baseline is worth. It starts in one of the first three, or as labelled."""
+    """What a baseline is worth. It starts in one of the first four, or as labelled."""
 
     LEARNING = auto()
     ACCEPTING = auto()  # it is being learned after `accept`
     RELEARNING = auto()  # it is being learned because the stored one was lost
+    RESTARTED = auto()  # it is being learned because the first may have been of a standstill
     CONFIRMED = auto()  # the agent learned it, and nothing speaks against it
     LABELLED = auto()  # it was learned from recordings that the user calls healthy
     ACCEPTED = auto()  # a person has inspected the machine
@@ -57,6 +59,7 @@ _ONCE_LEARNED = {
     Trust.LEARNING: Trust.CONFIRMED,
     Trust.ACCEPTING: Trust.ACCEPTED,
     Trust.RELEARNING: Trust.LOST,
+    Trust.RESTARTED: Trust.ON_PROBATION,
 }
 
 
@@ -73,3 +76,8 @@ class Reference:
     is_own: bool = True  # it was learned at this point, and is not scaled from others
     is_far: bool = False  # it cannot confirm health
     slack: float = 1  # by which margins widen, as scaling errs
+    spans: int = 0  # of joined windows, that were learned
+
+    def of_spans(self) -> "Reference | None":
+        spectra = {n.removeprefix(JOINED): s for n, s in self.spectra.items() if JOINED in n}
+        return replace(self, spectra=spectra, windows=self.spans) if spectra else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.detectors import classifier, electrical, levels, peaks, shaft
+from edge.diagnosis.detectors import classifier, electrical, levels, peaks, reach, shaft
 from edge.diagnosis.detectors.findings import Finding
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement
@@ -12,6 +12,8 @@ from edge.machine import Machine
 # By kind of component. Where two name a part or raise a doubt, the earlier is heard first.
 DETECTORS: dict[str, list[Callable[[View], list[Finding]]]] = {
     "bearing": [
+        reach.reach,
+        levels.gain,
         levels.dullness,
         peaks.new_peaks,
         peaks.standing_peaks,

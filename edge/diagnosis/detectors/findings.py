@@ -16,6 +16,10 @@ class Kind(StrEnum):
     IMPACTS = auto()
     BROADBAND = auto()
     DULLNESS = auto()
+    BURSTS = auto()
+    GAIN = auto()
+    FEW_TURNS = auto()
+    OUT_OF_BAND = auto()
     CLASSIFIER = auto()
     FLEET_MODEL = auto()
     ROTOR_BARS = auto()
@@ -43,6 +47,9 @@ class Cause(Enum):
     WIRING = auto()
     STILL_SMOOTH = auto()
     NEW_SPEED = auto()
+    LOAD = auto()
+    CALIBRATION = auto()
+    STATED_SPEED = auto()
 
 
 @dataclass(frozen=True)

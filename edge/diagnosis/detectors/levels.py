@@ -8,6 +8,7 @@ from edge.diagnosis.detectors.view import View, on_all_sensors
 from edge.window import FloatArray
 
 IMPACT_MARGIN_DB = 3.0  # twice the kurtosis
+ALIKE_DB = 2.5  # beyond an indicator's own scatter
 
 
 def broadband(view: View) -> list[Finding]:
@@ -69,3 +70,21 @@ def dullness(view: View) -> list[Finding]:
     )
     sign = view.sign(Kind.DULLNESS, falls_db[row, upper].max(), share, signal=name)
     return [Doubt(sign, Cause.MOUNTING)]
+
+
+def gain(view: View) -> list[Finding]:
+    """No damage lifts every band and every tone alike, and leaves the impacts as they were."""
+    names = ("floor", "low_power", "upper_power", "shaft_1x", "shaft_2x_3x")
+    if not all(map(view.knows, (*names, "impacts"))):
+        return []
+    gains_db = view.rise_db("total")
+    if gains_db.max() < MARGIN_DB:
+        return []
+    off_db = np.hstack(
+        [abs(view.rise_db(name) - gains_db) - view.spread_db(name) for name in names]
+    )
+    is_alike = np.maximum(off_db, view.rise_db("impacts")).max(axis=1) < ALIKE_DB
+    row = int((gains_db[:, 0] * is_alike).argmax())
+    share = is_alike[row] * gains_db[row, 0] / (MARGIN_DB + GAIN_DB)
+    sign = view.sign(Kind.GAIN, gains_db[row, 0], share, signal=list(view.vibrations)[row])
+    return [Doubt(sign, Cause.CALIBRATION)]

@@ -12,11 +12,11 @@ import numpy as np
 
 from edge.diagnosis.baseline.reference import Trust
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily
-from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading, Sign
+from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading, Sign, seen_in
 from edge.diagnosis.detectors.levels import IMPACT_MARGIN_DB
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
 from edge.diagnosis.detectors.view import View
-from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND
+from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND, Spectra
 from edge.features.frequencies import SPEED_ERROR, WANDER
 from edge.features.orders import STEP, family_db, lines_db, widened
 from edge.machine import MARGIN_FACTORS
@@ -38,12 +38,15 @@ CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
 
 
 def new_peaks(view: View) -> list[Finding]:
-    """Those that the baseline does not have."""
-    if not (usual := view.reference):
-        return []
+    """Those that the baseline does not have, in single windows or in joined ones."""
+    found = [_new_peaks(each) for each in (view, view.of_spans()) if each and each.reference]
+    return max(found, key=lambda each: max(sign.score for sign in seen_in(each)), default=[])
+
+
+def _new_peaks(view: View) -> list[Finding]:
+    usual = view.usual
     sources = LineSources(view.latest, view.component)
-    # An older baseline may have only the mean of the bands.
-    names = [ALL_BANDS, *(name for name in EACH_BAND if name in usual.spectra)]
+    names = _names_in(usual.spectra)
     search = FamilySearch.of(lines_db(view.mean_spectra(names)), _usual_db(view, names), sources)
     pooled = search.in_bands(0)
     banded = search.in_bands(slice(1, None)) if names[1:] else pooled
@@ -82,10 +85,17 @@ def new_peaks(view: View) -> list[Finding]:
 
 def standing_peaks(view: View) -> list[Finding]:
     """Those far over the floor, whatever was learned: a baseline can excuse only so much."""
-    usual = view.reference
+    usual, spans = view.reference, view.of_spans()
     if usual and usual.trust is Trust.ACCEPTED:
         return []
-    sources = LineSources(view.latest, view.component)
+    # Joining also lifts a healthy bearing's faint peaks, so what only it shows is never plain.
+    joined = seen_in(_standing_peaks(spans)) if spans else []
+    return [*_standing_peaks(view), *(Doubt(each, Cause.FROM_THE_START) for each in joined)]
+
+
+def _standing_peaks(view: View) -> list[Finding]:
+    usual, sources = view.reference, LineSources(view.latest, view.component)
+    names = _names_in(usual.spectra if usual else view.latest.spectra)
 
     def sign(family: HarmonicFamily, fault: str | None, margin_db: float) -> Sign:
         share, size_db = family.level_db / margin_db, family.level_db - SUSPECT_DB
@@ -96,7 +106,7 @@ def standing_peaks(view: View) -> list[Finding]:
         parts = search.parts(margin_db / 2).items()
         return [sign(family, fault, margin_db) for fault, family in parts if fault in RACES]
 
-    now = view.mean_spectra([ALL_BANDS])[:, 0]
+    now = _without_beats(view.mean_spectra([ALL_BANDS, *EACH_BAND]))
     plain, doubted = [], []
     if search := _search(now, PLAIN_DB if usual else STRUCK_DB, sources):
         # Healthy bearings come so close to these two levels that no sensitivity may lower them.
@@ -105,12 +115,23 @@ def standing_peaks(view: View) -> list[Finding]:
             struck = [each for each in races(search, STRUCK_DB) if each.level_db >= STRUCK_DB]
             plain = [each for each in struck if _has_impacts(view, str(each.signal))]
         doubted.append(sign(search.strongest_unclear(sources.races), None, PLAIN_DB))
-    learned = view.own_spectra(usual.spectra, [ALL_BANDS])[:, 0] if usual else now
+    learned = _without_beats(view.own_spectra(usual.spectra, names)) if usual else now
     if not (usual and usual.trust.is_checked) and (search := _search(learned, SUSPECT_DB, sources)):
         # Peaks at any order count too, in case the geometry is wrong.
         any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(view.component.fault_orders)
         doubted += [*races(search, SUSPECT_DB), sign(search.strongest(), None, any_order_db)]
     return [*plain, *(Doubt(each, Cause.FROM_THE_START) for each in doubted)]
+
+
+def _names_in(spectra: Spectra) -> list[str]:
+    """An older baseline may have only the mean of the bands."""
+    return [ALL_BANDS, *(name for name in EACH_BAND if name in spectra)]
+
+
+def _without_beats(spectra: FloatArray) -> FloatArray:
+    """The mean of the bands, as far as it also shows with their tones taken out."""
+    pooled, bands = spectra[:, 0], spectra[:, 1:]
+    return np.minimum(pooled, widened(bands.max(axis=1), 1) ** 3) if bands.size else pooled
 
 
 def _sign(view: View, kind: Kind, family: HarmonicFamily, share: float, **more: Any) -> Sign:

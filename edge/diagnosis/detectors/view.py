@@ -30,6 +30,11 @@ class View:
         assert self.reference
         return self.reference
 
+    def of_spans(self) -> "View | None":
+        """The same on joined windows, if there are any."""
+        usual = self.reference.of_spans() if self.reference else None
+        return View(self.component, self.latest.spans, usual) if self.latest.spans else None
+
     def knows(self, name: str) -> bool:
         """Whether the baseline has this indicator of vibration."""
         return bool(self.reference and self.vibrations and name in self.reference.levels_db)

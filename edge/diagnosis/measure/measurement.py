@@ -17,14 +17,16 @@ from edge.diagnosis.measure.indicators import (
 from edge.diagnosis.measure.prediction import Prediction
 from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
-from edge.features.levels import is_plain_noise, kurtosis, velocity_rms
+from edge.features.levels import kurtosis, velocity_rms
+from edge.features.orders import envelopes_by_turn
 from edge.features.quality import find_flaws
 from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
+from edge.features.standstill import MOST_STRAY_TONES, TURNING, count_tones, rings
 from edge.features.stator import Stator, measure_stator
 from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.component import Shaft
-from edge.window import DeviceStatus, Flaw, Trace, Window
+from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
 
 # One step: what a baseline's band serves, to each side.
 SPEED_STEP = 1.1  # about 1 dB of bearing noise
@@ -35,6 +37,7 @@ WORST_FIRST = (
     DeviceStatus.OUT_OF_SPECIFICATION,
     DeviceStatus.MAINTENANCE_REQUIRED,
 )
+ROTATION = "rotation"
 FEW_CODES = 4  # of the converter, in RMS
 LEAST_CODES = 0.75  # under this, only the last bit toggles
 # The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
@@ -74,7 +77,9 @@ class SignalLevels:
     peak: float
     kurtosis: float
     velocity_mm_s: float | None
-    is_idle: bool  # it shows only its sensor's own noise
+    is_idle: bool  # it is faint, and shows only its sensor's own noise
+    tones: int
+    rotation: int  # its tones, if they are few and all that shows of it; else TURNING
 
     @property
     def level_db(self) -> float:
@@ -101,6 +106,9 @@ class Measurement:
     prediction: Prediction | None = None
     stator: tuple[Stator, ...] = ()  # this window's; `Recent` puts those before it in front
     sidebands: RotorSidebands | None = None  # found in those
+    continues: bool = False  # as its window does
+    by_turn: FloatArray | None = None  # its envelopes, if it holds too few turns by itself
+    spans: tuple["Measurement", ...] = ()  # the last few of such windows joined, from `Recent`
 
     @property
     def is_sound(self) -> bool:
@@ -153,6 +161,7 @@ def measure(
     stator = (
         measure_stator(phases, window.start_ms, flowing_hz, measured_hz) if flowing_hz else None
     )
+    rotations = [[float(each.rotation)] for each in measurement.signals_of("vibration")]
     measurement = replace(
         measurement,
         point=point,
@@ -160,9 +169,12 @@ def measure(
         shaft_hz=shaft_hz,
         is_shaft_measured=measured_hz is not None,
         indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz)
-        | unbalance_of(stator),
+        | unbalance_of(stator)
+        | ({ROTATION: np.array(rotations)} if rotations else {}),
         spectra=spectra,
         stator=(stator,) if stator else (),
+        continues=window.continues,
+        by_turn=envelopes_by_turn(vibrations, rpm / 60 * window.duration_s),
     )
     return (
         replace(measurement, prediction=predict(signals, measurement)) if predict else measurement
@@ -202,6 +214,7 @@ def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
 
 
 def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
+    tones = count_tones(signal) if spec.kind == "vibration" else TURNING
     return SignalLevels(
         spec=spec,
         rms=signal.rms,
@@ -211,6 +224,8 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
         if spec.shows_velocity
         else None,
         is_idle=is_idle(spec, window.traces[spec.name], signal),
+        tones=tones,
+        rotation=TURNING if tones > MOST_STRAY_TONES or rings(signal) else tones,
     )
 
 
@@ -221,4 +236,4 @@ def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:
     is_faint = codes < FEW_CODES or signal.rms < NOISE[spec.unit]
     if spec.kind == "current":
         return is_faint or not is_flowing(signal)
-    return is_faint and (codes < LEAST_CODES or is_plain_noise(signal))
+    return is_faint and not count_tones(signal) and (codes < LEAST_CODES or not rings(signal))

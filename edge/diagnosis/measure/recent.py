@@ -8,6 +8,7 @@ import numpy as np
 
 from edge.diagnosis.measure.indicators import ROTOR_BARS
 from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.measure.spans import Spans
 from edge.features.frequencies import WANDER
 from edge.features.rotor_sidebands import find_sidebands
 from edge.features.stator import Stator
@@ -23,7 +24,7 @@ class Recent:
         fewest, most = AVERAGED_WINDOWS
         length = min(max(math.ceil(AVERAGED_S / window_s), fewest), most)
         self._measurements: deque[Measurement] = deque(maxlen=length)
-        self._stator = StatorHistory()
+        self._stator, self._spans = StatorHistory(), Spans()
         self._visit_s = 0 if is_history else math.inf
 
     @property
@@ -36,6 +37,7 @@ class Recent:
         if gap_s >= VISIT_GAP_S:
             self._measurements.clear()
             self._stator.clear()
+            self._spans.clear()
             self._visit_s = 0
         # Where windows are sparse, only the last few are averaged, so that the lag stays short.
         while gap_s > AVERAGED_S and len(self._measurements) >= AVERAGED_WINDOWS[0]:
@@ -44,7 +46,7 @@ class Recent:
     def with_latest(self, latest: Measurement) -> list[Measurement]:
         """Those at its speed and load, oldest first. A repeated window is no new evidence."""
         assert latest.point
-        latest = self._stator.add(latest)
+        latest = self._spans.add(self._stator.add(latest))
         self._visit_s += latest.duration_s
         self._measurements.append(latest)
         distinct = {each.signals: each for each in reversed(self._measurements)}

@@ -4,11 +4,14 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
+import numpy as np
+
 from edge.diagnosis.baseline.band import RISE_DB_PER_DECADE
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.detectors.electrical import CLAMP_ERROR
-from edge.diagnosis.measure.measurement import Measurement, SignalLevels
+from edge.diagnosis.measure.measurement import ROTATION, Measurement, SignalLevels
 from edge.diagnosis.states import State
+from edge.features.standstill import TURNING
 
 # Falls below the baseline, in dB.
 NORMAL_DB = 3  # a running machine varies by as much
@@ -83,7 +86,8 @@ class Activity:
             0 if is_off else measured.supply_hz,
             max((each.level_db for each in measured.signals_of("vibration")), default=0),
         )
-        vibrations = _vibrations(measured, baseline)
+        may_rest = self.may_be_starting and not (currents or self._has_live_speed)
+        vibrations = _vibrations(measured, baseline, may_rest=may_rest)
         if measured.stated_rpm == 0:
             pause: Pause | None = self._at_zero_speed(vibrations, currents, is_off=is_off)
         elif is_off:
@@ -175,12 +179,13 @@ def _is_off(current: SignalLevels, baseline: Baseline) -> bool:
     return current.is_idle or current.level_db < lightest_db - CURRENT_OFF_DB
 
 
-def _vibrations(measured: Measurement, baseline: Baseline) -> list[_Vibration]:
+def _vibrations(measured: Measurement, baseline: Baseline, *, may_rest: bool) -> list[_Vibration]:
     signals = measured.signals_of("vibration")
     # A window or two could be a blow, beside which the running machine would seem stopped.
     is_known = baseline.is_ready or sum(band.windows for band in baseline.bands) > 2
     if not is_known or not signals:
-        return [_Vibration(each.spec.name, each.is_idle, None) for each in signals]
+        is_at_rest = may_rest and not any(each.rotation for each in signals)
+        return [_Vibration(each.spec.name, each.is_idle or is_at_rest, None) for each in signals]
 
     point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
     # At a speed that was never learned, the machine may be quieter than scaling says.
@@ -189,13 +194,23 @@ def _vibrations(measured: Measurement, baseline: Baseline) -> list[_Vibration]:
     least_db = {name: each[:, 0] - RISE_DB_PER_DECADE * decades for name, each in levels_db.items()}
     falls_db = least_db["total"] - [each.level_db for each in signals]
     is_quiet = falls_db > QUIET_DB
+    rotations = np.array([each.rotation for each in signals])
+    usual = levels_db.get(ROTATION, np.zeros((len(signals), 1)))[:, 0]
+    # Under a noisy sensor a stop lowers the level little, but takes the tones away.
+    is_plainer = (rotations < np.minimum(usual - 0.5, TURNING)) & (falls_db > LEVEL_CHANGE_DB)
+    is_quiet |= is_plainer & (falls_db > NORMAL_DB)
     if measured.point:  # neighbours may shake a stopped machine, but not at its own shaft's speed
         if "low_power" in least_db:  # a loose sensor still passes that, and a stop does not
             low_falls_db = least_db["low_power"] - measured.indicators["low_power"][:, 0]
             is_quiet &= low_falls_db > NORMAL_DB
         shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
         is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
+    is_quiet |= is_plainer & (rotations == 0)
     return [
-        _Vibration(each.spec.name, bool(quiet) or each.is_idle, float(fall_db))
+        _Vibration(
+            each.spec.name,
+            bool(quiet or (each.is_idle and fall_db > LEVEL_CHANGE_DB)),
+            float(fall_db),
+        )
         for each, quiet, fall_db in zip(signals, is_quiet, falls_db, strict=True)
     ]

@@ -16,7 +16,7 @@ from edge.machine.component import Component
 
 CLEAR_SCORE = 0.75  # the deadband under a margin
 MENDABLE = ("imbalance", "misalignment", "looseness", "current_unbalance")  # and then they go
-LASTING_S = 60  # a grain of dirt that gives lines is rolled flat sooner
+LASTING_S = 600  # a neighbour's work, or a grain of dirt, mostly passes sooner
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ class AlarmState(Stored):
         """Damage does not heal: its lines fade as a spall's edges wear, and drown near the end."""
         is_named = self.fault not in ("none", "unknown", *MENDABLE) and not self.is_named_by_fleet
         is_known = self.line_order is not None or is_named
-        return is_known and ((self.level or 0) >= ALARM_LEVEL or self.lines_s >= LASTING_S)
+        is_plain = is_named and (self.level or 0) >= ALARM_LEVEL
+        return is_plain or (is_known and self.lines_s >= LASTING_S)
 
 
 class Alarm:

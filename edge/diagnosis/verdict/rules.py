@@ -9,16 +9,26 @@ from edge.diagnosis.states import LARGE_RISE_DB
 from edge.features.frequencies import WANDER
 from edge.machine.component import Component
 
+SHAFT_TONES = (Kind.SHAFT_1X, Kind.SHAFT_2X_3X, Kind.SHAFT_HIGHER)
+LEVELS = (*SHAFT_TONES, Kind.BROADBAND, Kind.TWICE_SUPPLY, Kind.ZONE)
+
 HeldFaults = Mapping[str, str]  # by component
 Rule = Callable[[Finding, Sequence[Finding], HeldFaults], Finding | None]
 """Takes one finding among all the others. Gives it back, or a doubt, or None to drop it."""
 
 
+def gain_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding | None:
+    """With another gain, no level can be compared. Peaks and impacts still can."""
+    if not (isinstance(finding, Sign) and finding.kind in LEVELS):
+        return finding
+    is_changed = any(each.cause is Cause.CALIBRATION for each in doubts_in(others))
+    return Doubt(finding, Cause.CALIBRATION) if is_changed else finding
+
+
 def shaft_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
     """A faulty shaft loads a good bearing and rattles its frame. Its harmonics have sidebands."""
-    tones = (Kind.SHAFT_1X, Kind.SHAFT_2X_3X, Kind.SHAFT_HIGHER)
     sign = _if_vague(finding, Kind.IMPACTS, Kind.BROADBAND, Kind.PEAKS)
-    if sign and any(each.kind in tones and each.counts for each in signs_in(others)):
+    if sign and any(each.kind in SHAFT_TONES and each.counts for each in signs_in(others)):
         return Doubt(sign, Cause.SHAFT)
     return finding
 
@@ -62,6 +72,7 @@ def shaft_is_excused(finding: Finding, _: Sequence[Finding], __: HeldFaults) -> 
 
 
 RULES: list[Rule] = [
+    gain_explains,
     shaft_explains,
     sensor_explains,
     other_bearing_explains,

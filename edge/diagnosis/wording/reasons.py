@@ -20,6 +20,10 @@ LOST = (
     "the stored baseline was lost, so earlier wear may have been learned: "
     f"inspect the bearing, then {ACCEPT}"
 )
+RESTARTED = (
+    "the first baseline seemed to be of the machine at rest, and was learned again: "
+    f"if the machine was stopped then, {ACCEPT}"
+)
 OTHER_CAUSES = (
     "with no fault lines or impacts (lubrication, cavitation, alignment, load and the sensor's "
     "mounting can also cause this)"
@@ -93,7 +97,7 @@ class Reasons:
                 else "check the speed, or add healthy recordings of it to the baseline"
             )
         if gap is Gap.DOUBTED_BASELINE:
-            return LOST if self.baseline.trust.is_lost else self.baseline.remark
+            return LOST if self.baseline.trust.is_lost else self.baseline.remark or RESTARTED
         return NO_BASELINE
 
 

@@ -12,6 +12,10 @@ SIGNS = {
     Kind.IMPACTS: f"impacts {_RISE}",
     Kind.BROADBAND: f"broadband vibration {_RISE}",
     Kind.DULLNESS: "{signal} has gone dull, {level_db:.0f} dB under baseline at high frequencies",
+    Kind.BURSTS: "broadband vibration comes and goes about every {value:.0f} s, " + _RISE,
+    Kind.GAIN: "every band and tone of {signal} is " + _RISE,
+    Kind.FEW_TURNS: "{value:.1f} turns of the shaft are too few to show a defect",
+    Kind.OUT_OF_BAND: "a defect frequency of {value:.0f} Hz is too high for this sample rate",
     Kind.CLASSIFIER: "the classifier finds {fault}",
     Kind.FLEET_MODEL: "the fleet model finds {fault}",
     Kind.ROTOR_BARS: "current sidebands at twice the slip of {value:.1%}, {under_db:.0f} dB under "
@@ -41,6 +45,10 @@ CAUSES = {
     f"then {ACCEPT}",
     Cause.OTHER_BEARING: "that carries over from {}, so judge this bearing after the repair",
     Cause.FROM_THE_START: f"they may be damage from before the start: inspect it, then {ACCEPT}",
+    Cause.LOAD: f"it may be damage that is heard only under load: inspect it, then {ACCEPT}",
+    Cause.CALIBRATION: "the gain or the unit seems to have changed: correct that, or else "
+    f"{ACCEPT}",
+    Cause.STATED_SPEED: "check that the speed really is {} rpm",
     Cause.WIRING: f"if they are not one motor's phases, through like clamps, {ACCEPT}",
 }
 
