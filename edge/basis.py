@@ -12,6 +12,7 @@ from edge.batch import Basis, judge_recording, learn_baseline
 from edge.config import AgentConfig, load_machine_and_model
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.measure.measurement import SPEED_STEP
+from edge.diagnosis.verdict.memory import Memory
 from edge.errors import InputError, NewerFormat
 from edge.machine import Machine
 from edge.model.model_file import load_model
@@ -60,9 +61,8 @@ def with_baseline_of(
         )
     recordings = (read_windows(row, basis.machine, keep_short=True) for row in healthy)
     baseline = learn_baseline(basis.machine, recordings, [row.label for row in healthy])
-    basis = replace(
-        basis, baseline=baseline, origin=f"learned from {Path(manifest).name}", last_answer=None
-    )
+    origin = f"learned from {Path(manifest).name}"
+    basis = replace(basis, baseline=baseline, origin=origin, answers=Memory(), healthy=None)
     return replace(basis, captures=lambda: _captures_of(healthy, basis))
 
 
@@ -116,6 +116,10 @@ def agents_basis(config: AgentConfig) -> Basis:
     if not (baseline and baseline.is_ready and baseline.layout.fits(machine.layout)):
         log.warning("%s holds no baseline of %s for these signals yet.", config.own_dir, config.id)
         return without
-    if baseline.holds_damage:
-        baseline.trust, baseline.remark = baseline.trust.once_doubted(), SUSPECT
-    return replace(own, baseline=baseline, last_answer=state.record.memory.last_answer)
+    memory = state.record.memory
+    healthy = state.healthy_baseline() if memory.accepted else None
+    for each in (baseline, healthy):
+        if each and each.holds_damage:
+            each.trust, each.remark = each.trust.once_doubted(), SUSPECT
+    answers = Memory(accepted=memory.accepted, last_answer=memory.last_answer)
+    return replace(own, baseline=baseline, answers=answers, healthy=healthy)

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, cycle, islice, repeat
 
@@ -14,7 +14,7 @@ from edge.diagnosis.detectors.findings import Finding
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State
-from edge.diagnosis.verdict.memory import LastAnswer, Memory
+from edge.diagnosis.verdict.memory import Memory
 from edge.errors import InputError
 from edge.machine import Machine
 from edge.model.model_file import Model
@@ -39,7 +39,8 @@ class Basis:
     model: Model | None = None  # for its networks
     origin: str = ""  # of the baseline, in words
     rpm: float | None = None  # for recordings that give none
-    last_answer: LastAnswer | None = None
+    answers: Memory = field(default_factory=Memory)  # what an agent's user has accepted
+    healthy: Baseline | None = None  # from before that
     captures: Callable[[], list[Capture]] = list  # of the sound machine, made if plots need them
 
     @classmethod
@@ -48,8 +49,14 @@ class Basis:
 
     def monitor(self, kind: type[Monitor] = Monitor, *, is_history: bool = False) -> Monitor:
         """It learns nothing."""
-        memory = Memory(last_answer=self.last_answer)
-        return kind(self.machine, self.model, self.baseline, memory=memory, is_history=is_history)
+        return kind(
+            self.machine,
+            self.model,
+            self.baseline,
+            memory=self.answers.model_copy(deep=True),
+            first_day=self.healthy,
+            is_history=is_history,
+        )
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -124,6 +131,8 @@ class _RepeatingMonitor(Monitor):
         return {}
 
     def _detect(self, recent: list[Measurement], usual: Reference | None) -> list[Finding]:
+        if self.baseline.accepted_for or self._first_day:  # then there are several references
+            return super()._detect(recent, usual)
         if (key := tuple(recent)) not in self._found:
             if len(self._found) > SETTLING_S:  # so that a long recording takes no more memory
                 self._found.clear()

@@ -16,21 +16,27 @@ from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement, SpeedSource, measure
 from edge.diagnosis.measure.prediction import Prediction
 from edge.diagnosis.measure.recent import Recent
-from edge.diagnosis.probation import check_accepted, check_reset
+from edge.diagnosis.probation import Acceptance, check_reset
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict.activity import Activity, Pause
+from edge.diagnosis.verdict.alarm import WARNING_DELAY, Timer
 from edge.diagnosis.verdict.growth import damage_db
 from edge.diagnosis.verdict.judgement import ComponentState, Gap, Judgement
 from edge.diagnosis.verdict.memory import Memory
 from edge.diagnosis.verdict.rules import weigh
-from edge.diagnosis.wording.reasons import Reasons, answer_text, joined
+from edge.diagnosis.wording.reasons import (
+    NEW_CALIBRATION,
+    Reasons,
+    acknowledged_text,
+    answer_text,
+    joined,
+)
 from edge.diagnosis.wording.signs import sign_text
 from edge.features.signal import Signal
 from edge.machine import Machine
 from edge.window import DeviceStatus, Window
 
 BREAK_S = 5  # windows of a history that are further apart tell nothing of a change in speed
-CHECK_EVERY_S = 60  # against the first day, while a change stands accepted
 LABELLED_WINDOWS = 10  # whose lines are looked at together
 
 
@@ -69,7 +75,9 @@ class Monitor:
         self._first_day, self._speed, self._is_history = first_day, speed, is_history
         self._activity = Activity(has_live_speed=speed is not None and speed.is_live)
         self._recent = Recent(machine.window_s, is_history=is_history)
-        self._unchecked_s = 0.0
+        self._acceptance = Acceptance(self.memory)
+        self._gains_db: dict[str, float] = {}  # the likely ones, after a new `volts_per_unit`
+        self._same_gains = Timer(WARNING_DELAY, forgives=False)
         self._last_end_ms: float | None = None
         self._was_running = False
         self._blind_s = 0.0  # stops neither count nor clear it
@@ -88,6 +96,12 @@ class Monitor:
     @property
     def baseline(self) -> Baseline:
         return self.learner.baseline
+
+    @property
+    def _healthy(self) -> Baseline:
+        """The one that severity is measured from."""
+        is_replaced = self.memory.accepted or not self.baseline.is_ready
+        return self._first_day if self._first_day and is_replaced else self.baseline
 
     def assess(self, window: Window) -> Assessment:
         return self.judge(self.measure(window))
@@ -151,44 +165,65 @@ class Monitor:
         # An agent that is switched on with the motor must not learn its run-up.
         is_learning = self.learns and not self.baseline.is_ready
         self._activity.may_be_starting = is_learning and not self.memory.level
+        if self.memory.calibration.steps_db:
+            return self._recalibrate(measured)
         return self._activity.check(measured, self.baseline)
+
+    def _recalibrate(self, measured: Measurement) -> Pause | None:
+        """Nothing is assessed until a few windows of steady running agree on the gains."""
+        calibration, trial = self.memory.calibration, self._healthy.model_copy(deep=True)
+        if not trial.is_ready:
+            calibration.steps_db, self.baseline.bands = {}, []
+            return self._activity.check(measured, self.baseline)
+        before_db, self._gains_db = self._gains_db, calibration.likely_gains_db(measured, trial)
+        trial.shift(self._gains_db)
+        pause = self._activity.check(measured, trial)
+        # What shakes a stopped machine may be as loud as a step down, but has no shaft's peak.
+        is_running = not pause and (measured.is_shaft_measured or not calibration.had_shaft_peak)
+        is_alike = is_running and measured.is_sound and self._gains_db == before_db
+        if self._same_gains.has_held(is_alike, measured.duration_s):
+            calibration.steps_db = {}
+            for each in filter(None, (self.baseline, self._first_day)):
+                each.shift(self._gains_db)
+        return pause or Pause(State.TRANSIENT, NEW_CALIBRATION)
 
     def _judge(self, measured: Measurement, elapsed_s: float) -> Assessment:
         assert measured.point
         recent, baseline = self._recent.with_latest(measured), self.baseline
         usual = baseline.reference(measured.point) if baseline.is_ready else None
-        # Peaks that a person has accepted are no news while they are being learned.
-        found = [] if baseline.trust is Trust.ACCEPTING else self._detect(recent, usual)
-        found = weigh(found, {name: each.state.fault for name, each in self._alarms.items()})
-        judgements = {
-            part.name: Judgement(
-                View(part, recent, usual), found, self._alarms[part.name], baseline
-            )
-            for part in self._components
-        }
+        judgements = firsts = self._judgements(recent, baseline)
+        if is_accepted := self._first_day and bool(self.memory.accepted):
+            firsts = self._judgements(recent, self._healthy)
+            judgements = {n: self._acceptance.choose(judgements[n], firsts[n]) for n in firsts}
+        found = [finding for each in judgements.values() for finding in each.findings]
         is_cold = not self.memory.has_verdict and len(recent) == 1
         can_judge = usual is not None or self._has_no_baseline
         at_once = self._recent.is_new_visit and can_judge and not is_cold
         for name, each in judgements.items():
-            alarm = each.alarm
+            alarm, first = each.alarm, firsts[name]
             alarm.update(
                 each.verdict, measured, elapsed_s, may_clear=not each.hold, at_once=at_once
             )
-            if usual and not usual.is_far and not measured.is_scrap:
-                alarm.state.growth.note(damage_db(found, name), elapsed_s, alarm.state.level or 0)
+            if first.view.reference and not first.view.usual.is_far and not measured.is_scrap:
+                size_db = damage_db(first.findings, name)
+                alarm.state.growth.note(size_db, elapsed_s, alarm.state.level or 0)
+        self.memory.calibration.note(firsts[self._components[-1].name].view)
         if self.learns:
             self._learn(recent, usual, list(judgements.values()), elapsed_s)
+        if is_accepted:
+            has_learned = usual is None and baseline.is_ready
+            self._follow(list(firsts.values()), elapsed_s, at_once=at_once, has_learned=has_learned)
 
-        reasons = Reasons(measured, self.baseline, self.learns)
         if self.memory.level or (measured.is_sound and can_judge):
             self.memory.note_verdict(measured, found)
-            gaps = self._gaps(measured, usual)
-            states = [each.state(recent, elapsed_s, gaps) for each in judgements.values()]
+            states = [e.state(recent, elapsed_s, self._gaps(e)) for e in judgements.values()]
             worst = worst_of(states, "bearing")
             alike = [
                 s for s in states if s.kind == "bearing" and s.urgency[:3] == worst.urgency[:3]
             ]
-            reason = reasons.of_bearings([judgements[s.name] for s in (worst, *alike)], gaps)
+            told = [judgements[s.name] for s in (worst, *alike)]
+            reasons = Reasons(measured, told[0].baseline, self.learns)
+            reason, usual = reasons.of_bearings(told, self._gaps(told[0])), told[0].view.reference
             assessment = self._assessment(measured, State(worst.state), reason, states)
             assessment = replace(assessment, findings=found, recent=recent, reference=usual)
         elif measured.is_sound:
@@ -197,20 +232,50 @@ class Monitor:
         else:
             assessment = self._assessment(measured, State.SENSOR_FAULT, measured.flaw.reason)
             assessment = replace(assessment, device_status=measured.flaw.status, findings=found)
-        of_machine = reasons.of_machine(judgements[assessment.machine.name])
+        shaft = judgements[assessment.machine.name]
+        of_machine = Reasons(measured, shaft.baseline, self.learns).of_machine(shaft)
         answer = answer_text(self.memory.last_answer) if assessment.is_judged else ""
-        return replace(assessment, reason=joined(assessment.reason, of_machine, answer))
+        known = map(acknowledged_text, assessment.components)
+        return replace(assessment, reason=joined(assessment.reason, of_machine, answer, *known))
+
+    def _judgements(self, recent: list[Measurement], baseline: Baseline) -> dict[str, Judgement]:
+        """Each component's against this baseline, which may be accepted for only some of them."""
+        point, held = recent[-1].point, {n: each.state.fault for n, each in self._alarms.items()}
+        usual = baseline.reference(point) if point and baseline.is_ready else None
+        found: dict[Trust, list[Finding]] = {Trust.ACCEPTING: []}  # no news while it is learned
+        judgements = {}
+        for part in self._components:
+            trust = baseline.trust
+            trust = trust.once_accepted() if part.name in baseline.accepted_for else trust
+            view = View(part, recent, usual and replace(usual, trust=trust))
+            if trust not in found:
+                found[trust] = weigh(self._detect(recent, view.reference), held)
+            judgements[part.name] = Judgement(view, found[trust], self._alarms[part.name], baseline)
+        return judgements
+
+    def _follow(
+        self, firsts: list[Judgement], elapsed_s: float, *, at_once: bool, has_learned: bool
+    ) -> None:
+        """The healthy baseline serves again once nothing stands accepted."""
+        healthy, acceptance = self._healthy, self._acceptance
+        if has_learned:
+            healthy.shift({n: db for e in firsts for n, db in acceptance.new_gains_db(e).items()})
+        for first in firsts:
+            acceptance.follow(first, elapsed_s, at_once=at_once)
+        if not self.memory.accepted:
+            self.learner.baseline = healthy.model_copy(deep=True)
 
     def _detect(self, recent: list[Measurement], usual: Reference | None) -> list[Finding]:
         """Where windows repeat, a subclass keeps what was found."""
         return detect(recent, usual, self.machine)
 
-    def _gaps(self, measured: Measurement, usual: Reference | None) -> list[Gap]:
-        """What keeps this window from confirming the health of any component."""
+    def _gaps(self, judgement: Judgement) -> list[Gap]:
+        """What keeps this window from confirming that component's health."""
+        usual = judgement.view.reference
         gaps = {
-            Gap.SCRAP: measured.is_scrap,
+            Gap.SCRAP: judgement.view.latest.is_scrap,
             Gap.NEW_POINT: usual and usual.is_far,
-            Gap.DOUBTED_BASELINE: self.baseline.trust.is_doubted,
+            Gap.DOUBTED_BASELINE: judgement.baseline.trust.is_doubted,
             Gap.NO_BASELINE: self._has_no_baseline,
         }
         return [gap for gap, applies in gaps.items() if applies]
@@ -270,6 +335,9 @@ class Monitor:
         if usual and not is_raised and not self.baseline.trust.is_doubted:
             learner.refine(measured, elapsed_s, usual, max(j.verdict.nearest for j in judgements))
         elif not usual:
+            if memory.accepted:  # the healthy baseline goes on showing any damage
+                learner.learn_first(measured, elapsed_s, with_lines=True)
+                return
             # Levels are learned even under a warning, so that worsening can still raise an alarm.
             self.baseline.holds_damage |= is_raised
             is_damaged = is_raised or any(
@@ -277,18 +345,9 @@ class Monitor:
             )
             learner.learn_first(measured, elapsed_s, with_lines=not is_damaged)
             if self.baseline.is_ready:
-                self._unchecked_s = CHECK_EVERY_S
                 found = (
                     detect(recent, first_day.reference(measured.point), self.machine)
                     if first_day
                     else []
                 )
                 learner.baseline = check_reset(memory, self.baseline, first_day, found)
-        self._unchecked_s += elapsed_s
-        is_due = is_raised or self._unchecked_s >= CHECK_EVERY_S
-        if is_due and first_day and memory.accepted and self.baseline.is_ready:
-            self._unchecked_s, old = 0, first_day.reference(measured.point)
-            found = detect(recent, old, self.machine)
-            learner.baseline = check_accepted(
-                memory, self.baseline, first_day, found, is_own=old.is_own
-            )

@@ -27,7 +27,7 @@ LONGEST_FRESH_S = 60
 PART_BYTES = 32 * 1024  # before base64
 PARTS_PER_S = 100
 
-CommandName = Literal["accept", "maintenance", "reset", "fetch", "model"]
+CommandName = Literal["acknowledge", "accept", "maintenance", "reset", "fetch", "model"]
 KeptFor = Literal["sample", "warning", "alarm", "machine_warning", "machine_alarm"]
 CommandId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 _Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidator(one_line)]
@@ -54,8 +54,14 @@ class _Command(_Strict):
     note: Annotated[str, Field(max_length=LONGEST_NOTE), AfterValidator(one_line)] = ""
 
 
+class AcknowledgeCommand(_Command):
+    command: Literal["acknowledge"] = "acknowledge"
+    component: _Name | None = None
+
+
 class AcceptCommand(_Command):
     command: Literal["accept"] = "accept"
+    component: _Name | None = None
 
 
 class ResetCommand(_Command):
@@ -82,7 +88,7 @@ class ModelCommand(_Command):
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
-AnswerCommand = AcceptCommand | ResetCommand
+AnswerCommand = AcknowledgeCommand | AcceptCommand | ResetCommand
 Command = AnswerCommand | MaintenanceCommand | FetchCommand | ModelCommand
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
 

@@ -58,6 +58,7 @@ def health_of(assessment: Assessment, machine: Machine, classes: Sequence[str] =
         since_ts=worst.since_ms,
         judged_ts=assessment.judged_ms,
         rpm=assessment.rpm,
+        **_acknowledged(assessment.components),
         **values,
     )
 
@@ -73,6 +74,7 @@ def components_of(
             state=state,
             state_code=state.code,
             **_held(each, classes)._asdict(),
+            **_acknowledged([each]),
             line_order=each.line_order and round(each.line_order, 3),
             since_ts=each.since_ms,
             trend=each.trend,
@@ -83,6 +85,14 @@ def components_of(
         for each in assessment.components
         for state in [State(each.state) if assessment.is_judged else assessment.state]
     ]
+
+
+def _acknowledged(parts: Sequence[ComponentState]) -> dict[str, Any]:
+    known = leading(parts).acknowledged
+    if not known or any(each.level and not each.acknowledged for each in parts):
+        return {"acknowledged": 0}
+    note = known.note or None
+    return {"acknowledged": 1, "acknowledged_by": known.sender, "acknowledged_note": note}
 
 
 class _Held(NamedTuple):

@@ -24,6 +24,7 @@ HELD_CODES = (
     "machine_state_code",
     "machine_fault_code",
 )
+ACKNOWLEDGEMENT = ("acknowledged", "acknowledged_by", "acknowledged_note")
 HELD = [0, 1, 2, None]
 PERCENT: dict[str, Any] = {"minimum": 0, "maximum": 100}
 
@@ -55,6 +56,11 @@ class Health(Content):
         "`steady`, `worsening` or `worsening_fast`; null at first", enum=[*get_args(Trend), None]
     )
     advice: str | None = optional("One sentence: what to do, and how soon")
+    acknowledged: int | None = optional(
+        "1 while every warning and alarm is acknowledged, else 0", enum=[0, 1, None]
+    )
+    acknowledged_by: str | None = optional("Who acknowledged the most urgent of them")
+    acknowledged_note: str | None = optional("What they noted")
     since_ts: int | None = optional("When the held state began, kept over restarts", "ms")
     judged_ts: int | None = optional("When a window was last judged", "ms")
     line_order: float | None = optional(
@@ -124,6 +130,9 @@ class ComponentHealth(Content):
     fault_code: int | None = optional("For a shaft, as `machine_fault_code`")
     since_ts: int | None = optional("When the held state began", "ms")
     trend: str | None = optional("Its own, as in the health message")
+    acknowledged: int | None = optional("1 while its warning or alarm is acknowledged, else 0")
+    acknowledged_by: str | None = optional("Who acknowledged it")
+    acknowledged_note: str | None = optional("What they noted")
     severity_level: int | None = optional("0 to 5; null when not judged")
     line_order: float | None = optional("The order of the lines behind its fault")
     health_index: float | None = optional("100 to 0; null when not judged")

@@ -1,6 +1,7 @@
 """The words that tables and logs make of a health message."""
 
 from edge.diagnosis.states import FAULT_CODES, MACHINE_FAULT_CODES, State
+from edge.messages.fields import Message
 from edge.window import DeviceStatus
 
 STATUS_WORDS: dict[object, str] = {
@@ -16,6 +17,14 @@ def fault_text(fault: object, bearing: object) -> str | None:
     if fault is None:
         return None
     return f"{fault} in {bearing}" if bearing else str(fault)
+
+
+def acknowledged_text(message: Message) -> str:
+    """Of a health or component message. Empty unless it is acknowledged."""
+    if not message.get("acknowledged"):
+        return ""
+    note = message.get("acknowledged_note")
+    return f"Acknowledged by {message.get('acknowledged_by')}" + (f": {note}" if note else "")
 
 
 def raised_label(state_code: object) -> str | None:

@@ -56,7 +56,9 @@ class Inbox:
     """The publishing thread puts in and the agent's takes out. Neither holds the lock for I/O."""
 
     def __init__(self, allowed: Collection[str], boot_id: str) -> None:
-        self.allowed, self._boot_id = sorted(set(allowed)), boot_id
+        # Whoever may accept may acknowledge: it does less, and `accept` may come to just that.
+        implied = ["acknowledge"] if "accept" in allowed else []
+        self.allowed, self._boot_id = sorted({*allowed, *implied}), boot_id
         self.part_bytes = PART_BYTES  # the most that fits in a reply
         self.replies: deque[bytes] = deque(maxlen=PARTS_PER_S)
         self._seen: deque[str] = deque(maxlen=IDS_KEPT)

@@ -14,6 +14,7 @@ from typing import Any, Self
 from edge.messages.event import Event
 from edge.messages.fields import Message
 from edge.messages.health import (
+    ACKNOWLEDGEMENT,
     HELD_CODES,
     ComponentHealth,
     Health,
@@ -37,6 +38,7 @@ NEWS = (
     "severity_level",
     "trend",
     "advice",
+    *ACKNOWLEDGEMENT,
     "since_ts",
     "clock_synced",
 )

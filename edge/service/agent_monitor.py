@@ -18,10 +18,11 @@ from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State, fault_codes
 from edge.diagnosis.wording.reasons import LOST, answer_text
 from edge.errors import InputError
-from edge.messages.command import AcceptCommand, AnswerCommand, ResetCommand
+from edge.messages.command import AnswerCommand, ResetCommand
 from edge.messages.flatten import components_of, health_of
 from edge.messages.health import ComponentHealth, Health
 from edge.model.model_file import Model
+from edge.sources.config import AdcConfig
 from edge.sources.source import Source
 from edge.sources.speed import TopicSpeed, speed_source
 from edge.storage.kept.segments import JudgedWindow
@@ -89,13 +90,15 @@ class AgentMonitor:
         if self.trouble:
             raise OSError(errno.EIO, self.trouble)
         state = self._load()
-        match state.checked(answer):
-            case AcceptCommand() as command:
-                state.accept(command, self.monitor.baseline)
-            case ResetCommand() as command:
-                state.reset(command)
+        if isinstance(answer := state.checked(answer), ResetCommand):
+            state.reset(answer)
+        else:
+            state.answer(answer, self.monitor.baseline)
         state.save()
-        self._start(state)
+        if isinstance(answer, ResetCommand) or self.state.plan(answer).accepted:
+            self._start(state)
+        else:  # the monitor keeps its recent windows, so that its verdict stays as it is
+            self.state.answer(answer, None)
         log.info("`%s` is carried out.", answer.command)
 
     def reload_model(self, config: AgentConfig | None = None) -> None:
@@ -143,6 +146,13 @@ class AgentMonitor:
     def _start(self, state: SavedState) -> None:
         self.state, record, layout = state, state.record, self.machine.layout
         is_local = self._config.baseline == "local"
+        memory, source = record.memory, self._config.source
+        if isinstance(source, AdcConfig):
+            memory.calibration.configure({n: e.volts_per_unit for n, e in source.inputs.items()})
+        if memory.calibration.steps_db and self.model and not (is_local or record.is_accepted):
+            # A model's baseline cannot be shifted, so a copy serves from now on.
+            state.baseline = self._models_baseline(self.model).model_copy(deep=True)
+            record.is_accepted = True
         is_own = is_local or record.is_accepted
         if is_own and state.baseline and not state.baseline.layout.fits(layout):
             state.drop_baseline("the signals, rates or window changed")
@@ -151,12 +161,17 @@ class AgentMonitor:
         fresh = Baseline.empty(self.machine, Trust.RELEARNING if state.is_lost else Trust.LEARNING)
         old = state.healthy_baseline()
         self._healthy = old if old and old.is_ready and old.layout.fits(layout) else None
+        if memory.accepted and not self._healthy:  # what was learned since may hold damage
+            memory.accepted = {}
+            if state.baseline:
+                state.baseline.trust = state.baseline.trust.once_lost()
+                state.baseline.accepted_for = []
         self.monitor = Monitor(
             self.machine,
             self.model,
             self._models_baseline(model) if model else state.baseline or fresh,
             learns=model is None,
-            memory=record.memory,
+            memory=memory,
             first_day=self._healthy,
             speed=self._speed,
             is_history=self._is_history,
@@ -169,11 +184,16 @@ class AgentMonitor:
     def _milestones(self) -> tuple[object, ...]:
         """What a crash must not lose. The rest is saved now and then, to spare the SD card."""
         memory, baseline = self.monitor.memory, self.monitor.baseline
-        alarms = [(each.level, each.fault, each.is_lasting) for each in memory.every_alarm.values()]
+        alarms = [
+            (each.level, each.fault, each.is_lasting, each.is_over_limit)
+            for each in memory.every_alarm.values()
+        ]
         confirmed = sum(band.is_confirmed for band in baseline.bands)
         return (
             alarms,
             memory.has_verdict,
+            len(memory.accepted),
+            bool(memory.calibration.steps_db),
             baseline.trust,
             confirmed,
             answer_text(memory.last_answer),

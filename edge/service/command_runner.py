@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from edge.errors import InputError, SpallwatchError
 from edge.messages.command import (
     AcceptCommand,
+    AcknowledgeCommand,
     Command,
     FetchCommand,
     Heading,
@@ -73,7 +74,7 @@ class CommandRunner:
         self._last_local = ""  # which a failing disk may leave waiting
 
     def run(self, ts_ms: int) -> list[Event]:
-        """An `accept` or `reset` that is done gives none: the history finds it in the state."""
+        """An answer that is done gives none: the history finds it in the state."""
         self._ts_ms, self._events = ts_ms, []
         with suppress(OSError):  # then they wait until the disk works again
             self._run_local()
@@ -106,7 +107,7 @@ class CommandRunner:
 
     def _carry_out(self, command: Command, content: bytes = b"") -> None:
         match command:
-            case AcceptCommand() | ResetCommand():
+            case AcknowledgeCommand() | AcceptCommand() | ResetCommand():
                 self._monitor.obey(command)
             case MaintenanceCommand(minutes=minutes):
                 self.maintenance.begin(command)

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from edge.diagnosis.states import ALARM_LEVEL, DAMAGE_DB, MACHINE_FAULT_CODES
+from edge.diagnosis.verdict.alarm import LASTING_S
 from edge.errors import check_format
 from edge.files import write_atomically
 from edge.messages.command import LONGEST_NAME
@@ -73,6 +75,8 @@ def old_items(folder: Path) -> Json:
         was = items.get(BASELINE)
         trust = "lost" if was and was["is_ready"] else "relearning"
         items[BASELINE] = was | {"trust": trust} if was else LOST_ITEM
+    if accepted := record.get("memory", {}).pop("accepted", None):
+        _reopen_accepted(items, accepted)
     for file, (name, convert) in SMALL_FILES.items():
         with suppress(OSError, *DAMAGE):
             items[name] = convert(json.loads((folder / file).read_bytes()))
@@ -133,7 +137,39 @@ def _record_from(old: Json, version: int) -> Json:
         for each in old["answers"]
     ]
     memory = old["memory"] | {"last_answer": _last_answer_from(old["memory"]["note"])}
+    if change := memory["change"]:
+        memory["changes_db"] = dict.fromkeys(memory["alarms"], change["size_db"])
     return old | {"memory": memory, "answers": answers}
+
+
+def _reopen_accepted(items: Json, change: Json) -> None:
+    """Format 2 let anything be accepted, and for the whole machine. Damage comes back."""
+    record, memory = items[RECORD], items[RECORD]["memory"]
+    answer, alarms = memory["last_answer"] or {}, memory["alarms"] | memory["shaft_alarms"]
+    fault, level = answer.get("fault", "unknown"), int(answer.get("level", 0))
+    is_named = fault != "unknown" and fault not in MACHINE_FAULT_CODES
+
+    def restarted_s(name: str) -> float:
+        """It did not note the component, but began that one's growth anew and kept its trend."""
+        return float(alarms[name]["trend"]["running_s"] - alarms[name]["growth"]["running_s"])
+
+    kind = "alarms" if is_named else "shaft_alarms"
+    name = max(alarms if fault == "unknown" else memory[kind], key=restarted_s)
+    was = {"level": level, "fault": fault if level else "none", "line_order": change["line_order"]}
+    if name not in memory["alarms"] or not (is_named or level >= ALARM_LEVEL):
+        size_db = change["size_db"] if name in memory["alarms"] else DAMAGE_DB[level]
+        rest = {"size_db": change["size_db"], "level": 0, "alarm": {"level": 0}}
+        memory["accepted"] = dict.fromkeys(memory["alarms"], rest)
+        memory["accepted"][name] = {"size_db": size_db, "level": level, "alarm": was}
+        return
+    if level >= (alarms[name]["level"] or 0):
+        senders = [each["sender"] for each in record["answers"] if each["what"] == "accept"]
+        known = {"sender": senders[-1] if senders else "?", "note": answer["note"]}
+        # Its growth was measured from the damage, and would seem to leap.
+        alarms[name] |= was | {"lines_s": LASTING_S, "acknowledged": known, "growth": {}}
+    memory["last_answer"] = None
+    if isinstance(own := items.get(BASELINE), dict):  # else it is lost, which must still be told
+        items[BASELINE] = items.get(record["replaced"]) or own | {"holds_damage": True}
 
 
 def _last_answer_from(sentence: str) -> Json | None:

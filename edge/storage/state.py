@@ -5,16 +5,23 @@ import logging
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import Field, RootModel
 
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.stored import Stored
-from edge.diagnosis.verdict.memory import Memory
-from edge.diagnosis.wording.reasons import joined
+from edge.diagnosis.verdict.alarm import Acknowledgement
+from edge.diagnosis.verdict.memory import LastAnswer, Memory
+from edge.diagnosis.wording.reasons import instead_text, joined
 from edge.errors import InputError
-from edge.messages.command import AcceptCommand, AnswerCommand, Command, ResetCommand
+from edge.messages.command import (
+    AcceptCommand,
+    AcknowledgeCommand,
+    AnswerCommand,
+    Command,
+    ResetCommand,
+)
 from edge.messages.event import Event, event_of
 from edge.storage.folder import set_others_aside, take_back
 from edge.storage.migrations import BASELINE, RECORD
@@ -43,6 +50,14 @@ class Record(Stored):
         return self.answers[ids.index(command_id) + 1 :] if command_id in ids else self.answers
 
 
+class Plan(NamedTuple):
+    """The components that an answer acknowledges and accepts, and that in words."""
+
+    acknowledged: list[str]
+    accepted: list[str]
+    text: str
+
+
 class SavedState:
     """Nothing is written before `save`, which writes every change in one transaction."""
 
@@ -55,6 +70,7 @@ class SavedState:
         self._owner: str | None = None  # as the store names it
         self._changes: dict[str, object] = {}
         self._digests: dict[str, int] = {}
+        self._healthy: dict[str, Baseline | None] = {}  # archived ones that were asked for
 
     @classmethod
     def load(cls, folder: Path, agent_id: str) -> Self:
@@ -69,7 +85,7 @@ class SavedState:
         state.is_found = bool(record or state.baseline or state.is_lost)
         state.record = record or state.record
         if state.baseline and not record:  # an alarm may have been lost
-            state.baseline.trust = state.baseline.trust.once_lost()
+            state.baseline.trust, state.baseline.accepted_for = state.baseline.trust.once_lost(), []
         # The one check of whose state this is. A cloned card brings another motor's.
         state._owner = record.agent_id if record else None
         if state._owner not in (None, agent_id):
@@ -87,6 +103,8 @@ class SavedState:
             set_others_aside(self.store.folder, self._owner, self._agent_id)
             self._owner = self._agent_id  # even if the rest fails, what comes from now on is ours
         items = {RECORD: self.record} | ({BASELINE: self.baseline} if self.baseline else {})
+        if self.record.replaced and (healthy := self._healthy.get(self.record.replaced)):
+            items[self.record.replaced] = healthy
         digests = {name: hash(each.model_dump_json()) for name, each in items.items()}
         changed = {n: each for n, each in items.items() if digests[n] != self._digests.get(n)}
         if changed or self._changes:
@@ -96,10 +114,10 @@ class SavedState:
         self._changes, self._digests = {}, digests
 
     def healthy_baseline(self) -> Baseline | None:
-        """The last one before `reset` or `accept`."""
-        name = self.record.replaced or ""
-        unsaved = self._changes.get(name)
-        return unsaved if isinstance(unsaved, Baseline) else self.store.recall(name, Baseline)
+        """The last one before `reset` or `accept`. A change to it is saved too."""
+        if (name := self.record.replaced or "") not in self._healthy:
+            self._healthy[name] = self.store.recall(name, Baseline)
+        return self._healthy[name]
 
     def drop_baseline(self, why: str) -> None:
         self.is_lost |= bool(self.baseline and self.baseline.trust.is_lost)
@@ -109,31 +127,69 @@ class SavedState:
     def checked(self, answer: AnswerCommand) -> AnswerCommand:
         """As it will be carried out. Raises InputError if it does not fit the state."""
         names = list(self.record.memory.every_alarm)
-        if isinstance(answer, AcceptCommand):
-            if not self.record.memory.has_verdict:
-                raise InputError(
-                    "there is no verdict to accept yet. "
-                    "Let the agent judge the running machine first."
-                )
-            return answer
         if answer.component not in (None, *names):
             known = ", ".join(names) or "none"
             raise InputError(f"--component {answer.component}: the agent has {known}.")
+        if not isinstance(answer, ResetCommand):
+            self.plan(answer)
+            return answer
         # Naming a bearing of the machine file must never clear another's alarm.
         named = answer.bearing if answer.bearing in names else None
         return answer.model_copy(update={"component": answer.component or named})
 
-    def accept(self, command: AcceptCommand, present: Baseline) -> None:
-        """`present` is the baseline in use, which may be a model's."""
-        record, date = self.record, datetime.fromtimestamp(command.ts / 1000, UTC)
-        is_doubtful = record.memory.accepted or record.memory.before_reset
-        baseline = record.memory.accept(present, f"{date:%Y-%m-%d}", command.note)
-        if not baseline.bands:
-            self.baseline = present
+    def plan(self, answer: AcknowledgeCommand | AcceptCommand) -> Plan:
+        """Raises InputError if there is nothing for it to do."""
+        memory = self.record.memory
+        names = [answer.component] if answer.component else list(memory.every_alarm)
+        raised = [name for name in names if memory.every_alarm[name].level]
+        if isinstance(answer, AcknowledgeCommand):
+            if not raised:
+                whose = answer.component or "the machine"
+                raise InputError(
+                    f"there is nothing to acknowledge: {whose} has no warning or alarm."
+                )
+            return Plan(raised, [], f"acknowledged: {', '.join(raised)}")
+        damaged = list(filter(memory.is_damaged, raised))
+        # Whoever answers a damaged bearing has not said that the rest was inspected.
+        meant = names if memory.alarms.keys().isdisjoint(damaged) else raised
+        is_learning = self.baseline and not self.baseline.is_ready and not memory.accepted
+        accepted = [] if is_learning else [name for name in meant if name not in damaged]
+        if not (memory.has_verdict and (accepted or damaged)):
+            raise InputError(
+                "there is no verdict to accept yet. Let the agent judge the running machine first."
+            )
+        said = f"accepted as not damage: {', '.join(accepted)}" if accepted else ""
+        return Plan(damaged, accepted, joined(*(instead_text(memory, n) for n in damaged), said))
+
+    def answer(self, command: AcknowledgeCommand | AcceptCommand, present: Baseline | None) -> Plan:
+        """`present` is the baseline in use, which may be a model's. Only accepting needs it."""
+        plan, alarms = self.plan(command), self.record.memory.every_alarm
+        for name in plan.acknowledged:
+            alarms[name].acknowledged = Acknowledgement(sender=command.sender, note=command.note)
+        if plan.accepted:
+            assert present
+            self._accept(plan.accepted, present.model_copy(deep=True), command)
+        self._note(command, plan.text)
+        return plan
+
+    def _accept(self, names: list[str], present: Baseline, command: AnswerCommand) -> None:
+        record, memory = self.record, self.record.memory
+        worst = max((memory.every_alarm[name] for name in names), key=lambda each: each.level or 0)
+        # Accepting a later doubt must not hide that a warning was accepted.
+        if worst.level or not (memory.last_answer and memory.last_answer.level):
+            memory.last_answer = LastAnswer(
+                outcome="accepted",
+                fault=worst.fault,
+                level=worst.level or 0,
+                date=f"{datetime.fromtimestamp(command.ts / 1000, UTC):%Y-%m-%d}",
+                note=command.note,
+            )
+        healthy = self.healthy_baseline() if memory.accepted else None
+        self.baseline, baseline = present, memory.accept(names, present, healthy)
+        if baseline is not present:
             archive = self._archive()
-            record.replaced = record.replaced if is_doubtful else archive or record.replaced
+            record.replaced = record.replaced if healthy else archive
         self.baseline, self.is_lost, record.is_accepted = baseline, False, True
-        self._note(command, command.note)
 
     def reset(self, command: ResetCommand) -> None:
         old, kept = self.record, self.healthy_baseline() if self.record.memory.accepted else None
@@ -144,9 +200,8 @@ class SavedState:
         if self.record.memory.is_raised and kept and not kept.holds_damage:
             self.baseline = kept
         is_renewal = command.bearing and command.bearing != command.component
-        self._note(
-            command, joined(f"new bearing {command.bearing}" if is_renewal else "", command.note)
-        )
+        note = joined(f"new bearing {command.bearing}" if is_renewal else "", command.note)
+        self._note(command.model_copy(update={"note": note}))
 
     def _take_over(self) -> None:
         self._start_afresh(None)
@@ -160,7 +215,8 @@ class SavedState:
         """After `accept`, or a reset not yet cleared, the present baseline may hold damage."""
         old = self.record
         self._changes[self._unused("old-alarm-")] = old
-        self._changes |= {n: None for n, c in requests(self.store).items() if c.command == "accept"}
+        waiting = requests(self.store).items()
+        self._changes |= {n: None for n, c in waiting if c.command in ("accept", "acknowledge")}
         archive, is_doubtful = self._archive(), old.memory.accepted or old.memory.before_reset
         replaced = old.replaced if is_doubtful else archive or old.replaced
         memory, self.is_lost = old.memory.after_reset(component), False
@@ -171,15 +227,16 @@ class SavedState:
         baseline, self.baseline, self._changes[BASELINE] = self.baseline, None, None
         if not (baseline and baseline.bands):
             return None
-        self._changes[name := self._unused("old-baseline-")] = baseline
+        name = self._unused("old-baseline-")
+        self._changes[name] = self._healthy[name] = baseline
         return name
 
     def _unused(self, prefix: str) -> str:
         used = {*self.store.names(prefix), *self._changes}
         return next(name for n in itertools.count(1) if (name := f"{prefix}{n}") not in used)
 
-    def _note(self, command: AnswerCommand, note: str) -> None:
-        event = event_of(command, command.ts).model_copy(update={"note": note})
+    def _note(self, command: AnswerCommand, reason: str = "") -> None:
+        event = event_of(command, command.ts, "done", reason)
         self.record.answers = [*self.record.answers, event][-ANSWERS_KEPT:]
         self._changes |= {n: None for n, c in requests(self.store).items() if c.id == command.id}
 

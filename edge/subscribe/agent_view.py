@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from edge.diagnosis.states import State
 from edge.messages.fields import Message
-from edge.messages.health import HELD_CODES, is_start_failure
+from edge.messages.health import ACKNOWLEDGEMENT, HELD_CODES, is_start_failure
 from edge.messages.wording import raised_label
 from edge.mqtt.config import LONGEST_INTERVAL_S, MqttConfig
 from edge.mqtt.link import Received
@@ -20,7 +20,15 @@ SILENT_AFTER_S = 5.0
 URGENCIES = ("alarm", "warning", "unknown", "ok")
 _AT_EASE = (State.HEALTHY, State.STOPPED, State.TRANSIENT)
 _TRENDS = ("worsening_fast", "worsening")
-_OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")
+_OF_HELD_STATE = (
+    "fault",
+    "bearing",
+    "machine_fault",
+    "since_ts",
+    "trend",
+    "advice",
+    *ACKNOWLEDGEMENT,
+)
 
 
 class AgentView(BaseModel):

@@ -196,10 +196,11 @@ class RemoteAgent:
         return self._mqtt.topic(self.name, "command")
 
     def _publish(self, message: BaseModel) -> None:
+        text = message.model_dump_json(exclude_none=True)  # an earlier release refuses new keys
         if self._is_sparkplug:
-            self._send_node(encode([Metric(COMMAND, str, message.model_dump_json(), now_ms())]))
+            self._send_node(encode([Metric(COMMAND, str, text, now_ms())]))
         elif link := self._watcher.link:
-            link.publish(self._command_topic, message.model_dump_json().encode())
+            link.publish(self._command_topic, text.encode())
 
     def _send_node(self, payload: bytes) -> None:
         if link := self._watcher.link:

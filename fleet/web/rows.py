@@ -13,6 +13,7 @@ from edge.messages.wording import (
     BEARING_FAULTS,
     MACHINE_FAULTS,
     STATUS_WORDS,
+    acknowledged_text,
     fault_text,
     raised_label,
 )
@@ -33,6 +34,7 @@ _BLIND = ("sensor_fault", "no_speed")
 COLUMNS = (
     *("agent", "machine", "urgency", "monitor", "bearing_state", "bearing_fault", "machine_state"),
     *("machine_fault", "since", "trend", "advice", "reason", "last_seen", "since_yesterday"),
+    "acknowledged",
 )
 _FORMULA_START = re.compile(r'(^|;)([ "]*[=+@-])')
 
@@ -56,6 +58,7 @@ class Row:
     since_ms: int | None
     trend: str
     advice: str
+    acknowledged: str
     reason: str
     seen_ms: int | None
     changes: str
@@ -73,7 +76,7 @@ class Row:
         shown = {"": True, "attention": self.urgency != "ok", "changed": bool(self.changes)}
         shown["unknown"] = self.monitor.style != ""  # those that hold an alarm too
         badges = (f"{b.text} {b.detail}" for b in (self.bearing, self.machine, self.monitor))
-        texts = " ".join((self.name, self.machine_name, self.advice, *badges))
+        texts = " ".join((self.name, self.machine_name, self.advice, self.acknowledged, *badges))
         return (
             shown.get(show, show == self.urgency) and search.strip().casefold() in texts.casefold()
         )
@@ -117,6 +120,7 @@ def row_of(agent: Agent, registry: Registry, now: float) -> Row:
         since_ms=_since_ms(agent),
         trend=words(health.get("trend")),
         advice=advice,
+        acknowledged=acknowledged_text(health),
         reason=health.get("reason", ""),
         seen_ms=agent.seen_ms,
         changes=_changes(agent, registry.store),
@@ -127,6 +131,7 @@ def component_rows(agent: Agent, row: Row) -> list[tuple[Message, Badge]]:
     def badge(each: Message) -> Badge:
         is_judged = not row.absence and each["state"] == "healthy"
         code, fault = each.get("held_state_code"), words(each.get("fault"))
+        fault = ". ".join(filter(None, [fault, acknowledged_text(each)]))
         return _held(code, fault, row.is_green and is_judged, is_judged=is_judged)
 
     return [(each, badge(each)) for each in agent.components.values()]
@@ -210,6 +215,7 @@ def as_csv(rows: Iterable[Row]) -> bytes:
             *(row.name, row.machine_name, row.urgency, row.monitor.text),
             *(*_state_and_fault(row.bearing), *_state_and_fault(row.machine), when(row.since_ms)),
             *(row.trend, row.advice, row.reason, when(row.seen_ms), row.changes),
+            row.acknowledged,
         )
         writer.writerow(map(_as_text, cells))
     return sheet.getvalue().encode("utf-8-sig")

@@ -21,7 +21,8 @@ EDGE_COMMANDS = {
     "run": "Monitor a machine and publish its health.",
     "record": "Save labelled recordings for training.",
     "report": "Write a page of an agent's state, history and spectra.",
-    "accept": "Settle a doubt or a raised state after an inspection.",
+    "acknowledge": "Say that you know of a warning or alarm, and have planned the repair.",
+    "accept": "Say that a doubt or a warning is not damage.",
     "reset": "Start afresh after a bearing change.",
     "maintenance": "Judge nothing for a while, as the machine is worked on.",
     "send": "Give an agent a command over MQTT.",
@@ -78,7 +79,7 @@ def _dispatch(chosen: str) -> None:
 
 
 def _load(name: str) -> Callable[..., None]:
-    module = "answers" if name in ("accept", "reset", "maintenance") else name
+    module = "answers" if name in ("acknowledge", "accept", "reset", "maintenance") else name
     command: Callable[..., None] = getattr(import_module(f"{__name__}.{module}"), name)
     return command
 

@@ -1,4 +1,4 @@
-"""`spallwatch accept`, `reset` and `maintenance`: commands for the agent on this computer."""
+"""`spallwatch acknowledge`, `accept`, `reset` and `maintenance`, for this computer's agent."""
 
 import getpass
 import os
@@ -11,7 +11,14 @@ import typer
 from edge.basis import agents_state
 from edge.config import AgentConfig
 from edge.errors import InputError, SpallwatchError
-from edge.messages.command import AnswerCommand, ResetCommand, command_of
+from edge.messages.command import (
+    AcceptCommand,
+    AcknowledgeCommand,
+    AnswerCommand,
+    Command,
+    ResetCommand,
+    command_of,
+)
 from edge.settings import load_settings
 from edge.storage.folder import check_access, holding, is_held
 from edge.storage.state import REQUEST
@@ -21,15 +28,27 @@ WAIT_S = 15
 POLL_S = 0.05
 
 ConfigArgument = Annotated[Path, typer.Argument(help="The agent's config file.")]
+ComponentOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only this bearing or shaft.")
+]
+
+
+def acknowledge(
+    config: ConfigArgument,
+    component: ComponentOption = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What is planned.")] = "",
+) -> None:
+    """Say that you know of a warning or alarm, and that a repair is planned. The state stays."""
+    _answer(config, "acknowledge", component, note)
 
 
 def accept(
     config: ConfigArgument,
+    component: ComponentOption = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="What you found, for `reason`.")] = "",
 ) -> None:
-    """Take how the machine runs now as its baseline. Further growth raises the state again."""
-    waits = _give(load_settings(config, AgentConfig), "accept", note=note)
-    print(f"Accepted. {waits or 'Further growth raises the state again.'}")
+    """Say that a doubt or a warning is not damage. Plain damage is acknowledged instead."""
+    _answer(config, "accept", component, note)
 
 
 def reset(
@@ -44,9 +63,10 @@ def reset(
 ) -> None:
     """Archive the baseline, and clear the alarm and the trend. The history is kept."""
     agent = load_settings(config, AgentConfig)
+    command = _command("reset", note=note, bearing=bearing or None, component=component)
     if not agents_state(agent).is_found:
         print(f"Nothing to reset: no agent has kept state in {agent.own_dir}.")
-    elif waits := _give(agent, "reset", note=note, bearing=bearing or None, component=component):
+    elif waits := _give(agent, command):
         print(f"Reset requested. {waits}")
     elif renewed := agents_state(agent).record.answers[-1].component:
         print(f"Reset {printable(renewed)}. Any other component's alarm stands.")
@@ -60,7 +80,8 @@ def maintenance(
     note: Annotated[str, typer.Option(metavar="TEXT", help="What is being done.")] = "",
 ) -> None:
     """Judge and learn nothing for a while. A held warning or alarm stands."""
-    waits = _give(load_settings(config, AgentConfig), "maintenance", note=note, minutes=minutes)
+    agent = load_settings(config, AgentConfig)
+    waits = _give(agent, _command("maintenance", note=note, minutes=minutes))
     done = f"Nothing is judged for {minutes:g} min." if minutes else "Maintenance is ended."
     print(f"{done} {waits}".strip())
 
@@ -72,9 +93,25 @@ def local_user() -> str:
         return f"user {os.getuid()}"
 
 
-def _give(config: AgentConfig, name: str, **values: object) -> str:
+def _command(name: str, **values: object) -> Command:
+    return command_of(values | {"command": name, "sender": local_user()})
+
+
+def _answer(config: Path, name: str, component: str | None, note: str) -> None:
+    agent = load_settings(config, AgentConfig)
+    command, before = _command(name, component=component, note=note), agents_state(agent)
+    assert isinstance(command, AcknowledgeCommand | AcceptCommand)
+    waits = _give(agent, command)
+    # The agent goes by its state at that moment, so its own words come first.
+    done = [e.reason for e in agents_state(agent).record.answers if e.command_id == command.id]
+    if not (done or waits):
+        raise SpallwatchError(f"the agent refused `{name}`, as its state has just changed.")
+    text = done[0] if done else before.plan(command).text
+    print(printable(f"{text[0].upper()}{text[1:]}. {waits}".strip()))
+
+
+def _give(config: AgentConfig, command: Command) -> str:
     """Says when the command will be carried out; empty if it has been."""
-    command = command_of(values | {"command": name, "sender": local_user()})
     state = agents_state(config)
     if isinstance(command, AnswerCommand):
         command = state.checked(command)
@@ -87,10 +124,13 @@ def _give(config: AgentConfig, name: str, **values: object) -> str:
     if is_running and store.needs_migration:
         raise SpallwatchError("the running agent is an earlier release. Restart it first.")
     try:
-        if isinstance(command, ResetCommand) and not is_running:
+        if isinstance(command, ResetCommand | AcknowledgeCommand) and not is_running:
             with holding(config.state_dir):
                 state = agents_state(config)
-                state.reset(command)
+                if isinstance(command, ResetCommand):
+                    state.reset(command)
+                else:
+                    state.answer(command, None)
                 state.save()
             return ""
         store.put({(item := REQUEST + command.id): command})

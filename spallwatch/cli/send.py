@@ -19,7 +19,8 @@ from spallwatch.cli.broker_options import CONFIG_HELP, broker_settings, with_bro
 
 # Each command's own options: those that the agent gets, and those that are used here.
 OPTIONS = {
-    "accept": ((), ()),
+    "acknowledge": (("component",), ()),
+    "accept": (("component",), ()),
     "reset": (("bearing", "component"), ()),
     "maintenance": (("minutes",), ()),
     "fetch": (("last", "kept_for", "fresh_s"), ("out", "condition", "severity", "bearing")),
@@ -41,7 +42,9 @@ def send(
     bearing: Annotated[
         str | None, typer.Option(metavar="ID", help="reset, fetch: your name for the bearing.")
     ] = None,
-    component: Annotated[str | None, typer.Option(help="reset: the one that was renewed.")] = None,
+    component: Annotated[
+        str | None, typer.Option(help="acknowledge, accept, reset: only this one.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", file_okay=False, help="fetch: the folder.")
     ] = None,

@@ -105,7 +105,7 @@ def agent_rows(agents: Mapping[str, AgentView]) -> list[Message]:
 
 
 def agent_table(agents: Mapping[str, AgentView], caption: str) -> Table:
-    names = ("Agent", "State", "Last judged", "Fault", "Machine")
+    names = ("Agent", "State", "Last judged", "Fault", "Machine", "Acknowledged")
     columns = [Column(name, overflow="fold") for name in names]
     columns += [Column(name, justify="right") for name in ("Index", "rpm", "Outbox")]
     table = Table(*columns, "Device", "Reason", caption=Text(caption), box=None, pad_edge=False)
@@ -127,6 +127,7 @@ def agent_table(agents: Mapping[str, AgentView], caption: str) -> Table:
             _cell(STATES.get(bearing), STYLES.get(raised_label(bearing), usual)),
             _cell(fault),
             _cell(machine_text(machine, machine_fault), STYLES.get(raised_label(machine), usual)),
+            _cell(agent.health.get("acknowledged_by")),
             _cell(row["health_index"]),
             _cell(row["rpm"]),
             _cell(row["state"] and agent.info.get("outbox_depth")),

@@ -48,13 +48,13 @@ def test_reset_leaves_files_that_the_agent_s_user_can_read(worn, spallwatch):
 
 
 @pytest.mark.parametrize("fields", [{}, {"model": "model.spall", "baseline": "model"}])
-def test_accepted_damage_is_told_and_its_growth_raises_again(site, spallwatch, fields):
-    assert site.run(windows(12) + windows(20, SMALL), **fields)[-1].fault == "outer_race"
-    assert "when it starts" in spallwatch("accept", site.config, "--note", "a <small> pit").stdout
-    healths = site.run(windows(30, SMALL), **fields)
+def test_an_accepted_warning_is_told_and_later_damage_is_an_alarm(site, spallwatch, fields):
+    assert site.run(windows(12) + windows(9, ROUGH), **fields)[-1].state is State.WARNING
+    assert "when it starts" in spallwatch("accept", site.config, "--note", "new <EP> grease").stdout
+    healths = site.run(windows(30, ROUGH), **fields)
     assert phases(healths) == ["learning", "healthy"] and healths[0].bearing_state_code == 0
-    later = site.run(windows(3, SMALL) + windows(16, LARGER), **fields)
-    assert "outer-race fault at level" in later[0].reason and "(a <small> pit)" in later[0].reason
+    later = site.run(windows(3, ROUGH) + windows(16, LARGER), **fields)
+    assert "(new <EP> grease)" in later[0].reason
     assert (later[0].state, later[-1].state) == (State.HEALTHY, State.ALARM)
 
 
@@ -68,7 +68,7 @@ def test_accept_while_running_settles_a_new_speed_and_keeps_the_old(site, spallw
         command = pool.submit(spallwatch, "accept", site.config)
         while not command.done():
             feed(monitor, windows(1, supply_hz=30))
-        assert "raises the state again" in command.result().stdout
+        assert command.result().stdout.startswith("Accepted")
         assert phases(feed(monitor, windows(3, supply_hz=30))) == ["healthy"]
         assert feed(monitor, windows(9, ROUGH))[-1].state is State.WARNING
 

@@ -39,20 +39,20 @@ def leave_only(site, *commands):
             path.unlink()
 
 
-def test_what_was_accepted_stands_and_is_checked_against_the_archived_baseline(site):
+def test_accepted_damage_is_an_acknowledged_alarm_against_the_archived_baseline(site):
     leave_only(site)
-    health = site.run(windows(3, HOLE), id="pump")[-1]
-    assert (health.state, health.device_status) == (State.HEALTHY, 0)
-    assert "outer-race fault at level 4 was accepted on 2027-01-01 (a pit (small))" in health.reason
+    for health in site.run(windows(1, supply_hz=0) + windows(15, HOLE), id="pump")[::5]:
+        assert (health.bearing_state_code, health.bearing_fault_code) == (2, 1)
+        assert (health.acknowledged_by, health.acknowledged_note) == ("ann", "a pit (small)")
+    assert (health.state, health.severity_level, health.device_status) == (State.ALARM, 4, 0)
+    assert health.acknowledged == 1 and health.outer_race_db > 20
     saved = site.saved("pump")
-    assert (saved.baseline.trust, saved.healthy_baseline().trust) == (
-        Trust.ACCEPTED,
-        Trust.CONFIRMED,
-    )
+    assert saved.baseline.trust is Trust.CONFIRMED
     assert [(e.what, e.sender, e.note) for e in saved.record.answers] == [
         ("accept", "ann", "a pit (small)")
     ]
-    assert site.run(windows(20, LARGER), id="pump")[-1].state is State.ALARM
+    health = site.run(windows(20, LARGER), id="pump")[-1]
+    assert (health.severity_level, health.acknowledged) == (5, 0)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_trouble_in_the_kept_folder_holds_up_nothing(site):
         (site.state / "kept" / name).unlink()
         (site.state / "kept" / name).mkdir()  # so that it can be neither read nor deleted
     (health,) = site.run(windows(1, HOLE), id="pump")
-    assert (health.state, health.device_status) == (State.HEALTHY, 0)
+    assert (health.state, health.device_status) == (State.ALARM, 0)
 
 
 @pytest.mark.parametrize("folder", ["state", "new"])

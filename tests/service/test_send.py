@@ -263,9 +263,10 @@ def test_maintenance_holds_the_alarm_and_ends_by_itself(site, desk):
     desk.send("maintenance", "--minutes", 0.005)
     wait_until(lambda: desk.events(what="maintenance ended"))
     wait_until(lambda: site.health()[-1]["state"] in ("warning", "alarm"))
-    desk.send("accept", "--note", "runs until Friday")
+    assert "acknowledged instead" in desk.send("accept", "--note", "runs until Friday")
     (accepted,) = wait_until(lambda: desk.events(what="accept", result="done"))
-    assert desk.health()[accepted["seq"]]["bearing_state_code"] == 0
+    health = desk.health()[accepted["seq"]]
+    assert health["bearing_state_code"] and health["acknowledged_note"] == "runs until Friday"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """What the healthy machine looks like at each speed and load."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.reference import Reference, Trust
-from edge.diagnosis.measure.indicators import ELECTRICAL
+from edge.diagnosis.measure.indicators import ELECTRICAL, RATIOS
 from edge.diagnosis.measure.measurement import OperatingPoint
 from edge.diagnosis.stored import Stored
 from edge.machine import Layout, Machine, SignalSpec
@@ -28,6 +28,7 @@ class Baseline(Stored):
     remark: str = ""  # for `reason`: what put it on probation
     holds_damage: bool = False  # it was learned under a warning, so it cannot clear one
     accepted_at: OperatingPoint | None = None
+    accepted_for: list[str] = Field(default_factory=list)  # the components that were inspected
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -55,6 +56,21 @@ class Baseline(Stored):
     def age(self, elapsed_s: float) -> None:
         for band in self.bands:
             band.age_s = min(band.age_s + elapsed_s, DAY_S)
+
+    def shift(self, gains_db: Mapping[str, float]) -> None:
+        """As if these signals had been learned with so much more gain."""
+        by_kind = {
+            kind: [gains_db.get(each.name, 0) for each in self.signals if each.kind == kind]
+            for kind in ("vibration", "current")
+        }
+        rows_db = np.reshape(by_kind["vibration"], (-1, 1))
+        for band in self.bands:
+            for level in (each for name, each in band.levels.items() if name not in RATIOS):
+                level.mean_db += rows_db
+                if level.ceiling_db is not None:
+                    level.ceiling_db += rows_db
+            if band.load_db is not None:  # it is the largest phase's, and the phases are alike
+                band.load_db += max(by_kind["current"])
 
     def band_for(self, point: OperatingPoint) -> Band | None:
         return _nearest((band for band in self.bands if point.is_near(band.point)), point)

@@ -52,6 +52,13 @@ class Timer:
         return holds and self._seconds >= delay.seconds - 1e-6 and self._windows >= delay.windows
 
 
+class Acknowledgement(Stored):
+    """A person knows of a warning or alarm, and has planned the repair."""
+
+    sender: str
+    note: str = ""
+
+
 class AlarmState(Stored):
     level: int | None = Field(default=None, ge=0, le=TOP_LEVEL)  # None until the first verdict
     fault: str = "none"
@@ -62,13 +69,20 @@ class AlarmState(Stored):
     lines_s: float = 0  # how long lines have shown in it
     risen_s: float = 0  # and how long a broadband rise has
     first_rise_db: float = 0  # the most of that rise in its first day
+    is_over_limit: bool = False  # a standard's limit has raised it
+    is_accepted: bool = False  # `accept` settled it, and it has not risen since
+    acknowledged: Acknowledgement | None = None  # at its present level
     trend: IndexTrend = Field(default_factory=IndexTrend)
     growth: Growth = Field(default_factory=Growth)
 
     @property
+    def is_named(self) -> bool:
+        return self.fault not in ("none", "unknown")
+
+    @property
     def is_lasting(self) -> bool:
         """Damage does not heal: its lines fade as a spall's edges wear, and drown near the end."""
-        is_named = self.fault not in ("none", "unknown", *MENDABLE) and not self.is_named_by_fleet
+        is_named = self.is_named and self.fault not in MENDABLE and not self.is_named_by_fleet
         is_known = self.line_order is not None or is_named
         return is_known and ((self.level or 0) >= ALARM_LEVEL or self.lines_s >= LASTING_S)
 
@@ -105,16 +119,26 @@ class Alarm:
         if level or state.level is not None or (may_clear and verdict.score < 1):
             if state.since_ms is None or state_of(level) is not state_of(state.level or 0):
                 state.since_ms = latest.start_ms
+            if level != (state.level or 0):
+                state.acknowledged, state.is_accepted = None, False
             state.level = level
         is_other = bool(verdict.faults) and state.fault not in verdict.faults
         renames = self._renaming.has_held(is_other, elapsed_s) or (is_other and at_once)
         if not level:
             state.fault, state.line_order, state.seen_at = "none", None, None
             state.lines_s = state.risen_s = state.first_rise_db = 0
+            state.is_over_limit = False
         elif verdict.score >= 1:
             state.seen_at = latest.point
+            state.is_over_limit = any(each.is_limit for each in verdict.signs)
             state.lines_s += elapsed_s * bool(verdict.line_order or "rotor_bars" in verdict.faults)
             self._name(verdict, renames=renames)
+
+    def take_over(self, hidden: AlarmState, latest: Measurement) -> None:
+        """From the state that went on beside this one since `accept`."""
+        own = {"trend": self.state.trend, "growth": self.state.growth, "since_ms": latest.start_ms}
+        for key, value in hidden.model_copy(update=own | {"acknowledged": None}):
+            setattr(self.state, key, value)
 
     def _is_growing(self, rise_db: float | None, elapsed_s: float) -> bool:
         """Cavitation and fresh grease come to their level within a day. Wear goes on."""

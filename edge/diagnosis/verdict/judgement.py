@@ -11,7 +11,7 @@ from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.measure.prediction import steady_grade
 from edge.diagnosis.states import State, health_index, state_of
-from edge.diagnosis.verdict.alarm import Alarm, AlarmState
+from edge.diagnosis.verdict.alarm import Acknowledgement, Alarm, AlarmState
 from edge.diagnosis.verdict.growth import Trend
 from edge.diagnosis.verdict.verdict import judge
 from edge.machine.component import Component
@@ -46,6 +46,8 @@ class ComponentState:
     since_ms: int | None
     trend: Trend | None
     index_per_day: float | None = None
+    acknowledged: Acknowledgement | None = None
+    is_accepted: bool = False
     index: float | None = None  # this and `severity` come only from a window that is judged
     severity: float | None = None
     advice: str = ""  # this and `doubt` are put in words only for the history
@@ -60,7 +62,8 @@ class ComponentState:
         fault = "vibration" if (part.kind, alarm.fault) == ("shaft", "unknown") else alarm.fault
         held = alarm.level, fault, alarm.line_order, alarm.since_ms, alarm.growth.trend
         where = part.name, part.kind, part.signals, *part.as_measured(ratios)
-        return cls(*where, state, *held, alarm.trend.per_day())
+        answers = alarm.acknowledged, alarm.is_accepted
+        return cls(*where, state, *held, alarm.trend.per_day(), *answers)
 
     @property
     def urgency(self) -> tuple[int, bool, bool, float]:
@@ -72,8 +75,9 @@ class Judgement:
     def __init__(
         self, view: View, findings: Sequence[Finding], alarm: Alarm, baseline: Baseline
     ) -> None:
-        self.component, self.alarm = view.component, alarm
-        self.verdict = judge([e for e in findings if e.component.name == view.component.name])
+        self.component, self.view, self.alarm, self.baseline = view.component, view, alarm, baseline
+        self.findings = [each for each in findings if each.component.name == view.component.name]
+        self.verdict = judge(self.findings)
         held, latest, usual = alarm.state, view.latest, view.reference
         # Wide margins at a new speed could hide the damage, so they cannot clear it.
         is_where_seen = held.seen_at and latest.point and latest.point.is_near(held.seen_at)

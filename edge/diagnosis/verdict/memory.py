@@ -1,25 +1,35 @@
 """What the monitor keeps beside its baseline, and what a person's answers do to it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pydantic import Field
 
 from edge.diagnosis.baseline.band import SETTLED_WINDOWS
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.detectors.findings import Finding, changes_in, seen_in, size_db
+from edge.diagnosis.baseline.reference import Trust
+from edge.diagnosis.calibration import Calibration
+from edge.diagnosis.detectors.findings import Finding, changes_in, seen_in
 from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
-from edge.diagnosis.states import DAMAGE_DB
+from edge.diagnosis.states import ALARM_LEVEL, DAMAGE_DB
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.alarm import Alarm, AlarmState, alarms_for
+from edge.diagnosis.verdict.growth import damage_db
 from edge.machine import Machine
 
 
 class Change(Stored):
-    """How the machine was unlike its baseline."""
+    """How the bearings were unlike their baseline."""
 
-    size_db: float = 0  # the rise and the lines together
     line_order: float | None = None
+
+
+class Accepted(Stored):
+    """A component's change that a person has found not to be damage."""
+
+    size_db: float  # against the healthy baseline
+    level: int
+    alarm: AlarmState  # it goes on against that baseline, as if nobody had answered
 
 
 class LastAnswer(Stored):
@@ -37,10 +47,12 @@ class Memory(Stored):
     shaft_alarms: dict[str, AlarmState] = Field(default_factory=dict)
     judged_ms: int | None = None
     judged_at: OperatingPoint | None = None
-    change: Change | None = None  # at its greatest, since the last verdict that found none
-    # Either is checked against the last baseline that vouched for health:
-    accepted: Change | None = None
+    # By component, how far it is unlike its baseline: the most since a verdict found it alike.
+    changes_db: dict[str, float] = Field(default_factory=dict)
+    # Either is checked against the last healthy baseline:
+    accepted: dict[str, Accepted] = Field(default_factory=dict)
     before_reset: Change | None = None
+    calibration: Calibration = Field(default_factory=Calibration)
     last_answer: LastAnswer | None = None
 
     @property
@@ -74,53 +86,78 @@ class Memory(Stored):
 
     def note_verdict(self, latest: Measurement, findings: Sequence[Finding]) -> None:
         self.judged_ms, self.judged_at = latest.start_ms, latest.point
-        if self.level or changes_in(findings):
-            self.change = self._known_change(size_db(seen_in(findings)))
-        else:
-            self.change = None
+        changed = {each.component.name for each in changes_in(findings)}
+        self.changes_db = {
+            name: max(self.changes_db.get(name, 0), damage_db(seen_in(findings), name))
+            for name, alarm in self.every_alarm.items()
+            if alarm.level or name in changed
+        }
 
     def after_reset(self, component: str | None = None) -> "Memory":
         """The alarms of the other components stand, if only one was renewed."""
+        calibration = self.calibration.model_copy(update={"rises_db": {}})
         if component in self.every_alarm and any(
             each.level for name, each in self.every_alarm.items() if name != component
         ):
-            kept = self.model_copy(deep=True, update={"accepted": None, "last_answer": None})
-            alarms = kept.alarms if component in kept.alarms else kept.shaft_alarms
-            alarms[component] = AlarmState()
+            kept = self.model_copy(deep=True, update={"accepted": {}, "last_answer": None})
+            kept.replace_alarm(component, AlarmState())
             return kept
-        change = self._known_change() if self.level or self.change else None
-        return Memory(before_reset=change or self.accepted or self.before_reset)
+        alarms = [*self.alarms.values(), *(each.alarm for each in self.accepted.values())]
+        worst = max(alarms, key=lambda each: each.level or 0, default=AlarmState())
+        if worst.level or self.changes_db or self.accepted:
+            return Memory(before_reset=Change(line_order=worst.line_order), calibration=calibration)
+        return Memory(before_reset=self.before_reset, calibration=calibration)
 
-    def accept(self, baseline: Baseline, date: str, note: str) -> Baseline:
-        """Gives the baseline from now on: a new one if the machine is no longer like the old."""
-        worst = max(self.every_alarm.values(), key=lambda each: each.level or 0)
-        if worst.level or self.change:
-            baseline = Baseline.empty(baseline)
-            change, earlier = self._known_change(), self.accepted or Change()
-            self.accepted = Change(
-                size_db=earlier.size_db + change.size_db,
-                line_order=change.line_order or earlier.line_order,
-            )
-        else:
-            baseline = baseline.model_copy(deep=True)
-        baseline.trust, baseline.accepted_at = baseline.trust.once_accepted(), self.judged_at
-        if self.judged_at and (band := baseline.band_for(self.judged_at)):
-            band.is_confirmed |= band.windows >= SETTLED_WINDOWS
+    def replace_alarm(self, name: str, state: AlarmState) -> None:
+        (self.alarms if name in self.alarms else self.shaft_alarms)[name] = state
 
-        # Accepting a later doubt must not hide that damage was accepted.
-        if worst.level or not (self.last_answer and self.last_answer.level):
-            self.last_answer = LastAnswer(
-                outcome="accepted", fault=worst.fault, level=worst.level or 0, date=date, note=note
-            )
-        self.change = self.before_reset = None
-        for alarms in (self.alarms, self.shaft_alarms):
-            alarms |= {n: AlarmState(level=0, trend=a.trend) for n, a in alarms.items() if a.level}
-        return baseline
+    def is_damaged(self, name: str) -> bool:
+        """So plainly that it can be acknowledged, but not accepted."""
+        alarm = self.every_alarm[name]
+        if name in self.shaft_alarms:
+            return alarm.is_over_limit
+        return (alarm.level or 0) >= ALARM_LEVEL or alarm.is_named
 
-    def _known_change(self, now_db: float = 0) -> Change:
-        worst = max(self.alarms.values(), key=lambda each: each.level or 0, default=AlarmState())
-        if self.change or now_db:
-            known_db = self.change.size_db if self.change else 0
-        else:  # it may have only its level to go by
-            known_db = DAMAGE_DB[worst.level] if worst.level else 0
-        return Change(size_db=max(known_db, now_db), line_order=worst.line_order)
+    def accept(
+        self, names: Collection[str], baseline: Baseline, healthy: Baseline | None
+    ) -> Baseline:
+        """Marks both baselines. Gives a new one to learn if a component is no longer like them."""
+        alarms = self.every_alarm
+        for each in filter(None, (baseline, healthy)):
+            self._mark(each, names)
+        changed = {name for name in alarms if alarms[name].level or name in self.changes_db}
+        for name in names:
+            alarm, level = alarms[name], alarms[name].level or 0
+            if name in changed:
+                hidden = self.accepted[name].alarm if name in self.accepted else alarm
+                # A state from an earlier release has only its level to go by.
+                size_db = self.changes_db.pop(name, DAMAGE_DB[level])
+                self.accepted[name] = Accepted(
+                    size_db=size_db, level=level, alarm=hidden.model_copy(deep=True)
+                )
+            if level:
+                self.replace_alarm(
+                    name, AlarmState(level=0, trend=alarm.trend, growth=alarm.growth)
+                )
+            self.every_alarm[name].is_accepted = True
+        if changed.isdisjoint(names):
+            return baseline
+        for name in changed.difference(names):  # it must not be excused by what is learned now
+            self.accepted.pop(name, None)
+        fresh = Baseline.empty(baseline, Trust.ACCEPTING)
+        fresh.accepted_for = sorted({*names, *self.accepted})
+        return fresh
+
+    def _mark(self, baseline: Baseline, names: Collection[str]) -> None:
+        """What is in doubt for the whole machine is settled only by accepting every bearing."""
+        baseline.accepted_for = sorted({*baseline.accepted_for, *names})
+        if self.every_alarm.keys() <= set(baseline.accepted_for):
+            baseline.trust = baseline.trust.once_accepted()
+        if self.alarms.keys() <= set(baseline.accepted_for):
+            self.before_reset = None
+            if baseline.is_ready and baseline.trust.is_doubted:
+                baseline.trust = Trust.CONFIRMED
+        if self.judged_at and self.alarms.keys() <= set(names):
+            baseline.accepted_at = self.judged_at
+            if band := baseline.band_for(self.judged_at):
+                band.is_confirmed |= band.windows >= SETTLED_WINDOWS

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.detectors.findings import Cause, Sign
 from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.verdict.judgement import Gap, Judgement
-from edge.diagnosis.verdict.memory import LastAnswer
+from edge.diagnosis.verdict.judgement import ComponentState, Gap, Judgement
+from edge.diagnosis.verdict.memory import LastAnswer, Memory
 from edge.diagnosis.verdict.verdict import Verdict
 from edge.diagnosis.wording.signs import ACCEPT, doubt_text, sign_text
 
-ANSWER = "run `spallwatch reset` after the repair, or `accept` after an inspection"
+ANSWER = "run `spallwatch reset` after the repair"
+NEW_CALIBRATION = "`volts_per_unit` has changed, and a few seconds of steady running will show how"
 NO_BASELINE = (
     "with no baseline only plain damage shows, and health cannot be vouched for: "
     "give recordings of the sound machine as `--baseline`"
@@ -27,7 +28,8 @@ OTHER_CAUSES = (
 HOLDS = {
     Gap.NO_BASELINE: "there is no baseline yet",
     Gap.LASTING_DAMAGE: f"damage does not heal: {ANSWER}",
-    Gap.DAMAGE_IN_BASELINE: f"the baseline was learned with it: {ANSWER}",
+    Gap.DAMAGE_IN_BASELINE: f"the baseline was learned with it: {ANSWER}, or `accept` if it is "
+    "not damage",
     Gap.NEW_POINT: "this speed, load or length of window has no baseline",
 }
 
@@ -116,6 +118,20 @@ def answer_text(answer: LastAnswer | None) -> str:
     what = f"{fault} at level {answer.level}" if answer.level else "how it ran"
     text = f"{what} was accepted on {answer.date}" + (answer.note and f" ({answer.note})")
     return f"it has grown since {text}" if answer.outcome == "grown" else text
+
+
+def acknowledged_text(part: ComponentState) -> str:
+    if not (known := part.acknowledged):
+        return ""
+    return f"{part.name} is acknowledged by {known.sender}" + (known.note and f" ({known.note})")
+
+
+def instead_text(memory: Memory, name: str) -> str:
+    """Why `accept` only acknowledges this component."""
+    alarm = memory.every_alarm[name]
+    why = f"has {alarm.fault.replace('_', '-')} damage" if alarm.is_named else "is in alarm"
+    why = "is over its ISO limit" if name in memory.shaft_alarms else why
+    return f"{name} {why}, which cannot be accepted, so it is acknowledged instead"
 
 
 def _damage(verdict: Verdict) -> list[str]:

@@ -5,7 +5,14 @@ from enum import Enum
 from typing import Any
 
 from edge.messages.fields import Message, MessageField, fields_of, to_json
-from edge.messages.health import FIELDS, HELD_CODES, ComponentHealth, SensorLevels, is_due
+from edge.messages.health import (
+    ACKNOWLEDGEMENT,
+    FIELDS,
+    HELD_CODES,
+    ComponentHealth,
+    SensorLevels,
+    is_due,
+)
 from edge.messages.names import as_caseless_levels
 from edge.messages.sparkplug.payload import BAD, GOOD, Metric
 
@@ -15,7 +22,7 @@ EVENT, EVIDENCE = "Agent/event", "Agent/evidence"
 COMMAND, REPLY = "Node Control/Command", "Agent/reply"
 
 # What is known without a sensor belongs to the node, so that it outlives the device's death.
-_HELD = (*HELD_CODES, "bearing", "machine_fault", "trend", "advice")
+_HELD = (*HELD_CODES, "bearing", "machine_fault", "trend", "advice", *ACKNOWLEDGEMENT)
 NODE_FIELDS = tuple(f for f in FIELDS if not f.nullable or f.name in _HELD)
 DEVICE_FIELDS = tuple(f for f in FIELDS if f not in NODE_FIELDS)
 COUNTERS = ("outbox_depth", "outbox_dropped", "ignored_messages", "reconnects")

@@ -110,7 +110,8 @@ class Recorder:
             self.add_event(answer.model_copy(update={"ts_ms": min(answer.ts_ms, status.ts_ms)}))
         if not self._has_started:
             self.add_event(Event(ts_ms=status.ts_ms, kind="agent", what="started"))
-        if self._baseline_points and (new_answers or assessment.state is State.LEARNING):
+        is_reset = any(each.what == "reset" for each in new_answers)
+        if self._baseline_points and (is_reset or assessment.state is State.LEARNING):
             self._baseline_points = []
             self._writer.empty(BASELINES)
         for event in self._changes.events(status):

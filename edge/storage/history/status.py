@@ -44,7 +44,7 @@ class Status(Entry):
     rpm: float | None
     components: list[ComponentState]
     signals: list[SignalStatus]
-    last_answer: str | None = None  # the id of the last `accept` or `reset` before it
+    last_answer: str | None = None  # the id of the last answer before it
 
     @property
     def level(self) -> int:
@@ -100,7 +100,8 @@ class Changes:
         level, fault, trend = (before.level, before.fault, before.trend) if before else [None] * 3
         changes: dict[Literal["state", "trend"], str] = {}
         if now.level is not None and (now.level, now.fault) != (level, fault):
-            changes["state"] = now.state if now.level else "no damage found"
+            cleared = "accepted as not damage" if now.is_accepted else "no damage found"
+            changes["state"] = now.state if now.level else cleared
         if now.trend and now.trend != (trend or "steady"):
             changes["trend"] = now.trend
         return [
