@@ -5,7 +5,8 @@ import numpy as np
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB, Reference, Trust
-from edge.diagnosis.measure.measurement import ROTATION, Measurement
+from edge.diagnosis.measure.indicators import ROTATION
+from edge.diagnosis.measure.measurement import Measurement
 
 FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones

@@ -26,7 +26,11 @@ class Bursts:
 
     def note(self, view: View, elapsed_s: float) -> list[Finding]:
         self._now_s += elapsed_s
-        if not view.knows("steady_floor") or view.latest.is_scrap:
+        if (
+            view.component.kind != "bearing"
+            or not view.knows("steady_floor")
+            or view.latest.is_scrap
+        ):
             return []
         usual_db = view.usual.levels_db["steady_floor"]
         usual_db = np.maximum(usual_db, view.usual.levels_db.get(LOUDEST, usual_db) - REFINING_DB)

@@ -27,7 +27,9 @@ _Row = dict[str, FloatArray | float]
 
 HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)  # a loose part rattles at all of these
 ELECTRICAL = UNBALANCE, ROTOR_BARS = "current_unbalance", "rotor_bars"  # one row for the motor
-RATIOS = ("impacts", "line_peak", *ELECTRICAL)  # unlike levels, these do not grow with speed
+ROTATION = "rotation"
+# Unlike levels, these grow with neither speed nor gain.
+RATIOS = ("impacts", "steady_impacts", "line_peak", "combs", ROTATION, *ELECTRICAL)
 ALL_BANDS = "modulation"
 EACH_BAND = tuple(f"modulation_{band + 1}" for band in range(ENVELOPE_BANDS))
 

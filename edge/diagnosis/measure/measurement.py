@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from edge.diagnosis.measure.indicators import (
+    ROTATION,
     Indicators,
     Spectra,
     indicators_of,
@@ -37,7 +38,6 @@ WORST_FIRST = (
     DeviceStatus.OUT_OF_SPECIFICATION,
     DeviceStatus.MAINTENANCE_REQUIRED,
 )
-ROTATION = "rotation"
 FEW_CODES = 4  # of the converter, in RMS
 LEAST_CODES = 0.75  # under this, only the last bit toggles
 # The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.

@@ -9,7 +9,8 @@ import numpy as np
 from edge.diagnosis.baseline.band import RISE_DB_PER_DECADE
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.detectors.electrical import CLAMP_ERROR
-from edge.diagnosis.measure.measurement import ROTATION, Measurement, SignalLevels
+from edge.diagnosis.measure.indicators import ROTATION
+from edge.diagnosis.measure.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
 from edge.features.standstill import TURNING
 
