@@ -4,12 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.features.floor import TINY, block_floors, decibels, local_floor
-from edge.features.frequencies import MAINS_HZ
+from edge.features.floor import TINY, block_floors, decibels
 from edge.features.signal import (
     BAND_FRACTION,
-    TONE_FLOOR_LINES,
-    TONE_RATIO,
     Signal,
     Spectrum,
     amplitude_spectrum,
@@ -19,8 +16,6 @@ from edge.window import FloatArray
 NOISE_BANDS = 8
 HANN_BANDWIDTH = 1.5  # in lines
 VELOCITY_TOP_HZ = 1000
-FLAT_DB = 5
-HUM_TOP_HZ = 450
 
 
 def noise_levels_db(spectrum: Spectrum) -> FloatArray:
@@ -77,17 +72,8 @@ def velocity_rms(signal: Signal, rpm: float | None) -> float:
     return float(np.sqrt(velocities @ velocities / (2 * HANN_BANDWIDTH)))
 
 
-def is_plain_noise(signal: Signal) -> bool:
-    """No resonance and no tone but mains hum: what a sensor gives when nothing turns."""
-    spectrum, power = signal.spectrum, signal.power
-    chance_db = 25 / (len(power) / NOISE_BANDS) ** 0.5
-    if np.ptp(noise_levels_db(spectrum)[: NOISE_BANDS - 1]) > FLAT_DB + chance_db:
-        return False
-    is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
-    tones_hz = spectrum.frequencies_hz[
-        is_peak & (power > TONE_RATIO * local_floor(power, TONE_FLOOR_LINES))
-    ]
-    reach_hz = spectrum.step_hz / 2 + 1
-    return bool((tones_hz < HUM_TOP_HZ).all()) and any(
-        ((tones_hz + reach_hz) % hz <= 2 * reach_hz).all() for hz in MAINS_HZ
-    )
+def toneless_powers_db(signal: Signal) -> FloatArray:
+    """In each band. Unlike its floor, this also holds a narrow resonance or a smeared peak."""
+    power = (signal.power * signal.toneless_gains**2)[1:]
+    bands = power[: len(power) // NOISE_BANDS * NOISE_BANDS].reshape(NOISE_BANDS, -1)
+    return decibels(bands.sum(axis=1) / (2 * HANN_BANDWIDTH))

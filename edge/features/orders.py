@@ -35,10 +35,15 @@ def place_of(orders: FloatArray) -> NDArray[np.intp]:
     return np.asarray(np.rint(steps), dtype=np.intp)
 
 
-def impulsiveness(signal: Signal) -> float:
-    """Kurtosis of the band that has most, over that of smooth noise."""
-    powers = np.square(signal.envelopes, dtype=np.float64)
-    return max(float(len(p) * (p @ p) / (2 * p.sum() ** 2 + TINY)) for p in powers)
+def impulsiveness(signal: Signal, parts: int = 1) -> float:
+    """Kurtosis of the band that has most, over that of smooth noise. Of several parts of the
+    window it takes the lower median, which one knock does not lift."""
+    count = signal.envelopes.shape[1] // parts
+    powers = np.square(signal.envelopes[:, : parts * count], dtype=np.float64).reshape(
+        -1, parts, count
+    )
+    ratios = count * np.square(powers).sum(axis=2) / (2 * powers.sum(axis=2) ** 2 + TINY)
+    return float(np.sort(ratios)[:, (parts - 1) // 2].max())
 
 
 def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) -> FloatArray:

@@ -114,7 +114,7 @@ class Signal:
     @cached_property
     def toneless_envelope_power(self) -> NDArray[np.float32]:
         """As `envelope_power`, with tones taken out first: they beat with each other as peaks."""
-        tapered = self._demodulated(self._single(self._tapered_lines * self._toneless_gains))
+        tapered = self._demodulated(self._single(self._tapered_lines * self.toneless_gains))
         count = tapered.shape[1]
         means = tapered.sum(axis=1, keepdims=True) * (2 / count)
         return _padded_power(tapered - means * _hann(count, tapered.dtype))
@@ -122,11 +122,11 @@ class Signal:
     @property
     def toneless_envelopes(self) -> FloatArray:
         """With no taper and in the signal's own unit, so that windows can be joined."""
-        gains = self._toneless_gains
+        gains = self.toneless_gains
         return self._peak * self._demodulated(self._single(self.lines[:-1] * gains)).astype(float)
 
     @cached_property
-    def _toneless_gains(self) -> FloatArray:
+    def toneless_gains(self) -> FloatArray:
         """They bring each tone, with the lines beside it, down to the floor."""
         is_tone = self.over_floor > TONE_RATIO
         is_near = np.convolve(is_tone, np.ones(3, dtype=bool), "same")

@@ -14,6 +14,7 @@ HUM_TOP_HZ = 450
 MAINS_DRIFT = 0.004
 RIPPLE_DB = 2  # of a sensor's response
 MOST_STRAY_TONES = 3  # that neighbours give a machine at rest
+NOISIEST_G_PER_ROOT_HZ = 2e-3  # five times the cheapest MEMS sensor's
 TURNING = 10  # stands for any sign of rotation that is more than a few tones
 
 
@@ -31,8 +32,10 @@ def count_tones(signal: Signal) -> int:
     return count
 
 
-def rings(signal: Signal) -> bool:
-    """Whether its floor rises anywhere."""
+def rings(signal: Signal, g_per_unit: float = 0) -> bool:
+    """Whether its floor rises anywhere, or is more than any sensor's own."""
     floor_db = noise_levels_db(signal.spectrum)
+    if g_per_unit * 10 ** (np.median(floor_db) / 20) > NOISIEST_G_PER_ROOT_HZ:
+        return True
     chance_db = 25 / (len(signal.power) / NOISE_BANDS) ** 0.5
     return bool((floor_db - np.minimum.accumulate(floor_db)).max() > RIPPLE_DB + chance_db)

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from edge.features import orders
 from edge.features.floor import local_floor
 from edge.features.frequencies import is_flowing, measure_shaft_hz, measure_supply_hz
-from edge.features.levels import is_plain_noise, kurtosis, noise_levels_db, velocity_rms
+from edge.features.levels import kurtosis, noise_levels_db, velocity_rms
 from edge.features.orders import family_db, lines_db
 from edge.features.signal import condition
+from edge.features.standstill import count_tones
 from edge.window import Trace
 
 RATE_HZ = 8000
@@ -110,8 +111,8 @@ def test_current_sidebands_show_at_their_order():
 
 
 def test_plain_noise_may_hum_but_has_no_other_tone():
-    assert is_plain_noise(signal(NOISE + tone(50) + tone(150)))
-    assert not is_plain_noise(signal(NOISE + tone(29.5)))
+    assert count_tones(signal(NOISE + tone(50) + tone(150))) == 0
+    assert count_tones(signal(NOISE + tone(29.5))) == 1
 
 
 @pytest.mark.filterwarnings("error")

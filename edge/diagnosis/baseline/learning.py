@@ -11,6 +11,8 @@ from edge.diagnosis.measure.measurement import Measurement
 FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
 BLIND_S = 300  # longer than any start, or a first learning
+# Impacts grow with speed, so health at one speed says little of more than about twice that.
+VOUCHED_SPEEDS = 2.1
 LEARNING_SCORE = 0.6  # nearer to a margin than this, nothing is learned
 
 
@@ -81,6 +83,7 @@ class Learner:
     ) -> None:
         """From a window that is not raised. `nearest` is the highest score of any sign in it."""
         baseline = self.baseline
+        assert measured.point
         # Far from all that is known, the reference is a guess, and the state says so.
         is_guess = reference.is_far and not reference.is_own
         if nearest >= (1 if is_guess else LEARNING_SCORE):
@@ -88,8 +91,8 @@ class Learner:
         if reference.is_own and not reference.is_far:
             # Damage does not heal, so what was learned before this verdict was sound too.
             for each in baseline.bands:
-                each.is_confirmed |= each.windows >= SETTLED_WINDOWS
-        assert measured.point
+                is_shown = each.rpm <= VOUCHED_SPEEDS * measured.point.rpm
+                each.is_confirmed |= is_shown and each.windows >= SETTLED_WINDOWS
         band = baseline.band_or_new(measured.point, is_confirmed=False)
         if baseline.trust is Trust.ACCEPTED and reference.is_own and band.age_s < BLIND_S:
             band.note_loudest(measured)
@@ -101,7 +104,9 @@ class Learner:
             band.cap_at(reference)  # or each step to a new speed could swallow a little damage
         is_accepted = baseline.accepted_at is not None and band.point.is_near(baseline.accepted_at)
         if band.windows >= SETTLED_WINDOWS:
-            band.is_confirmed |= not reference.is_far or is_accepted or band.age_s >= DAY_S
+            fastest_rpm = max(each.rpm for each in baseline.bands if each.is_confirmed)
+            has_lasted = band.age_s >= DAY_S and band.rpm <= VOUCHED_SPEEDS * fastest_rpm
+            band.is_confirmed |= not reference.is_far or is_accepted or has_lasted
 
 
 def _is_unlike(band: Band, measured: Measurement) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from edge.diagnosis.baseline.reference import Reference
-from edge.diagnosis.detectors import classifier, electrical, levels, peaks, reach, shaft
+from edge.diagnosis.detectors import classifier, electrical, levels, peaks, reach, shaft, smeared
 from edge.diagnosis.detectors.findings import Finding
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement
@@ -13,12 +13,15 @@ from edge.machine import Machine
 DETECTORS: dict[str, list[Callable[[View], list[Finding]]]] = {
     "bearing": [
         reach.reach,
+        reach.wrong_speed,
         levels.gain,
         levels.dullness,
         peaks.new_peaks,
         peaks.standing_peaks,
+        smeared.smeared_peaks,
         levels.impacts,
         levels.broadband,
+        levels.one_band,
         classifier.classifier,
     ],
     "shaft": [electrical.current_unbalance, electrical.rotor_bars, shaft.shaft_vibration],

@@ -20,6 +20,9 @@ class Kind(StrEnum):
     GAIN = auto()
     FEW_TURNS = auto()
     OUT_OF_BAND = auto()
+    OTHER_SPEED = auto()
+    SMEARED_PEAKS = auto()
+    ONE_BAND = auto()
     CLASSIFIER = auto()
     FLEET_MODEL = auto()
     ROTOR_BARS = auto()
@@ -38,7 +41,6 @@ class Cause(Enum):
 
     MOUNTING = auto()
     SENSOR = auto()
-    NEAR_ONE_SENSOR = auto()
     KNOCK = auto()
     SHAFT = auto()
     SHAFT_OR_SUPPLY = auto()
@@ -50,6 +52,9 @@ class Cause(Enum):
     LOAD = auto()
     CALIBRATION = auto()
     STATED_SPEED = auto()
+    UNSTEADY_SPEED = auto()
+    EARLY = auto()
+    ROTOR = auto()
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,14 @@ import numpy as np
 from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading
 from edge.diagnosis.detectors.view import View, on_all_sensors
+from edge.diagnosis.states import ALARM_DB, LARGE_RISE_DB
+from edge.features.levels import NOISE_BANDS
+from edge.features.signal import BAND_FRACTION
 from edge.window import FloatArray
 
 IMPACT_MARGIN_DB = 3.0  # twice the kurtosis
+LARGE_IMPACTS_DB = 10.0  # ten times, and all the time: an alarm whatever their cause
+BAND_MARGIN_DB = 4.0
 ALIKE_DB = 2.5  # beyond an indicator's own scatter
 
 
@@ -20,13 +25,40 @@ def broadband(view: View) -> list[Finding]:
     beyond_db = (rises_db - view.spread_db("floor")) / view.usual.slack
     shares = beyond_db / (MARGIN_DB + np.minimum(view.common_db(), GAIN_DB))
     level_db = max(broadband_rises_db(view).values())
-    size_db = max(on_all_sensors(beyond_db), 0)
-    loudest = list(view.vibrations)[shares.max(axis=1).argmax()]
-    return [
-        view.sign(Kind.BROADBAND, level_db, on_all_sensors(shares), size_db=size_db, is_rise=True),
-        Doubt(view.sign(Kind.BROADBAND, level_db, shares.max()), Cause.NEAR_ONE_SENSOR, loudest),
-        Reading(view.component, "rise_db", level_db),
-    ]
+    share, size_db = on_all_sensors(shares), max(on_all_sensors(beyond_db), 0)
+    if rises_db.max() / view.usual.slack >= LARGE_RISE_DB:  # on any sensor, however it scatters
+        share, size_db = max(share, shares.max()), max(size_db, LARGE_RISE_DB)
+    sign = view.sign(Kind.BROADBAND, level_db, share, size_db=size_db, is_rise=True)
+    found = Doubt(sign, Cause.UNSTEADY_SPEED) if sign.counts and _are_tones_smeared(view) else sign
+    return [found, Reading(view.component, "rise_db", level_db)]
+
+
+def _are_tones_smeared(view: View) -> bool:
+    """Wear adds power. A swinging speed only moves it, from the tones into the floor."""
+    if not view.knows("toneless_power"):
+        return False
+
+    def gained(name: str, first: int = 0) -> FloatArray:
+        now_db, usual_db = view.median_db(name), view.own(view.usual.levels_db[name])
+        return np.asarray((10 ** (now_db / 10) - 10 ** (usual_db / 10))[:, first:].sum())
+
+    return bool(gained("upper_power") < gained("toneless_power", 1) / 2)
+
+
+def one_band(view: View) -> list[Finding]:
+    """Early damage rings one resonance, which one sensor may hear. That is too little to warn by."""
+    if not view.knows("toneless_power") or view.latest.is_scrap:
+        return []
+    steady_db = _steady_rise_db(view) + REFINING_DB
+    rises_db = np.minimum(view.rise_db("toneless_power"), steady_db)
+    is_alike = np.ptp(view.rise_db("floor"), axis=1, keepdims=True) < 2 * ALIKE_DB
+    beyond_db = rises_db - view.spread_db("toneless_power") - is_alike * view.common_db()
+    row, band = np.unravel_index(beyond_db.argmax(), beyond_db.shape)
+    name, share = list(view.vibrations)[row], beyond_db.max() / BAND_MARGIN_DB / view.usual.slack
+    rate_hz = next(s.spec.sample_rate_hz for s in view.latest.signals if s.spec.name == name)
+    hz = (band + 0.5) / NOISE_BANDS * BAND_FRACTION * rate_hz
+    sign = view.sign(Kind.ONE_BAND, rises_db[row, band], share, signal=name, value=hz)
+    return [Doubt(sign, Cause.EARLY)]
 
 
 def _steady_rise_db(view: View) -> FloatArray:
@@ -51,7 +83,10 @@ def impacts(view: View) -> list[Finding]:
         return []
     rises_db = view.rise_db("impacts")
     share = (rises_db - view.spread_db("impacts")).max() / IMPACT_MARGIN_DB / view.usual.slack
-    sign = view.sign(Kind.IMPACTS, rises_db.max(), share)
+    is_large = (
+        view.knows("steady_impacts") and view.rise_db("steady_impacts").max() >= LARGE_IMPACTS_DB
+    )
+    sign = view.sign(Kind.IMPACTS, rises_db.max(), share, size_db=ALARM_DB if is_large else 0)
     return [sign if len(view.recent) > 1 else Doubt(sign, Cause.KNOCK)]
 
 

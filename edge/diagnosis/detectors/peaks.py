@@ -12,9 +12,19 @@ import numpy as np
 
 from edge.diagnosis.baseline.reference import Trust
 from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily
-from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading, Sign, seen_in
+from edge.diagnosis.detectors.findings import (
+    Cause,
+    Doubt,
+    Finding,
+    Kind,
+    Reading,
+    Sign,
+    seen_in,
+    signs_in,
+)
 from edge.diagnosis.detectors.levels import IMPACT_MARGIN_DB
 from edge.diagnosis.detectors.line_sources import RACES, LineSources
+from edge.diagnosis.detectors.reach import speed_is_contradicted
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND, Spectra
 from edge.features.frequencies import SPEED_ERROR, WANDER
@@ -26,6 +36,7 @@ from edge.window import FloatArray
 PEAK_MARGIN_DB = 3.5  # the least margin: a little over twice the power
 CHANCE_DB = 3.0  # what noise adds to the best of a thousand orders, in one window
 CLEAR_DB = 7.5  # in the mean of the bands: enough to name a part
+SIDEBANDS_DB = 3.0
 
 # Over the floor, in the mean of the bands.
 PLAIN_DB = 18.0  # healthy bearings have shown up to 17
@@ -40,7 +51,8 @@ CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
 def new_peaks(view: View) -> list[Finding]:
     """Those that the baseline does not have, in single windows or in joined ones."""
     found = [_new_peaks(each) for each in (view, view.of_spans()) if each and each.reference]
-    return max(found, key=lambda each: max(sign.score for sign in seen_in(each)), default=[])
+    best = max(found, key=lambda each: max(sign.score for sign in seen_in(each)), default=[])
+    return _as_far_as_known(best, view)
 
 
 def _new_peaks(view: View) -> list[Finding]:
@@ -67,6 +79,8 @@ def _new_peaks(view: View) -> list[Finding]:
         sign(family, fault, best.level_db)
         for fault, family in pooled.parts(PEAK_MARGIN_DB).items()
         if family.level_db >= CLEAR_DB or pooled.contrast_db(family) >= CLEAR_DB
+        # Only a defect that turns through the load zone is on the inner race.
+        if fault != "inner_race" or pooled.sidebands_db(family) >= SIDEBANDS_DB
     ]
     if not signs:  # one band may show a harmonic best, so the order is that which all bands share
         shared = pooled.parent_of(pooled.strongest())
@@ -88,12 +102,13 @@ def standing_peaks(view: View) -> list[Finding]:
     usual, spans = view.reference, view.of_spans()
     if usual and usual.trust is Trust.ACCEPTED:
         return []
-    # Joining also lifts a healthy bearing's faint peaks, so what only it shows is never plain.
-    joined = seen_in(_standing_peaks(spans)) if spans else []
-    return [*_standing_peaks(view), *(Doubt(each, Cause.FROM_THE_START) for each in joined)]
+    # The levels hold for a second of signal. What only joined windows show is never plain.
+    joined = seen_in(_standing_peaks(spans, max(spans.latest.duration_s, 1))) if spans else []
+    found = [*_standing_peaks(view), *(Doubt(each, Cause.FROM_THE_START) for each in joined)]
+    return _as_far_as_known(found, view)
 
 
-def _standing_peaks(view: View) -> list[Finding]:
+def _standing_peaks(view: View, seconds: float = 1) -> list[Finding]:
     usual, sources = view.reference, LineSources(view.latest, view.component)
     names = _names_in(usual.spectra if usual else view.latest.spectra)
 
@@ -106,7 +121,7 @@ def _standing_peaks(view: View) -> list[Finding]:
         parts = search.parts(margin_db / 2).items()
         return [sign(family, fault, margin_db) for fault, family in parts if fault in RACES]
 
-    now = _without_beats(view.mean_spectra([ALL_BANDS, *EACH_BAND]))
+    now = _without_beats(view.mean_spectra([ALL_BANDS, *EACH_BAND])) / seconds
     plain, doubted = [], []
     if search := _search(now, PLAIN_DB if usual else STRUCK_DB, sources):
         # Healthy bearings come so close to these two levels that no sensitivity may lower them.
@@ -115,12 +130,21 @@ def _standing_peaks(view: View) -> list[Finding]:
             struck = [each for each in races(search, STRUCK_DB) if each.level_db >= STRUCK_DB]
             plain = [each for each in struck if _has_impacts(view, str(each.signal))]
         doubted.append(sign(search.strongest_unclear(sources.races), None, PLAIN_DB))
-    learned = _without_beats(view.own_spectra(usual.spectra, names)) if usual else now
+    learned = _without_beats(view.own_spectra(usual.spectra, names)) / seconds if usual else now
     if not (usual and usual.trust.is_checked) and (search := _search(learned, SUSPECT_DB, sources)):
         # Peaks at any order count too, in case the geometry is wrong.
         any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(view.component.fault_orders)
         doubted += [*races(search, SUSPECT_DB), sign(search.strongest(), None, any_order_db)]
     return [*plain, *(Doubt(each, Cause.FROM_THE_START) for each in doubted)]
+
+
+def _as_far_as_known(found: list[Finding], view: View) -> list[Finding]:
+    """At a wrong speed, peaks fall on the wrong part. Broken bars give the current peaks too."""
+    if not view.vibrations and view.has_bar_sidebands:
+        return [Doubt(e, Cause.ROTOR) if isinstance(e, Sign) else e for e in found]
+    if any(each.fault for each in signs_in(found)) and speed_is_contradicted(view):
+        return [replace(e, fault=None) if isinstance(e, Sign) else e for e in found]
+    return found
 
 
 def _names_in(spectra: Spectra) -> list[str]:

@@ -1,12 +1,45 @@
 """Whether this measurement could have shown a defect's peaks. If not, it cannot show health."""
 
+from edge.diagnosis.baseline.reference import Trust
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind
 from edge.diagnosis.detectors.line_sources import RACES
 from edge.diagnosis.detectors.view import View
+from edge.diagnosis.measure.indicators import COMBS
 from edge.features.signal import envelope_band_hz
+from edge.window import FloatArray
 
 LEAST_IMPACTS = 6  # in what is analysed at once; with fewer, the harmonics run together
+CLEAR_COMB_DB = 11.0  # the best of many speeds reaches 8 by chance
+SLOWEST_HZ = 1.02  # a motor's speed in Hz, taken for rpm, lies under this
 USUAL_RACE_ORDERS = (3, 5)  # of the smallest common bearings
+
+
+def speed_is_contradicted(view: View) -> bool:
+    """Another shaft speed fits the tones far better. A true one's own harmonics fit less well."""
+    return COMBS in view.latest.indicators and _contradict(view.median_db(COMBS))
+
+
+def _contradict(combs_db: FloatArray) -> bool:
+    own_db, slower_db, faster_db = combs_db.max(axis=0, initial=0)
+    return bool(
+        max(slower_db - own_db, faster_db - 2 * own_db) > 0
+        and max(slower_db, faster_db) >= CLEAR_COMB_DB
+    )
+
+
+def wrong_speed(view: View) -> list[Finding]:
+    """Some machines have such a comb from a shaft that nobody declared. Their baseline has it too."""
+    if not speed_is_contradicted(view):
+        return []
+    usual = view.reference
+    is_new = usual and view.knows(COMBS) and not _contradict(view.own(usual.levels_db[COMBS]))
+    is_in_hz = view.latest.shaft_hz < SLOWEST_HZ and not (usual and usual.trust is Trust.ACCEPTED)
+    was_clear = (
+        is_new
+        and view.own(view.usual.levels_db[COMBS])[:, 0].max()
+        > 1.5 * view.median_db(COMBS)[:, 0].max()
+    )
+    return [_doubt(view, Kind.OTHER_SPEED, 0)] if was_clear or is_in_hz else []
 
 
 def reach(view: View) -> list[Finding]:
@@ -25,5 +58,9 @@ def reach(view: View) -> list[Finding]:
         kind, value = Kind.FEW_TURNS, latest.shaft_hz * bearing.ratio * latest.duration_s
     else:
         return []
+    return [_doubt(view, kind, value)]
+
+
+def _doubt(view: View, kind: Kind, value: float) -> Doubt:
     sign = view.sign(kind, 0, 1, value=value, is_absolute=True, is_limit=True)
-    return [Doubt(sign, Cause.STATED_SPEED, f"{latest.stated_rpm:.0f}")]
+    return Doubt(sign, Cause.STATED_SPEED, f"{view.latest.stated_rpm:.0f}")

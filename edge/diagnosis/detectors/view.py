@@ -13,6 +13,8 @@ from edge.diagnosis.measure.measurement import Measurement, SignalLevels
 from edge.machine.component import Component
 from edge.window import FloatArray
 
+UNEVEN_DB = -45.0  # the sidebands of a cracked bar, against the supply line
+
 
 class View:
     """`recent` has the newest last. Its arrays have a row for each of `signals` or `vibrations`."""
@@ -24,6 +26,9 @@ class View:
         self.latest = latest = recent[-1]
         self.signals = _rows_by_name(latest.signals, component)
         self.vibrations = _rows_by_name(latest.signals_of("vibration"), component)
+        self.has_bar_sidebands = bool(latest.sidebands and latest.sidebands.level_db > UNEVEN_DB)
+        if self.has_bar_sidebands and self.vibrations:  # their harmonics fill the current
+            self.signals = {name: self.signals[name] for name in self.vibrations}
 
     @property
     def usual(self) -> Reference:

@@ -13,6 +13,7 @@ from edge.features.levels import (
     shaft_powers,
     steady_noise_db,
     tone_db,
+    toneless_powers_db,
 )
 from edge.features.signal import ENVELOPE_BANDS, Signal
 from edge.features.stator import Stator
@@ -27,9 +28,10 @@ _Row = dict[str, FloatArray | float]
 
 HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)  # a loose part rattles at all of these
 ELECTRICAL = UNBALANCE, ROTOR_BARS = "current_unbalance", "rotor_bars"  # one row for the motor
-ROTATION = "rotation"
+ROTATION, COMBS = "rotation", "combs"
+KNOCK_S = 0.25  # damage strikes in every stretch of this length, and knocks do not
 # Unlike levels, these grow with neither speed nor gain.
-RATIOS = ("impacts", "steady_impacts", "line_peak", "combs", ROTATION, *ELECTRICAL)
+RATIOS = ("impacts", "steady_impacts", "line_peak", COMBS, ROTATION, *ELECTRICAL)
 ALL_BANDS = "modulation"
 EACH_BAND = tuple(f"modulation_{band + 1}" for band in range(ENVELOPE_BANDS))
 
@@ -59,6 +61,7 @@ def indicators_of(
 
 def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _Row:
     upper_db, low_db = band_powers_db(signal)
+    knock_parts = max(round(len(signal.samples) / signal.rate_hz / KNOCK_S), 1)
     levels: _Row = {
         "floor": noise_levels_db(signal.spectrum),
         "steady_floor": steady_noise_db(signal),
@@ -66,6 +69,8 @@ def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _R
         "low_power": low_db,
         "line_peak": decibels(spectrum.max()),
         "impacts": decibels(orders.impulsiveness(signal)),
+        "steady_impacts": decibels(orders.impulsiveness(signal, knock_parts)),
+        "toneless_power": toneless_powers_db(signal),
         "total": decibels(signal.rms**2),
     }
     return levels | {"twice_supply": tone_db(signal, 2 * supply_hz)} if supply_hz else levels

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from edge.diagnosis.measure.indicators import (
+    COMBS,
     ROTATION,
     Indicators,
     Spectra,
@@ -16,6 +17,7 @@ from edge.diagnosis.measure.indicators import (
     unbalance_of,
 )
 from edge.diagnosis.measure.prediction import Prediction
+from edge.features.combs import shaft_combs_db
 from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.levels import kurtosis, velocity_rms
@@ -25,7 +27,7 @@ from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
 from edge.features.standstill import MOST_STRAY_TONES, TURNING, count_tones, rings
 from edge.features.stator import Stator, measure_stator
-from edge.machine import MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
+from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.component import Shaft
 from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
 
@@ -162,6 +164,8 @@ def measure(
         measure_stator(phases, window.start_ms, flowing_hz, measured_hz) if flowing_hz else None
     )
     rotations = [[float(each.rotation)] for each in measurement.signals_of("vibration")]
+    known = [o for part in machine.components for o in (part.ratio, *part.fault_orders.values())]
+    combs = [shaft_combs_db(each, shaft_hz, known) for each in vibrations]
     measurement = replace(
         measurement,
         point=point,
@@ -170,7 +174,7 @@ def measure(
         is_shaft_measured=measured_hz is not None,
         indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz)
         | unbalance_of(stator)
-        | ({ROTATION: np.array(rotations)} if rotations else {}),
+        | ({ROTATION: np.array(rotations), COMBS: np.array(combs)} if vibrations else {}),
         spectra=spectra,
         stator=(stator,) if stator else (),
         continues=window.continues,
@@ -214,6 +218,7 @@ def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
 
 
 def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
+    g_per_unit = {"g": 1, "m/s2": 1 / M_S2_PER_G}.get(spec.unit, 0)
     tones = count_tones(signal) if spec.kind == "vibration" else TURNING
     return SignalLevels(
         spec=spec,
@@ -225,7 +230,7 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
         else None,
         is_idle=is_idle(spec, window.traces[spec.name], signal),
         tones=tones,
-        rotation=TURNING if tones > MOST_STRAY_TONES or rings(signal) else tones,
+        rotation=TURNING if tones > MOST_STRAY_TONES or rings(signal, g_per_unit) else tones,
     )
 
 

@@ -141,6 +141,11 @@ class Activity:
         may_start = self.may_be_starting or self._last in (State.STOPPED, State.TRANSIENT)
         is_starting = may_start and change_db > LEVEL_CHANGE_DB
         is_slowing = least_fall_db > NORMAL_DB and change_db < -LEVEL_CHANGE_DB
+        # An axis that a resonance lifted falls quiet first.
+        is_fading = (
+            quiet and LEVEL_CHANGE_DB < least_fall_db <= LOW_DB and self._changing_s < RAMP_S - 1
+        )
+        is_slowing |= bool(is_fading) and self._last is not State.SENSOR_FAULT
         if self._last is State.STOPPED and is_slowing and not is_driven:
             return stopped
         if (is_starting or is_slowing) and not is_driven:
@@ -191,14 +196,15 @@ def _vibrations(measured: Measurement, baseline: Baseline, *, may_rest: bool) ->
     point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
     # At a speed that was never learned, the machine may be quieter than scaling says.
     decades = min(abs(math.log10(point.rpm / band.rpm)) for band in baseline.bands)
-    levels_db = baseline.reference(point).levels_db
+    levels_db = (usual := baseline.reference(point)).levels_db
     least_db = {name: each[:, 0] - RISE_DB_PER_DECADE * decades for name, each in levels_db.items()}
     falls_db = least_db["total"] - [each.level_db for each in signals]
     is_quiet = falls_db > QUIET_DB
     rotations = np.array([each.rotation for each in signals])
-    usual = levels_db.get(ROTATION, np.zeros((len(signals), 1)))[:, 0]
-    # Under a noisy sensor a stop lowers the level little, but takes the tones away.
-    is_plainer = (rotations < np.minimum(usual - 0.5, TURNING)) & (falls_db > LEVEL_CHANGE_DB)
+    is_plainer = np.zeros(len(signals), dtype=bool)
+    if ROTATION in levels_db:  # under a noisy sensor, a stop lowers the level little
+        least = levels_db[ROTATION] - 2 * np.sqrt(usual.variances[ROTATION]) - 0.5
+        is_plainer = (rotations < np.minimum(least[:, 0], TURNING)) & (falls_db > LEVEL_CHANGE_DB)
     is_quiet |= is_plainer & (falls_db > NORMAL_DB)
     if measured.point:  # neighbours may shake a stopped machine, but not at its own shaft's speed
         if "low_power" in least_db:  # a loose sensor still passes that, and a stop does not
@@ -206,7 +212,7 @@ def _vibrations(measured: Measurement, baseline: Baseline, *, may_rest: bool) ->
             is_quiet &= low_falls_db > NORMAL_DB
         shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
         is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
-    is_quiet |= is_plainer & (rotations == 0)
+    is_quiet |= is_plainer.any() and not rotations.any()
     return [
         _Vibration(
             each.spec.name,

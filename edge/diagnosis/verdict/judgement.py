@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Literal, Self
 
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.detectors.findings import Finding
+from edge.diagnosis.detectors.findings import Cause, Finding
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.measure.prediction import steady_grade
@@ -87,7 +87,9 @@ class Judgement:
             Gap.NO_BASELINE: not usual,
             Gap.LASTING_DAMAGE: held.level and held.is_lasting,
             Gap.DAMAGE_IN_BASELINE: held.level and is_learned,
-            Gap.DOUBT: self.verdict.doubts,
+            Gap.DOUBT: any(
+                not held.level or e.cause is not Cause.FROM_THE_START for e in self.verdict.doubts
+            ),
             Gap.NEW_POINT: latest.is_scrap or (usual and usual.is_far and not is_where_seen),
         }
         # Why this window could not clear its alarm.

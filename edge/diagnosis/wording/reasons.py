@@ -29,6 +29,7 @@ OTHER_CAUSES = (
     "with no fault lines or impacts (lubrication, cavitation, alignment, load and the sensor's "
     "mounting can also cause this)"
 )
+TOLD_BESIDE_DAMAGE = (Cause.MOUNTING, Cause.STATED_SPEED, Cause.CALIBRATION)
 HOLDS = {
     Gap.NO_BASELINE: "there is no baseline yet",
     Gap.LASTING_DAMAGE: f"damage does not heal: {ANSWER}",
@@ -58,7 +59,9 @@ class Reasons:
             told = [verdict, *(each for each in verdicts if each.faults)]
             text = joined(*(clause for each in told for clause in _damage(each)))
             clauses = [text if level else f"not yet confirmed: {text}"]
-            clauses += [doubt_text(each) for each in verdict.doubts if each.cause is Cause.MOUNTING]
+            clauses += [
+                doubt_text(each) for each in verdict.doubts if each.cause in TOLD_BESIDE_DAMAGE
+            ]
         elif level:
             why = self._hold(worst[0]) or "the signs are fading, but have not stayed away"
             clauses = [f"earlier damage is held, as {why}"]

@@ -16,6 +16,9 @@ SIGNS = {
     Kind.GAIN: "every band and tone of {signal} is " + _RISE,
     Kind.FEW_TURNS: "{value:.1f} turns of the shaft are too few to show a defect",
     Kind.OUT_OF_BAND: "a defect frequency of {value:.0f} Hz is too high for this sample rate",
+    Kind.OTHER_SPEED: "the shaft's harmonics point to another speed",
+    Kind.SMEARED_PEAKS: "a smeared peak near order {value:.1f} in {signal}, " + _RISE,
+    Kind.ONE_BAND: "noise near {value:.0f} Hz in {signal}, " + _RISE,
     Kind.CLASSIFIER: "the classifier finds {fault}",
     Kind.FLEET_MODEL: "the fleet model finds {fault}",
     Kind.ROTOR_BARS: "current sidebands at twice the slip of {value:.1%}, {under_db:.0f} dB under "
@@ -38,7 +41,6 @@ SUGGESTIONS = {
 CAUSES = {
     Cause.MOUNTING: f"check the sensor's mounting, and if that is sound, {ACCEPT}",
     Cause.SENSOR: "the sensor may be the cause",
-    Cause.NEAR_ONE_SENSOR: "only in {}: check what is near that sensor",
     Cause.KNOCK: "one window cannot tell them from a knock",
     Cause.SHAFT: "the shaft may be the cause, so correct that first",
     Cause.SHAFT_OR_SUPPLY: "a bearing, a shaft or the supply could each make them: inspect it, "
@@ -49,6 +51,9 @@ CAUSES = {
     Cause.CALIBRATION: "the gain or the unit seems to have changed: correct that, or else "
     f"{ACCEPT}",
     Cause.STATED_SPEED: "check that the speed really is {} rpm",
+    Cause.UNSTEADY_SPEED: "the speed may swing, which hides a defect: let it run steadily",
+    Cause.EARLY: f"it may be early damage, or the load or grease: inspect it, then {ACCEPT}",
+    Cause.ROTOR: "the rotor's bars may be the cause",
     Cause.WIRING: f"if they are not one motor's phases, through like clamps, {ACCEPT}",
 }
 

@@ -1,0 +1,39 @@
+"""A speed that swings within the window smears a defect's peaks into a low hump."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind
+from edge.diagnosis.detectors.line_sources import LOWEST_ORDER
+from edge.diagnosis.detectors.view import View
+from edge.diagnosis.measure.indicators import EACH_BAND
+from edge.features.floor import decibels
+from edge.features.orders import FAMILY_ORDERS, STEP
+from edge.window import FloatArray
+
+WIDTH = 32  # steps of the grid of orders: 4 % to each side
+ORDERS = FAMILY_ORDERS[WIDTH // 2 : 1 - WIDTH // 2 : WIDTH // 4]
+LEAST_LINES = 8  # in that width; with fewer, one sharp peak fills it
+HUMP_DB = 1.5
+CHANCE_DB = 12  # for one line in one window
+
+
+def smeared_peaks(view: View) -> list[Finding]:
+    usual, latest = view.reference, view.latest
+    if not (usual and usual.is_own and view.vibrations and EACH_BAND[0] in usual.spectra):
+        return []
+    now, learned = view.mean_spectra(EACH_BAND), view.own_spectra(usual.spectra, EACH_BAND)
+    humps_db = decibels(_medians(now) / np.maximum(_medians(learned), 1))
+    lines = ORDERS * WIDTH * (STEP - 1) * latest.shaft_hz * latest.duration_s
+    chance_db = CHANCE_DB * np.sqrt((1 / len(view.recent) + 1 / usual.windows) / lines)
+    is_sought = (lines >= LEAST_LINES) & (LOWEST_ORDER * view.component.ratio <= ORDERS)
+    shares = is_sought * humps_db / (HUMP_DB + chance_db)
+    row, _, place = best = np.unravel_index(shares.argmax(), shares.shape)
+    name, order = list(view.signals)[row], float(ORDERS[place])
+    sign = view.sign(Kind.SMEARED_PEAKS, humps_db[best], shares[best], signal=name, value=order)
+    return [Doubt(sign, Cause.UNSTEADY_SPEED)]
+
+
+def _medians(spectra: FloatArray) -> FloatArray:
+    blocks = sliding_window_view(spectra[..., : len(FAMILY_ORDERS)], WIDTH, axis=-1)
+    return np.asarray(np.sort(blocks[..., :: WIDTH // 4, ::2])[..., WIDTH // 4])
