@@ -21,8 +21,9 @@ TURN = np.exp(2j * np.pi / 3)
 
 @dataclass(frozen=True, eq=False)
 class Balance:
-    """Sequences are shares of the positive sequence."""
+    """The other sequences are shares of the positive one."""
 
+    positive: float  # its amplitude, in the signals' unit
     negative: FloatArray  # for each half cycle, but for the window's ends
     zero: float | None  # with two signals, it cannot be measured
     correlation: float  # of the first two signals' amplitudes
@@ -94,7 +95,7 @@ def _balance(phasors: Phasors) -> Balance:
     swings = np.abs(phasors) - np.abs(phasors).mean(axis=1, keepdims=True)
     swings /= np.linalg.norm(swings, axis=1, keepdims=True) + TINY
     taper = np.hanning(min(2 * BALANCE_CYCLES, phasors.shape[1] // 2))
-    phasors = np.array([np.convolve(each, taper, "valid") for each in phasors])
+    phasors = np.array([np.convolve(each, taper / taper.sum(), "valid") for each in phasors])
     if len(phasors) == 2:  # a motor has no neutral, so the third phase returns the other two
         a, b = phasors
         readings = np.array([(a, sign * b, -a - sign * b) for sign in (1, -1)])
@@ -108,4 +109,5 @@ def _balance(phasors: Phasors) -> Balance:
     negative = np.minimum(forward, backward) / positive
     best = np.argmin((negative + zero / positive).mean(axis=1))
     zero_share = float(np.median((zero / positive)[best])) if len(phasors) == 3 else None
-    return Balance(negative[best], zero_share, float(swings[0] @ swings[1]))
+    amplitude = float(np.median(positive[best])) / 3
+    return Balance(amplitude, negative[best], zero_share, float(swings[0] @ swings[1]))

@@ -89,6 +89,7 @@ def mains_hum(data, rig, peak, mains_hz, when):
     "Part load",
     ("stator-shorts", (1, 0.35)),
     ("stator-shorts", (0.35, 1, 0.35)),
+    ("stator-shorts", (0.35, 1, 0.35), True),
     ("stator-shorts", (1, 0.5, 0.35)),
     ("simulated", (1, 0.35)),
     ("simulated", (1, 0.05)),
@@ -96,7 +97,7 @@ def mains_hum(data, rig, peak, mains_hz, when):
     ("simulated", (0.35,)),
     ("simulated", (0.35, 0.1)),
 )
-def part_load(data, rig, loads):
+def part_load(data, rig, loads, by_diagnose=False):
     """The negative sequence stays at 7 % of rated current, and the first load is learned. On the
     real motor the whole current is scaled; the simulated one keeps its magnetising current."""
     if rig == "simulated":
@@ -105,8 +106,12 @@ def part_load(data, rig, loads):
     else:
         machine, rated = machine_of(data / rig), looped(recordings(data / rig)["HLT_001"], 20)
         runs = [throughout(rated, lambda samples, _, n=n: n * samples) for n in loads]
-    agent, negative = Agent(machine, is_history=False), 0.07 * level_of(rated)
-    healths = [h for run in runs for h in agent.play(with_negative_sequence(run, negative))]
+    runs = [with_negative_sequence(run, 0.07 * level_of(rated)) for run in runs]
+    if by_diagnose:
+        healths = [diagnosed(machine, runs[0], run) for run in runs]
+    else:
+        agent = Agent(machine, is_history=False)
+        healths = [health for run in runs for health in agent.play(run)]
     return not warnings(healths), f"{warnings(healths)} warn; {at_the_end(healths)}"
 
 

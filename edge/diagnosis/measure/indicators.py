@@ -7,6 +7,7 @@ import numpy as np
 
 from edge.features import orders
 from edge.features.floor import decibels
+from edge.features.frequencies import without_hum
 from edge.features.levels import (
     band_powers_db,
     noise_levels_db,
@@ -26,7 +27,9 @@ Spectra = dict[str, FloatArray]  # power over the floor, a row on the grid of or
 _Row = dict[str, FloatArray | float]
 
 HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)  # a loose part rattles at all of these
-ELECTRICAL = UNBALANCE, ROTOR_BARS = "current_unbalance", "rotor_bars"  # one row for the motor
+DROWNED_DB = 6  # hum may then be over half of the amplitude
+# These have one row, for the motor.
+ELECTRICAL = UNBALANCE, CURRENT, ROTOR_BARS = "current_unbalance", "positive_sequence", "rotor_bars"
 RATIOS = ("impacts", "line_peak", *ELECTRICAL)  # unlike levels, these do not grow with speed
 ALL_BANDS = "modulation"
 EACH_BAND = tuple(f"modulation_{band + 1}" for band in range(ENVELOPE_BANDS))
@@ -45,19 +48,20 @@ def indicators_of(
     supply_hz: float | None,
 ) -> Indicators:
     """`shafts_hz` has the motor's speed under None."""
-    rows = [
-        _levels(signals[spec.name], spectrum, supply_hz)
-        | _shaft_lines(signals[spec.name], shafts_hz)
-        for spec, spectrum in zip(machine.signals, spectra[ALL_BANDS], strict=True)
-        if spec.kind == "vibration"
-    ]
-    names = rows[0] if rows else ()
+    rows = []
+    for spec, spectrum in zip(machine.signals, spectra[ALL_BANDS], strict=True):
+        if spec.kind == "vibration":
+            signal = signals[spec.name]
+            motion = without_hum(signal, shafts_hz[None])
+            tones = _shaft_lines(motion, shafts_hz) | _magnetic_pull(signal, motion, supply_hz)
+            rows.append(_levels(signal, spectrum) | tones)
+    names = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
     return {name: np.array([row[name] for row in rows]).reshape(len(rows), -1) for name in names}
 
 
-def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _Row:
+def _levels(signal: Signal, spectrum: FloatArray) -> _Row:
     upper_db, low_db = band_powers_db(signal)
-    levels: _Row = {
+    return {
         "floor": noise_levels_db(signal.spectrum),
         "steady_floor": steady_noise_db(signal),
         "upper_power": upper_db,
@@ -66,7 +70,14 @@ def _levels(signal: Signal, spectrum: FloatArray, supply_hz: float | None) -> _R
         "impacts": decibels(orders.impulsiveness(signal)),
         "total": decibels(signal.rms**2),
     }
-    return levels | {"twice_supply": tone_db(signal, 2 * supply_hz)} if supply_hz else levels
+
+
+def _magnetic_pull(signal: Signal, motion: Signal, supply_hz: float | None) -> _Row:
+    """On the mains it lies just on a harmonic of hum, so under that it cannot be measured."""
+    if not supply_hz:
+        return {}
+    level_db, hummed_db = (tone_db(each, 2 * supply_hz) for each in (motion, signal))
+    return {"twice_supply": level_db} if hummed_db - level_db < DROWNED_DB else {}
 
 
 def _shaft_lines(signal: Signal, shafts_hz: dict[Shaft | None, float]) -> _Row:
@@ -88,7 +99,8 @@ def _is_whole(order: float) -> bool:
 def unbalance_of(stator: Stator | None) -> Indicators:
     if not stator or not stator.balance:
         return {}
-    return {UNBALANCE: decibels(np.median(stator.balance.negative) ** 2).reshape(1, 1)}
+    values = {UNBALANCE: np.median(stator.balance.negative), CURRENT: stator.balance.positive}
+    return {name: decibels(np.square([[value]])) for name, value in values.items()}
 
 
 def spectra_of(
