@@ -1,7 +1,7 @@
 """What turns with a shaft, or beats with the supply, is the machine's and not a bearing's."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import median_low
 from typing import NamedTuple
@@ -28,7 +28,7 @@ DOMINANT = 2  # in power. Imbalance lifts other harmonics too, but leaves them w
 
 class Tones(NamedTuple):
     orders: Sequence[float]
-    fault: str | None = None  # that they point to where they rule the velocity
+    fault: str | None = None  # that they point to where they rule the velocity, or its rise
     key: str | None = None  # of the health message
 
 
@@ -110,22 +110,30 @@ def _zone(view: View, velocity_mm_s: float) -> Sign:
 
 
 def _pattern(view: View, risen: Collection[Kind], *, is_rough: bool) -> str | None:
-    """The fault whose tones have risen, or else make most of a rough machine's velocity."""
-    powers = {
-        kind: (10 ** (view.median_db(name) / 10) / np.square(TONES[kind].orders)).sum(axis=1)
-        for kind in (Kind.SHAFT_HIGHER, Kind.SHAFT_2X_3X, Kind.SHAFT_1X)
-        if (name := name_on(view.component.shaft, kind)) in view.latest.indicators
-    }
-    first = powers[Kind.SHAFT_1X].sum()
-    others = sum(each.sum() for each in powers.values()) - first
-    rules = {kind: DOMINANT * power.sum() >= first for kind, power in powers.items()}
-    rules[Kind.SHAFT_1X] = first >= DOMINANT * others
-    for kind, power in powers.items():
-        is_most = is_rough and DOMINANT * _velocity_share(view, power) >= 1
-        if rules[kind] and (kind in risen or is_most):
-            fault = TONES[kind].fault
-            return None if _is_ruled_out(view, fault) else fault
-    return None
+    """The fault whose tones make most of what has risen, or else of a rough machine's velocity."""
+    powers, gains = {}, {}
+    for kind in (Kind.SHAFT_HIGHER, Kind.SHAFT_2X_3X, Kind.SHAFT_1X):
+        if (name := name_on(view.component.shaft, kind)) in view.latest.indicators:
+            power = 10 ** (view.median_db(name) / 10) / np.square(TONES[kind].orders)
+            powers[kind] = power.sum(axis=1)
+            if view.knows(name):  # a tone that was always loud tells nothing, even as it wavers
+                new_share = 1 - 10 ** ((REFINING_DB - view.rise_db(name)) / 10)
+                gains[kind] = (power * new_share.clip(min=0)).sum(axis=1)
+    kinds = [kind for kind in _ruling(gains) if kind in risen] or [
+        kind
+        for kind in _ruling(powers)
+        if is_rough and DOMINANT * _velocity_share(view, powers[kind]) >= 1
+    ]
+    fault = TONES[kinds[0]].fault if kinds else None
+    return None if _is_ruled_out(view, fault) else fault
+
+
+def _ruling(powers: Mapping[Kind, FloatArray]) -> list[Kind]:
+    """Shaft speed must stand well over its harmonics, and they need only come near it."""
+    sums = {kind: power.sum() for kind, power in powers.items()}
+    first = sums.pop(Kind.SHAFT_1X, 0)
+    harmonics = [kind for kind, power in sums.items() if DOMINANT * power >= first]
+    return [Kind.SHAFT_1X] if first > DOMINANT * sum(sums.values()) else harmonics
 
 
 def _is_ruled_out(view: View, fault: str | None) -> bool:
