@@ -59,11 +59,12 @@ def current_unbalance(view: View) -> list[Finding]:
     window_s, reference = view.latest.duration_s, view.reference
     trust = reference.trust if reference else Trust.LEARNING
     count = max(round(WITHIN_S / window_s), 1)
-    share = _held([each.negative for each in history[-count:]], window_s)
+    recent = history[-count:]
+    share = _held([each.negative for each in recent], window_s)
     usual, usual_current = (_amplitude(reference, name) for name in (UNBALANCE, CURRENT))
     # Shares are weighed against the larger current, now or in the baseline: it is nearer to rated.
-    fullest = max(usual_current or 0, *(each.positive for each in history[-count:]))
-    weighed = _held([e.negative * e.positive for e in history[-count:]], window_s) / fullest
+    least = usual_current or 0
+    weighed = _held([e.negative * e.positive / max(e.positive, least) for e in recent], window_s)
     grown = WARNING if usual is None else max(usual + SUPPLY, WARNING)
 
     def sign(limit: float) -> Sign:
@@ -79,7 +80,7 @@ def current_unbalance(view: View) -> list[Finding]:
         elif trust is Trust.ACCEPTED:
             limit = grown
         else:
-            was = usual * (usual_current or fullest) / fullest
+            was = usual * min((usual_current or math.inf) / min(e.positive for e in recent), 1)
             limit = min(max(was + SUPPLY, WARNING), WARNING / (load or NO_LOAD))
         if not trust.is_checked and sign(WARNING).counts and not sign(limit).counts:
             return [Doubt(sign(WARNING), Cause.FROM_THE_START)]
