@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.features.floor import TINY, block_floors, decibels
-from edge.features.frequencies import without_hum
 from edge.features.signal import (
     BAND_FRACTION,
     Signal,
@@ -64,7 +63,7 @@ def kurtosis(signal: Signal) -> float:
 
 def velocity_rms(signal: Signal, rpm: float | None) -> float:
     """From 10 Hz, or 2 Hz under 600 rpm, to 1 kHz; in the signal's unit times seconds."""
-    spectrum = (without_hum(signal, rpm / 60) if rpm else signal).spectrum
+    spectrum = signal.spectrum
     low_hz = 2 if rpm and rpm < 600 else 10
     # The lowest line is left out: it holds leakage from drift, which integration would inflate.
     first = max(round(low_hz / spectrum.step_hz), 2)

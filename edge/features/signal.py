@@ -19,6 +19,7 @@ RINGING_SAMPLES = 32
 RINGING_POWER_RATIO = 10  # of the whole signal to its band
 TONE_RATIO = 30  # in power; noise alone reaches it in one line of 10**13
 TONE_FLOOR_LINES = 128
+TONE_LINES = 7  # over which a strong tone's skirts reach
 ENVELOPE_BANDS = 4
 ENVELOPE_BAND_HZ = 1200
 ENVELOPE_LOWEST = 0.1  # of the signal's top; shaft harmonics rule below it
@@ -129,7 +130,7 @@ class Signal:
     def toneless_gains(self) -> FloatArray:
         """They bring each tone, with the lines beside it, down to the floor."""
         is_tone = self.over_floor > TONE_RATIO
-        is_near = np.convolve(is_tone, np.ones(3, dtype=bool), "same")
+        is_near = np.convolve(is_tone, np.ones(TONE_LINES, dtype=bool), "same")
         return np.asarray(np.maximum(self.over_floor * is_near, 1) ** -0.5)
 
     def _single(self, lines: NDArray[np.complex128]) -> NDArray[np.complex64]:

@@ -18,6 +18,7 @@ DETECTORS: dict[str, list[Callable[[View], list[Finding]]]] = {
         levels.dullness,
         peaks.new_peaks,
         peaks.standing_peaks,
+        smeared.smeared_tones,
         smeared.smeared_peaks,
         levels.impacts,
         levels.broadband,

@@ -19,6 +19,8 @@ from edge.features.orders import (
 from edge.window import FloatArray
 
 RIVAL_SHARE = 0.5  # a family that is weaker than this beside another names nothing
+SIDEBAND_SHARE = 0.3  # of their peaks' decibels
+CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
 CAGE_SHARE = 0.5  # any damaged part shakes the cage
 
 
@@ -93,7 +95,14 @@ class FamilySearch:
             fault: family
             for fault, family in sorted(self.each_part.items(), key=lambda each: -each[1].level_db)
             if family.level_db > least_db and self.parent_of(family) is family
+            if self._turns_through_load(fault, family)
         }
+
+    def _turns_through_load(self, fault: str, family: HarmonicFamily) -> bool:
+        """An inner race's defect does so with the shaft, and a ball's with the cage, which gives
+        them sidebands. A hammer's blows, or peaks at a misstated speed, have none there."""
+        spacing = {"inner_race": 1, "ball": CAGE_ORDER}.get(fault, 0)
+        return self.sidebands_db(family, spacing) >= SIDEBAND_SHARE * self.sidebands_db(family, 0)
 
     def parent_of(self, family: HarmonicFamily) -> HarmonicFamily:
         """The family whose sideband or harmonic this is, or else itself."""

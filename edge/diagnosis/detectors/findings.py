@@ -21,6 +21,7 @@ class Kind(StrEnum):
     FEW_TURNS = auto()
     OUT_OF_BAND = auto()
     OTHER_SPEED = auto()
+    SMEARED_TONES = auto()
     SMEARED_PEAKS = auto()
     ONE_BAND = auto()
     CLASSIFIER = auto()

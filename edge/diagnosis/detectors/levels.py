@@ -12,7 +12,8 @@ from edge.window import FloatArray
 
 IMPACT_MARGIN_DB = 3.0  # twice the kurtosis
 LARGE_IMPACTS_DB = 10.0  # ten times, and all the time: an alarm whatever their cause
-BAND_MARGIN_DB = 4.0
+BAND_MARGIN_DB = 5.5  # a healthy pump's bands have differed by 5 dB between runs
+WARMING_DB = 2.0
 ALIKE_DB = 2.5  # beyond an indicator's own scatter
 
 
@@ -26,33 +27,30 @@ def broadband(view: View) -> list[Finding]:
     shares = beyond_db / (MARGIN_DB + np.minimum(view.common_db(), GAIN_DB))
     level_db = max(broadband_rises_db(view).values())
     share, size_db = on_all_sensors(shares), max(on_all_sensors(beyond_db), 0)
-    if rises_db.max() / view.usual.slack >= LARGE_RISE_DB:  # on any sensor, however it scatters
-        share, size_db = max(share, shares.max()), max(size_db, LARGE_RISE_DB)
-    sign = view.sign(Kind.BROADBAND, level_db, share, size_db=size_db, is_rise=True)
-    found = Doubt(sign, Cause.UNSTEADY_SPEED) if sign.counts and _are_tones_smeared(view) else sign
-    return [found, Reading(view.component, "rise_db", level_db)]
-
-
-def _are_tones_smeared(view: View) -> bool:
-    """Wear adds power. A swinging speed only moves it, from the tones into the floor."""
-    if not view.knows("toneless_power"):
-        return False
-
-    def gained(name: str, first: int = 0) -> FloatArray:
-        now_db, usual_db = view.median_db(name), view.own(view.usual.levels_db[name])
-        return np.asarray((10 ** (now_db / 10) - 10 ** (usual_db / 10))[:, first:].sum())
-
-    return bool(gained("upper_power") < gained("toneless_power", 1) / 2)
+    # A large rise needs no allowance for scatter, and no second sensor to bear it out.
+    largest_db = rises_db.max() / view.usual.slack
+    if largest_db >= LARGE_RISE_DB:
+        share = max(share, shares.max())
+    if on_all_sensors(rises_db) / view.usual.slack >= LARGE_RISE_DB:
+        size_db = max(size_db, LARGE_RISE_DB)
+    return [
+        view.sign(Kind.BROADBAND, level_db, share, size_db=size_db, value=largest_db, is_rise=True),
+        Reading(view.component, "rise_db", level_db),
+    ]
 
 
 def one_band(view: View) -> list[Finding]:
-    """Early damage rings one resonance, which one sensor may hear. That is too little to warn by."""
+    """Early damage rings one resonance, which one sensor may hear: too little to warn by."""
     if not view.knows("toneless_power") or view.latest.is_scrap:
         return []
     steady_db = _steady_rise_db(view) + REFINING_DB
     rises_db = np.minimum(view.rise_db("toneless_power"), steady_db)
     is_alike = np.ptp(view.rise_db("floor"), axis=1, keepdims=True) < 2 * ALIKE_DB
-    beyond_db = rises_db - view.spread_db("toneless_power") - is_alike * view.common_db()
+    # A bearing that has warmed up since its baseline is quieter in all other bands.
+    warmer_db = np.median(rises_db, axis=1, keepdims=True).clip(-WARMING_DB, 0)
+    beyond_db = (
+        rises_db - view.spread_db("toneless_power") - is_alike * view.common_db() - warmer_db
+    )
     row, band = np.unravel_index(beyond_db.argmax(), beyond_db.shape)
     name, share = list(view.vibrations)[row], beyond_db.max() / BAND_MARGIN_DB / view.usual.slack
     rate_hz = next(s.spec.sample_rate_hz for s in view.latest.signals if s.spec.name == name)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edge.diagnosis.baseline.reference import Trust
-from edge.diagnosis.detectors.family_search import FamilySearch, HarmonicFamily
+from edge.diagnosis.detectors.family_search import CAGE_ORDER, FamilySearch, HarmonicFamily
 from edge.diagnosis.detectors.findings import (
     Cause,
     Doubt,
@@ -36,7 +36,6 @@ from edge.window import FloatArray
 PEAK_MARGIN_DB = 3.5  # the least margin: a little over twice the power
 CHANCE_DB = 3.0  # what noise adds to the best of a thousand orders, in one window
 CLEAR_DB = 7.5  # in the mean of the bands: enough to name a part
-SIDEBANDS_DB = 3.0
 
 # Over the floor, in the mean of the bands.
 PLAIN_DB = 18.0  # healthy bearings have shown up to 17
@@ -45,7 +44,6 @@ SUSPECT_DB = 10.0  # most damaged races show as much, and so do some healthy one
 ELSEWHERE_DB = 2.0  # more, where the geometry has no race
 
 LEAST_INNER_ORDER = 4.3  # with seven balls, the fewest in use
-CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
 
 
 def new_peaks(view: View) -> list[Finding]:
@@ -79,8 +77,6 @@ def _new_peaks(view: View) -> list[Finding]:
         sign(family, fault, best.level_db)
         for fault, family in pooled.parts(PEAK_MARGIN_DB).items()
         if family.level_db >= CLEAR_DB or pooled.contrast_db(family) >= CLEAR_DB
-        # Only a defect that turns through the load zone is on the inner race.
-        if fault != "inner_race" or pooled.sidebands_db(family) >= SIDEBANDS_DB
     ]
     if not signs:  # one band may show a harmonic best, so the order is that which all bands share
         shared = pooled.parent_of(pooled.strongest())

@@ -28,7 +28,7 @@ def _contradict(combs_db: FloatArray) -> bool:
 
 
 def wrong_speed(view: View) -> list[Finding]:
-    """Some machines have such a comb from a shaft that nobody declared. Their baseline has it too."""
+    """A shaft that nobody declared may give such a comb, but then the baseline has it too."""
     if not speed_is_contradicted(view):
         return []
     usual = view.reference

@@ -1,8 +1,9 @@
-"""A speed that swings within the window smears a defect's peaks into a low hump."""
+"""A speed that swings within the window smears tones, and a defect's peaks, into low humps."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from edge.diagnosis.baseline.reference import REFINING_DB
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind
 from edge.diagnosis.detectors.line_sources import LOWEST_ORDER
 from edge.diagnosis.detectors.view import View
@@ -16,6 +17,23 @@ ORDERS = FAMILY_ORDERS[WIDTH // 2 : 1 - WIDTH // 2 : WIDTH // 4]
 LEAST_LINES = 8  # in that width; with fewer, one sharp peak fills it
 HUMP_DB = 1.5
 CHANCE_DB = 12  # for one line in one window
+
+
+def smeared_tones(view: View) -> list[Finding]:
+    """Wear adds power. A swinging speed only moves it, from the tones into the floor."""
+    if not view.knows("toneless_power") or view.latest.is_scrap:
+        return []
+
+    def powers(name: str, first: int) -> FloatArray:
+        levels_db = np.array([view.own(view.usual.levels_db[name]), view.median_db(name)])
+        return np.asarray((10 ** (levels_db[..., first:] / 10)).sum(axis=2))
+
+    (usual, now), (usual_floor, floor) = powers("upper_power", 0), powers("toneless_power", 1)
+    is_moved = (now - usual < (floor - usual_floor) / 2) & (abs(decibels(now / usual)) < HUMP_DB)
+    rise_db = (is_moved.all() * decibels(floor / usual_floor)).min()
+    return [
+        Doubt(view.sign(Kind.SMEARED_TONES, rise_db, rise_db / REFINING_DB), Cause.UNSTEADY_SPEED)
+    ]
 
 
 def smeared_peaks(view: View) -> list[Finding]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from edge.features import orders
 from edge.features.floor import decibels
-from edge.features.frequencies import without_hum
 from edge.features.levels import (
     band_powers_db,
     noise_levels_db,
@@ -46,17 +45,17 @@ def name_on(shaft: Shaft | None, name: str) -> str:
 
 def indicators_of(
     signals: dict[str, Signal],
+    motions: dict[str, Signal],
     spectra: Spectra,
     machine: Machine,
     shafts_hz: dict[Shaft | None, float],
     supply_hz: float | None,
 ) -> Indicators:
-    """`shafts_hz` has the motor's speed under None."""
+    """`motions` are the signals without mains hum. `shafts_hz` has the motor's speed under None."""
     rows = []
     for spec, spectrum in zip(machine.signals, spectra[ALL_BANDS], strict=True):
         if spec.kind == "vibration":
-            signal = signals[spec.name]
-            motion = without_hum(signal, shafts_hz[None])
+            signal, motion = signals[spec.name], motions[spec.name]
             tones = _shaft_lines(motion, shafts_hz) | _magnetic_pull(signal, motion, supply_hz)
             rows.append(_levels(signal, spectrum) | tones)
     names = [name for name in rows[0] if all(name in row for row in rows)] if rows else []

@@ -20,6 +20,7 @@ from edge.diagnosis.measure.prediction import Prediction
 from edge.features.combs import shaft_combs_db
 from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
+from edge.features.hum import without_hum
 from edge.features.levels import kurtosis, velocity_rms
 from edge.features.orders import envelopes_by_turn
 from edge.features.quality import find_flaws
@@ -143,18 +144,24 @@ def measure(
     measurement = Measurement(window.start_ms, window.duration_s, flaw, is_scrap, stated_rpm=rpm)
     if flaw.status is DeviceStatus.FAILURE:
         return measurement
-    levels = tuple(_levels(spec, window, signals[spec.name], rpm) for spec in machine.signals)
+    names = [spec.name for spec in machine.signals_of("vibration")]
+    motions = signals | {name: without_hum(signals[name], rpm / 60) for name in names if rpm}
+    levels = tuple(
+        _levels(spec, window, signals[spec.name], motions[spec.name], rpm)
+        for spec in machine.signals
+    )
     measurement = replace(measurement, signals=levels, supply_hz=supply_hz)
     if not rpm:
         return measurement
 
-    measured_hz = measure_shaft_hz(vibrations, rpm / 60)
+    moving = [motions[name] for name in names]
+    measured_hz = measure_shaft_hz(moving, rpm / 60)
     if supply_hz and not measured_hz:
         measured_hz = measure_shaft_hz(currents, rpm / 60, supply_hz)
     shaft_hz = measured_hz or rpm / 60
     load_db = max((each.level_db for each in measurement.signals_of("current")), default=None)
     point, spectra = OperatingPoint(rpm, load_db), spectra_of(signals, machine, shaft_hz, supply_hz)
-    ratios = _measured_ratios(vibrations, shaft_hz, machine)
+    ratios = _measured_ratios(moving, shaft_hz, machine)
     shafts_hz: dict[Shaft | None, float] = {None: shaft_hz}
     for shaft in machine.shafts:
         if not shaft.is_coupled:
@@ -172,7 +179,7 @@ def measure(
         ratios=ratios,
         shaft_hz=shaft_hz,
         is_shaft_measured=measured_hz is not None,
-        indicators=indicators_of(signals, spectra, machine, shafts_hz, supply_hz)
+        indicators=indicators_of(signals, motions, spectra, machine, shafts_hz, supply_hz)
         | unbalance_of(stator)
         | ({ROTATION: np.array(rotations), COMBS: np.array(combs)} if vibrations else {}),
         spectra=spectra,
@@ -217,7 +224,9 @@ def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
     )
 
 
-def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None) -> SignalLevels:
+def _levels(
+    spec: SignalSpec, window: Window, signal: Signal, motion: Signal, rpm: float | None
+) -> SignalLevels:
     g_per_unit = {"g": 1, "m/s2": 1 / M_S2_PER_G}.get(spec.unit, 0)
     tones = count_tones(signal) if spec.kind == "vibration" else TURNING
     return SignalLevels(
@@ -225,7 +234,7 @@ def _levels(spec: SignalSpec, window: Window, signal: Signal, rpm: float | None)
         rms=signal.rms,
         peak=float(np.abs(signal.samples).max()),
         kurtosis=kurtosis(signal),
-        velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(signal, rpm)
+        velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(motion, rpm)
         if spec.shows_velocity
         else None,
         is_idle=is_idle(spec, window.traces[spec.name], signal),

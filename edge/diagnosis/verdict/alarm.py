@@ -8,7 +8,7 @@ from pydantic import Field
 from edge.diagnosis.baseline.band import DAY_S
 from edge.diagnosis.baseline.reference import REFINING_DB
 from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
-from edge.diagnosis.states import ALARM_LEVEL, TOP_LEVEL, state_of
+from edge.diagnosis.states import ALARM_LEVEL, LARGE_RISE_DB, TOP_LEVEL, state_of
 from edge.diagnosis.stored import Stored
 from edge.diagnosis.verdict.growth import Growth, IndexTrend
 from edge.diagnosis.verdict.verdict import Verdict
@@ -68,6 +68,7 @@ class AlarmState(Stored):
     seen_at: OperatingPoint | None = None  # where the damage last showed
     lines_s: float = 0  # how long lines have shown in it
     risen_s: float = 0  # and how long a broadband rise has
+    onset_db: float = 0  # that rise on its loudest sensor, when the warning came
     first_rise_db: float = 0  # the most of that rise in its first day
     is_over_limit: bool = False  # a standard's limit has raised it
     is_accepted: bool = False  # `accept` settled it, and it has not risen since
@@ -111,7 +112,7 @@ class Alarm:
     ) -> None:
         """The level only rises, until every sign has gone."""
         state = self.state
-        score = max(verdict.score, ALARM_LEVEL * self._is_growing(verdict.rise_db, elapsed_s))
+        score = max(verdict.score, ALARM_LEVEL * self._is_growing(verdict, elapsed_s))
         held = [n for n, timer in self._on.items() if timer.has_held(score >= n, elapsed_s)]
         level = max([state.level or 0, *held, min(int(score), TOP_LEVEL) if at_once else 0])
         is_clear = may_clear and not state.is_lasting and verdict.score < CLEAR_SCORE
@@ -127,7 +128,7 @@ class Alarm:
         renames = self._renaming.has_held(is_other, elapsed_s) or (is_other and at_once)
         if not level:
             state.fault, state.line_order, state.seen_at = "none", None, None
-            state.lines_s = state.risen_s = state.first_rise_db = 0
+            state.lines_s = state.risen_s = state.first_rise_db = state.onset_db = 0
             state.is_over_limit = False
         elif verdict.score >= 1:
             state.seen_at = latest.point
@@ -141,11 +142,15 @@ class Alarm:
         for key, value in hidden.model_copy(update=own | {"acknowledged": None}):
             setattr(self.state, key, value)
 
-    def _is_growing(self, rise_db: float | None, elapsed_s: float) -> bool:
-        """Cavitation and fresh grease come to their level within a day. Wear goes on."""
-        state = self.state
+    def _is_growing(self, verdict: Verdict, elapsed_s: float) -> bool:
+        """Cavitation and fresh grease come to their level within a day, and a bent or misaligned
+        shaft has its noise from the start. Wear goes on."""
+        state, rise_db = self.state, verdict.rise_db
         if rise_db is None:
             return False
+        state.onset_db = state.onset_db or verdict.loudest_db * bool(state.level)
+        if state.onset_db and verdict.loudest_db >= max(state.onset_db + 1, LARGE_RISE_DB + 1):
+            return True
         if state.risen_s < DAY_S:
             state.first_rise_db = max(state.first_rise_db, rise_db)
         state.risen_s += elapsed_s

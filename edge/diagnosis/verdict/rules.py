@@ -25,6 +25,15 @@ def gain_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) ->
     return Doubt(finding, Cause.CALIBRATION) if is_changed else finding
 
 
+def swing_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
+    """Smeared tones lift the floor, and move a healthy machine's own peaks."""
+    if isinstance(finding, Sign) and finding.kind in (Kind.BROADBAND, Kind.PEAKS):
+        own = [each.sign for each in doubts_in(others) if each.component is finding.component]
+        if any(each.kind is Kind.SMEARED_TONES for each in own):
+            return Doubt(finding, Cause.UNSTEADY_SPEED)
+    return finding
+
+
 def shaft_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
     """A faulty shaft loads a good bearing and rattles its frame. Its harmonics have sidebands."""
     sign = _if_vague(finding, Kind.IMPACTS, Kind.BROADBAND, Kind.PEAKS)
@@ -73,6 +82,7 @@ def shaft_is_excused(finding: Finding, _: Sequence[Finding], __: HeldFaults) -> 
 
 RULES: list[Rule] = [
     gain_explains,
+    swing_explains,
     shaft_explains,
     sensor_explains,
     other_bearing_explains,

@@ -15,6 +15,7 @@ class Verdict:
     faults: tuple[str, ...]  # the parts that the signs name, the clearest first
     line_order: float | None
     rise_db: float | None  # a broadband rise that counts
+    loudest_db: float  # that rise on the sensor that has most of it
     signs: list[Sign]  # those that show the damage or name it
     doubts: list[Doubt]
     nearest: float  # the highest share of its margin that a change reaches, doubts too
@@ -43,6 +44,7 @@ def judge(findings: Sequence[Finding]) -> Verdict:
         faults=tuple(dict.fromkeys(str(each.fault) for each in named)),
         line_order=family.order if family else None,
         rise_db=rise.size_db if rise and rise.counts else None,
+        loudest_db=rise.value if rise and rise.counts else 0,
         # Standing peaks are told only where the baseline has nothing to say of them.
         signs=[each for each in told if each is family or not (each.is_absolute and each.order)],
         doubts=doubts_in(findings),

@@ -17,6 +17,7 @@ SIGNS = {
     Kind.FEW_TURNS: "{value:.1f} turns of the shaft are too few to show a defect",
     Kind.OUT_OF_BAND: "a defect frequency of {value:.0f} Hz is too high for this sample rate",
     Kind.OTHER_SPEED: "the shaft's harmonics point to another speed",
+    Kind.SMEARED_TONES: "the machine's tones are smeared",
     Kind.SMEARED_PEAKS: "a smeared peak near order {value:.1f} in {signal}, " + _RISE,
     Kind.ONE_BAND: "noise near {value:.0f} Hz in {signal}, " + _RISE,
     Kind.CLASSIFIER: "the classifier finds {fault}",
