@@ -4,14 +4,14 @@ The first scales the samples, and the second leaves them as they were. The runni
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from pydantic import Field
 
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.detectors.view import View
-from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.measure.measurement import Measurement, SignalLevels
 from edge.diagnosis.stored import Stored
 
 
@@ -39,19 +39,20 @@ class Calibration(Stored):
 
     def likely_gains_db(self, measured: Measurement, baseline: Baseline) -> dict[str, float]:
         """The steps that bring the baseline nearer to this window."""
+        gains_db: dict[str, float] = {}
+
+        def decide(signal: SignalLevels, usual_db: Iterable[float]) -> None:
+            step_db = self.steps_db.get(signal.spec.name, 0)
+            rises_db = [signal.level_db - each for each in usual_db]
+            is_nearer = min(abs(each - step_db) for each in rises_db) < min(map(abs, rises_db))
+            gains_db[signal.spec.name] = step_db if is_nearer else 0
+
+        for each in measured.signals_of("current"):
+            decide(each, (band.load_db or 0 for band in baseline.bands))
         point = measured.point or baseline.bands[0].point
-        usual_db = {
-            each.spec.name: [band.load_db or 0 for band in baseline.bands]
-            for each in measured.signals_of("current")
-        }
-        if vibrations := measured.signals_of("vibration"):
-            totals_db = baseline.reference(replace(point, load_db=None)).levels_db["total"][:, 0]
-            for each, total_db in zip(vibrations, totals_db, strict=True):
-                usual_db[each.spec.name] = [total_db + self.rises_db.get(each.spec.name, 0)]
-        gains_db = {}
-        for each in measured.signals:
-            step_db = self.steps_db.get(each.spec.name, 0)
-            rises_db = [each.level_db - level_db for level_db in usual_db[each.spec.name]]
-            if min(abs(rise_db - step_db) for rise_db in rises_db) < min(map(abs, rises_db)):
-                gains_db[each.spec.name] = step_db
+        if gains_db and point.load_db is not None:  # the load as the baseline knows it
+            point = replace(point, load_db=point.load_db - max(gains_db.values()))
+        for row, each in enumerate(measured.signals_of("vibration")):
+            total_db = baseline.reference(point).levels_db["total"][row, 0]
+            decide(each, [total_db + self.rises_db.get(each.spec.name, 0)])
         return gains_db

@@ -161,6 +161,9 @@ def _reopen_accepted(items: Json, change: Json) -> None:
         rest = {"size_db": change["size_db"], "level": 0, "alarm": {"level": 0}}
         memory["accepted"] = dict.fromkeys(memory["alarms"], rest)
         memory["accepted"][name] = {"size_db": size_db, "level": level, "alarm": was}
+        for each in (items.get(BASELINE), items.get(record["replaced"])):
+            if isinstance(each, dict):
+                each["accepted_for"] = list(alarms)
         return
     if level >= (alarms[name]["level"] or 0):
         senders = [each["sender"] for each in record["answers"] if each["what"] == "accept"]

@@ -20,15 +20,7 @@ SILENT_AFTER_S = 5.0
 URGENCIES = ("alarm", "warning", "unknown", "ok")
 _AT_EASE = (State.HEALTHY, State.STOPPED, State.TRANSIENT)
 _TRENDS = ("worsening_fast", "worsening")
-_OF_HELD_STATE = (
-    "fault",
-    "bearing",
-    "machine_fault",
-    "since_ts",
-    "trend",
-    "advice",
-    *ACKNOWLEDGEMENT,
-)
+_OF_HELD_STATE = ("fault", "bearing", "machine_fault", "since_ts", "trend", "advice")
 
 
 class AgentView(BaseModel):
@@ -114,7 +106,7 @@ class AgentView(BaseModel):
     def _note_held_codes(self, codes: Message) -> None:
         """They came with no health message, so what was said of other codes no longer holds."""
         if any(self.health.get(key) != code for key, code in codes.items()):
-            self.health = self.health | dict.fromkeys(_OF_HELD_STATE) | codes
+            self.health = self.health | dict.fromkeys(_OF_HELD_STATE + ACKNOWLEDGEMENT) | codes
             self.is_current = False
 
 
