@@ -15,6 +15,7 @@ metrics:
   - {prom_name: spallwatch_bearing_fault_code, mqtt_name: bearing_fault_code, type: gauge, help: The last judged fault}
   - {prom_name: spallwatch_machine_state_code, mqtt_name: machine_state_code, type: gauge, help: The held state of all that is not a bearing}
   - {prom_name: spallwatch_machine_fault_code, mqtt_name: machine_fault_code, type: gauge, help: The held fault of the machine}
+  - {prom_name: spallwatch_acknowledged, mqtt_name: acknowledged, type: gauge, help: 1 while every warning and alarm is acknowledged}
   - {prom_name: spallwatch_device_status, mqtt_name: device_status, type: gauge, help: The instrument as NAMUR NE 107}
   - {prom_name: spallwatch_health_index, mqtt_name: health_index, type: gauge, help: 100 at the baseline}
   - {prom_name: spallwatch_rpm, mqtt_name: rpm, type: gauge, help: Shaft speed}

@@ -171,3 +171,12 @@ def test_the_history_tells_of_each_answer_and_never_that_no_damage_was_found(tmp
         "accept",
         "accepted as not damage",
     ]
+
+
+def test_the_report_shows_it(tmp_path, spallwatch):
+    with Plant(tmp_path).running() as plant:
+        plant.feed(windows(12) + windows(9, ROUGH))
+    spallwatch("acknowledge", plant.config_file, "--note", "<in May>", check=True)
+    spallwatch("report", plant.config_file, "--out", tmp_path / "r.html", check=True)
+    page = (tmp_path / "r.html").read_text()
+    assert "Acknowledged by" in page and "&lt;in May&gt;" in page and "<in May>" not in page

@@ -48,6 +48,15 @@ def test_the_most_urgent_is_first_and_filters_narrow_it(fleet):
     assert [each["monitor"] for each in fleet.rows()] == ["offline", "judging", "blind", "judging"]
 
 
+def test_an_acknowledged_alarm_stays_one_and_an_earlier_release_lacks_the_keys(fleet):
+    known = message(ALARM, acknowledged=1, acknowledged_by="ann", acknowledged_note="in May")
+    fleet.hear("a/health", known)
+    fleet.hear("b/health", {k: v for k, v in known.items() if "acknowledged" not in k})
+    rows = [(each["urgency"], each["acknowledged"]) for each in fleet.rows()]
+    assert rows == [("alarm", "Acknowledged by ann: in May"), ("alarm", "")]
+    assert fleet.page().count("Acknowledged by") == 1
+
+
 def fall_silent(fleet):
     fleet.registry.agents["a"].heard_at -= 60
 

@@ -25,7 +25,7 @@ from harness.samples import ROOT, health, publish
 from tests.publish.proxy import Proxy
 from tests.publish.sparkplug_host import audit
 
-EVERY = ("accept", "maintenance", "reset", "fetch", "model")
+EVERY = ("acknowledge", "accept", "maintenance", "reset", "fetch", "model")
 FORMATS = pytest.mark.parametrize("wire_format", ["json", "sparkplug"])
 CONTENT = random.Random(0).randbytes(100_000)
 MODEL = {"sender": "ann", "size_bytes": len(CONTENT), "sha256": hashlib.sha256(CONTENT).hexdigest()}

@@ -244,6 +244,22 @@ def test_info_names_the_machine_file_that_a_sent_model_has_read_again(site, desk
     wait_until(lambda: desk.info()["machine_sha256"] == sha256(machine))
 
 
+@FORMATS
+def test_an_alarm_is_acknowledged_and_watch_shows_it(site, desk, spallwatch, wire_format):
+    start(site, wire_format, commands=["acknowledge"])
+    wait_until(lambda: desk.events(what="alarm"))
+    assert "nothing to acknowledge" in desk.send("acknowledge", "--component", "motor", code=1)
+    assert "does not take `accept`" in desk.send("accept", code=1)
+    desk.send("acknowledge", "--component", "bearing", "--sender", "ann", "--note", "in May")
+    (event,) = wait_until(lambda: desk.events(what="acknowledge", result="done"))
+    assert (event["component"], event["sender"], event["note"]) == ("bearing", "ann", "in May")
+    health = desk.health()[event["seq"]]
+    assert (health["state"], health["acknowledged"]) == ("alarm", 1)
+    watched = spallwatch("watch", "--host", HOST, "--port", site.broker.port, "--seconds", 2)
+    heading, row, *_ = watched.stdout.splitlines()
+    assert watched.returncode == 5 and row[heading.index("Acknowledged") :].startswith("ann ")
+
+
 def test_maintenance_holds_the_alarm_and_ends_by_itself(site, desk):
     commands = ["maintenance", "accept", "fetch"]
     agent = start(site, commands=commands)
