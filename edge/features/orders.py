@@ -35,11 +35,12 @@ def place_of(orders: FloatArray) -> NDArray[np.intp]:
     return np.asarray(np.rint(steps), dtype=np.intp)
 
 
-def impulsiveness(signal: Signal, parts: int = 1) -> float:
+def impulsiveness(signal: Signal, parts: int = 1, edge_share: float = 0) -> float:
     """Kurtosis of the band that has most, over that of smooth noise. Of several parts of the
     window it takes the lower median, which one knock does not lift."""
-    count = signal.envelopes.shape[1] // parts
-    powers = np.square(signal.envelopes[:, : parts * count], dtype=np.float64).reshape(
+    edge = round(edge_share * signal.envelopes.shape[1])
+    count = (signal.envelopes.shape[1] - 2 * edge) // parts
+    powers = np.square(signal.envelopes[:, edge : edge + parts * count], dtype=np.float64).reshape(
         -1, parts, count
     )
     ratios = count * np.square(powers).sum(axis=2) / (2 * powers.sum(axis=2) ** 2 + TINY)
@@ -64,7 +65,7 @@ def envelopes_by_turn(signals: Sequence[Signal], turns: float) -> FloatArray | N
     edges = np.linspace(0, 1, round(turns * SAMPLES_PER_TURN) + 1)
 
     def means(envelope: FloatArray) -> FloatArray:
-        sums = np.append(0, np.cumsum(envelope - envelope.mean()))
+        sums = np.append(0, np.cumsum(envelope))
         return np.diff(np.interp(edges * len(envelope), np.arange(len(sums)), sums))
 
     return np.array([[means(band) for band in each.toneless_envelopes] for each in signals])

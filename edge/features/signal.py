@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from edge.features.floor import over_floor
+from edge.features.floor import TINY, over_floor
 from edge.machine import Machine
 from edge.window import FloatArray, Trace, Window
 
@@ -20,6 +20,7 @@ RINGING_POWER_RATIO = 10  # of the whole signal to its band
 TONE_RATIO = 30  # in power; noise alone reaches it in one line of 10**13
 TONE_FLOOR_LINES = 128
 TONE_LINES = 7  # over which a strong tone's skirts reach
+LEAST_TAPER = 0.3  # under it, what is left of a tone would outgrow the noise
 ENVELOPE_BANDS = 4
 ENVELOPE_BAND_HZ = 1200
 ENVELOPE_LOWEST = 0.1  # of the signal's top; shaft harmonics rule below it
@@ -115,16 +116,22 @@ class Signal:
     @cached_property
     def toneless_envelope_power(self) -> NDArray[np.float32]:
         """As `envelope_power`, with tones taken out first: they beat with each other as peaks."""
-        tapered = self._demodulated(self._single(self._tapered_lines * self.toneless_gains))
-        count = tapered.shape[1]
-        means = tapered.sum(axis=1, keepdims=True) * (2 / count)
-        return _padded_power(tapered - means * _hann(count, tapered.dtype))
+        return _padded_power(self._toneless_swings)
 
     @property
     def toneless_envelopes(self) -> FloatArray:
-        """With no taper and in the signal's own unit, so that windows can be joined."""
-        gains = self.toneless_gains
-        return self._peak * self._demodulated(self._single(self.lines[:-1] * gains)).astype(float)
+        """About their mean, and with most of the taper undone, so that windows can be joined."""
+        swings = self._toneless_swings / np.maximum(
+            _hann(self._toneless_swings.shape[1], np.dtype(float)), LEAST_TAPER
+        )
+        return np.asarray(swings / (swings.std(axis=1, keepdims=True) + TINY))
+
+    @cached_property
+    def _toneless_swings(self) -> NDArray[np.float32]:
+        tapered = self._demodulated(self._single(self._tapered_lines * self.toneless_gains))
+        count = tapered.shape[1]
+        means = tapered.sum(axis=1, keepdims=True) * (2 / count)
+        return np.asarray(tapered - means * _hann(count, tapered.dtype))
 
     @cached_property
     def toneless_gains(self) -> FloatArray:

@@ -8,7 +8,8 @@ import pytest
 from edge.batch import judge_recording, learn_baseline
 from edge.diagnosis.measure.indicators import CURRENT
 from edge.diagnosis.measure.measurement import measure
-from edge.features.frequencies import measure_shaft_hz, without_hum
+from edge.features.frequencies import measure_shaft_hz
+from edge.features.hum import without_hum
 from edge.features.levels import velocity_rms
 from edge.features.signal import Signal
 from edge.messages.flatten import health_of
@@ -85,8 +86,12 @@ def comb(hz, peak):
 def test_hum_is_taken_from_beside_the_shaft_s_harmonics(mains_hz, shaft_hz, peak):
     motion = Signal(NOISE + comb(shaft_hz, 0.1), 8000)
     humming, rpm = Signal(motion.samples + comb(mains_hz, peak), 8000), 60 * shaft_hz
-    assert velocity_rms(humming, rpm) == pytest.approx(velocity_rms(motion, rpm), rel=0.1)
-    assert measure_shaft_hz([humming], 0.995 * shaft_hz) == pytest.approx(shaft_hz, abs=0.05)
+    assert velocity_rms(without_hum(humming, shaft_hz), rpm) == pytest.approx(
+        velocity_rms(motion, rpm), rel=0.1
+    )
+    assert measure_shaft_hz(
+        [without_hum(humming, 0.995 * shaft_hz)], 0.995 * shaft_hz
+    ) == pytest.approx(shaft_hz, abs=0.05)
 
 
 @pytest.mark.parametrize("error", [0, -0.02, 0.06])

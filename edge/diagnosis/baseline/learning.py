@@ -7,6 +7,7 @@ from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB, Reference, Trust
 from edge.diagnosis.measure.indicators import ROTATION
 from edge.diagnosis.measure.measurement import Measurement
+from edge.diagnosis.states import LARGE_RISE_DB
 
 FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
@@ -41,14 +42,14 @@ class Learner:
         if not (baseline.may_be_standstill and measured.point):
             return
         usual_db = baseline.reference(measured.point).levels_db
-        if (measured.indicators["total"] - usual_db["total"]).max() < REFINING_DB:
+        total_db, low_db = (measured.indicators[n] - usual_db[n] for n in ("total", "low_power"))
+        new_tones = np.array([each.tones for each in signals]) - usual_db[ROTATION][:, 0]
+        if total_db.max() < REFINING_DB:
             return
         if measured.is_shaft_measured:
             self.baseline = Baseline.empty(baseline)
-        elif any(
-            s.tones > usual + 1.5 for s, usual in zip(signals, usual_db[ROTATION].flat, strict=True)
-        ):
-            self.baseline = Baseline.empty(baseline, Trust.RESTARTED)  # damage brings tones too
+        elif new_tones.max() > 1.5 or low_db.min() > LARGE_RISE_DB:  # but so may damage bring
+            self.baseline = Baseline.empty(baseline, Trust.RESTARTED)
 
     def learn_labelled(self, measured: Measurement) -> None:
         """A window that the user calls healthy is taken at their word."""

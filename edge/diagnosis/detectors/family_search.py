@@ -21,6 +21,8 @@ from edge.window import FloatArray
 RIVAL_SHARE = 0.5  # a family that is weaker than this beside another names nothing
 SIDEBAND_SHARE = 0.3  # of their peaks' decibels
 CAGE_ORDER = 0.39  # within 0.03 for nearly every ball bearing
+SIDEBAND_SPACINGS = {"inner_race": 1, "ball": CAGE_ORDER}
+HARMONIC_SHARE = 0.8  # peaks as high as this between its own make it a slower one's harmonic
 CAGE_SHARE = 0.5  # any damaged part shakes the cage
 
 
@@ -95,13 +97,27 @@ class FamilySearch:
             fault: family
             for fault, family in sorted(self.each_part.items(), key=lambda each: -each[1].level_db)
             if family.level_db > least_db and self.parent_of(family) is family
-            if self._turns_through_load(fault, family)
+            # An outer race at a misstated speed may fall on the inner race's order.
+            if fault != "inner_race"
+            or self._sources.is_speed_sure
+            or self._has_sidebands(family, 1)
         }
 
-    def _turns_through_load(self, fault: str, family: HarmonicFamily) -> bool:
-        """An inner race's defect does so with the shaft, and a ball's with the cage, which gives
-        them sidebands. A hammer's blows, or peaks at a misstated speed, have none there."""
-        spacing = {"inner_race": 1, "ball": CAGE_ORDER}.get(fault, 0)
+    def is_certain(self, fault: str, family: HarmonicFamily) -> bool:
+        """Whether it is this part's beyond chance: a hammer's blows may lie near any order.
+
+        An inner race's defect passes through the load zone with the shaft, and a ball's with the
+        cage, which gives them sidebands. An outer race's has none.
+        """
+        if not self._sources.fits_closely(fault, family.order):
+            return False
+        if fault in SIDEBAND_SPACINGS:
+            return self._has_sidebands(family, SIDEBAND_SPACINGS[fault])
+        spacings = family.order / self._sources.ratio / np.arange(2, 6)
+        between_db = max(self.sidebands_db(family, spacing) for spacing in spacings)
+        return between_db < HARMONIC_SHARE * self.sidebands_db(family, 0)
+
+    def _has_sidebands(self, family: HarmonicFamily, spacing: float) -> bool:
         return self.sidebands_db(family, spacing) >= SIDEBAND_SHARE * self.sidebands_db(family, 0)
 
     def parent_of(self, family: HarmonicFamily) -> HarmonicFamily:

@@ -27,14 +27,10 @@ def broadband(view: View) -> list[Finding]:
     shares = beyond_db / (MARGIN_DB + np.minimum(view.common_db(), GAIN_DB))
     level_db = max(broadband_rises_db(view).values())
     share, size_db = on_all_sensors(shares), max(on_all_sensors(beyond_db), 0)
-    # A large rise needs no allowance for scatter, and no second sensor to bear it out.
-    largest_db = rises_db.max() / view.usual.slack
-    if largest_db >= LARGE_RISE_DB:
+    if rises_db.max() / view.usual.slack >= LARGE_RISE_DB:  # no second sensor need bear that out
         share = max(share, shares.max())
-    if on_all_sensors(rises_db) / view.usual.slack >= LARGE_RISE_DB:
-        size_db = max(size_db, LARGE_RISE_DB)
     return [
-        view.sign(Kind.BROADBAND, level_db, share, size_db=size_db, value=largest_db, is_rise=True),
+        view.sign(Kind.BROADBAND, level_db, share, size_db=size_db, is_rise=True),
         Reading(view.component, "rise_db", level_db),
     ]
 
@@ -79,8 +75,9 @@ def impacts(view: View) -> list[Finding]:
     """Pits and spalls are struck, which makes a band's envelope spiky."""
     if not view.knows("impacts"):
         return []
-    rises_db = view.rise_db("impacts")
-    share = (rises_db - view.spread_db("impacts")).max() / IMPACT_MARGIN_DB / view.usual.slack
+    name = "inner_impacts" if view.knows("inner_impacts") else "impacts"
+    rises_db = view.rise_db(name)
+    share = (rises_db - view.spread_db(name)).max() / IMPACT_MARGIN_DB / view.usual.slack
     is_large = (
         view.knows("steady_impacts") and view.rise_db("steady_impacts").max() >= LARGE_IMPACTS_DB
     )

@@ -87,6 +87,14 @@ class LineSources:
             if order > 16 * self._blur  # it strikes four times in a window
         }
 
+    @property
+    def is_speed_sure(self) -> bool:
+        return not self._speed_error
+
+    def fits_closely(self, fault: str, order: float) -> bool:
+        reach = math.hypot(SLIP / 2, self._speed_error / 2, self._belt_slip)
+        return abs(order - self._orders[fault]) <= reach * order + self._blur
+
     @cached_property
     def races(self) -> Mask:
         return self._any_of(*RACES)

@@ -69,8 +69,10 @@ def _new_peaks(view: View) -> list[Finding]:
 
     def sign(family: HarmonicFamily, fault: str | None, level_db: float) -> Sign:
         hint = None if view.component.fault_orders else _suggested_part(family, pooled, sources)
-        share = level_db / margin_db
-        return _sign(view, Kind.PEAKS, family, share, fault=fault, size_db=size_db, suggests=hint)
+        found = _sign(view, Kind.PEAKS, family, level_db / margin_db, fault=fault, size_db=size_db)
+        return replace(
+            found, suggests=hint, is_hint=bool(fault and not pooled.is_certain(fault, family))
+        )
 
     # An outer race has no sidebands, so its peaks can be clear by standing alone.
     signs = [
@@ -115,7 +117,11 @@ def _standing_peaks(view: View, seconds: float = 1) -> list[Finding]:
 
     def races(search: FamilySearch, margin_db: float) -> list[Sign]:
         parts = search.parts(margin_db / 2).items()
-        return [sign(family, fault, margin_db) for fault, family in parts if fault in RACES]
+        return [
+            replace(sign(family, fault, margin_db), is_hint=not search.is_certain(fault, family))
+            for fault, family in parts
+            if fault in RACES
+        ]
 
     now = _without_beats(view.mean_spectra([ALL_BANDS, *EACH_BAND])) / seconds
     plain, doubted = [], []

@@ -28,12 +28,13 @@ _Row = dict[str, FloatArray | float]
 
 HIGHER_ORDERS = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10)  # a loose part rattles at all of these
 DROWNED_DB = 6  # hum may then be over half of the amplitude
+EDGE_SHARE = 0.02  # of a window, at each end: a strong tone rings there like an impact
 KNOCK_S = 0.25  # damage strikes in every stretch of this length, and knocks do not
 # These have one row, for the motor.
 ELECTRICAL = UNBALANCE, CURRENT, ROTOR_BARS = "current_unbalance", "positive_sequence", "rotor_bars"
 ROTATION, COMBS = "rotation", "combs"
 # Unlike levels, these grow with neither speed nor gain.
-RATIOS = ("impacts", "steady_impacts", "line_peak", COMBS, ROTATION, *ELECTRICAL)
+RATIOS = ("impacts", "inner_impacts", "steady_impacts", "line_peak", COMBS, ROTATION, *ELECTRICAL)
 ALL_BANDS = "modulation"
 EACH_BAND = tuple(f"modulation_{band + 1}" for band in range(ENVELOPE_BANDS))
 
@@ -72,6 +73,7 @@ def _levels(signal: Signal, spectrum: FloatArray) -> _Row:
         "low_power": low_db,
         "line_peak": decibels(spectrum.max()),
         "impacts": decibels(orders.impulsiveness(signal)),
+        "inner_impacts": decibels(orders.impulsiveness(signal, edge_share=EDGE_SHARE)),
         "steady_impacts": decibels(orders.impulsiveness(signal, knock_parts)),
         "toneless_power": toneless_powers_db(signal),
         "total": decibels(signal.rms**2),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from edge.diagnosis.baseline.band import DAY_S
-from edge.diagnosis.baseline.reference import REFINING_DB
+from edge.diagnosis.baseline.reference import MARGIN_DB, REFINING_DB
 from edge.diagnosis.measure.measurement import Measurement, OperatingPoint
 from edge.diagnosis.states import ALARM_LEVEL, LARGE_RISE_DB, TOP_LEVEL, state_of
 from edge.diagnosis.stored import Stored
@@ -62,13 +62,13 @@ class Acknowledgement(Stored):
 class AlarmState(Stored):
     level: int | None = Field(default=None, ge=0, le=TOP_LEVEL)  # None until the first verdict
     fault: str = "none"
-    is_named_by_fleet: bool = False  # a fleet model's word is too little to hold an alarm by
+    is_hinted: bool = False  # its name rests on too little to hold an alarm by at once
     line_order: float | None = None
     since_ms: int | None = None  # when `level` last came to another state
     seen_at: OperatingPoint | None = None  # where the damage last showed
     lines_s: float = 0  # how long lines have shown in it
     risen_s: float = 0  # and how long a broadband rise has
-    onset_db: float = 0  # that rise on its loudest sensor, when the warning came
+    onset_db: float = 0  # that rise on its loudest sensor, as it first passed the margin
     first_rise_db: float = 0  # the most of that rise in its first day
     is_over_limit: bool = False  # a standard's limit has raised it
     is_accepted: bool = False  # `accept` settled it, and it has not risen since
@@ -83,7 +83,7 @@ class AlarmState(Stored):
     @property
     def is_lasting(self) -> bool:
         """Damage does not heal: its lines fade as a spall's edges wear, and drown near the end."""
-        is_named = self.is_named and self.fault not in MENDABLE and not self.is_named_by_fleet
+        is_named = self.is_named and self.fault not in MENDABLE and not self.is_hinted
         is_known = self.line_order is not None or is_named
         is_plain = is_named and (self.level or 0) >= ALARM_LEVEL
         return is_plain or (is_known and self.lines_s >= LASTING_S)
@@ -128,7 +128,7 @@ class Alarm:
         renames = self._renaming.has_held(is_other, elapsed_s) or (is_other and at_once)
         if not level:
             state.fault, state.line_order, state.seen_at = "none", None, None
-            state.lines_s = state.risen_s = state.first_rise_db = state.onset_db = 0
+            state.lines_s = state.risen_s = state.first_rise_db = 0
             state.is_over_limit = False
         elif verdict.score >= 1:
             state.seen_at = latest.point
@@ -146,10 +146,11 @@ class Alarm:
         """Cavitation and fresh grease come to their level within a day, and a bent or misaligned
         shaft has its noise from the start. Wear goes on."""
         state, rise_db = self.state, verdict.rise_db
+        if verdict.loudest_db < MARGIN_DB or not state.onset_db:
+            state.onset_db = verdict.loudest_db * (verdict.loudest_db >= MARGIN_DB)
         if rise_db is None:
             return False
-        state.onset_db = state.onset_db or verdict.loudest_db * bool(state.level)
-        if state.onset_db and verdict.loudest_db >= max(state.onset_db + 1, LARGE_RISE_DB + 1):
+        if verdict.loudest_db >= max(state.onset_db + REFINING_DB, LARGE_RISE_DB):
             return True
         if state.risen_s < DAY_S:
             state.first_rise_db = max(state.first_rise_db, rise_db)
@@ -160,9 +161,11 @@ class Alarm:
         """A part keeps its name, and its order, while its lines fade."""
         state, faults = self.state, verdict.faults
         if renames:
-            state.fault, state.is_named_by_fleet = faults[0], verdict.is_hinted
+            state.fault, state.is_hinted = faults[0], verdict.is_hinted
         elif state.fault == "none":
             state.fault = "unknown"
+        if state.fault in faults[:1]:
+            state.is_hinted &= verdict.is_hinted
         if state.fault == (*faults, "unknown")[0] or state.line_order is None:
             state.line_order = verdict.line_order or state.line_order
 

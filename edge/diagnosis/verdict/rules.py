@@ -67,7 +67,7 @@ def other_bearing_explains(finding: Finding, others: Sequence[Finding], _: HeldF
 
 def hint_yields(finding: Finding, others: Sequence[Finding], held: HeldFaults) -> Finding | None:
     """A fleet model names a part only while nothing else does, or has done."""
-    if not (isinstance(finding, Sign) and finding.is_hint):
+    if not (isinstance(finding, Sign) and finding.kind is Kind.FLEET_MODEL):
         return finding
     named = {each.fault for each in signs_in(others) if each.component is finding.component}
     named.add(held.get(finding.component.name))
