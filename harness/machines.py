@@ -10,6 +10,7 @@ from trainer.simulator.events import PASSING, ratio_db
 from trainer.simulator.installation import draw_installation
 from trainer.simulator.life import draw_life
 
+LAST_WINDOWS = 20
 RAISED = (State.WARNING, State.ALARM)
 
 
@@ -25,6 +26,7 @@ class Outcome:
     event: str  # the damage, or the disturbance that passed
     raised_in: frozenset[str]  # the stretches of its life
     ratio_db: float | None
+    healthy_share: float  # of its last windows
 
 
 def life_of(seed, *, is_damaged, rate_hz=None):
@@ -49,8 +51,9 @@ def ratio_of(life):
 
 def outcome_of(life, assessments, ratio):
     """`assessments` come with their stretch's name."""
-    raised_in = set()
+    raised_in, states = set(), []
     for name, last in assessments:
+        states.append(last.state)
         if level := max(each.level or 0 for each in last.components):
             raised_in.add(name)
     passed = next((each.name for each in life.stretches if each.name in PASSING), "")
@@ -65,6 +68,7 @@ def outcome_of(life, assessments, ratio):
         event=life.damage.kind if life.damage else passed,
         raised_in=frozenset(raised_in),
         ratio_db=ratio,
+        healthy_share=states[-LAST_WINDOWS:].count(State.HEALTHY) / LAST_WINDOWS,
     )
 
 

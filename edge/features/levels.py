@@ -7,6 +7,7 @@ import numpy as np
 from edge.features.floor import TINY, block_floors, decibels
 from edge.features.signal import (
     BAND_FRACTION,
+    TONE_RATIO,
     Signal,
     Spectrum,
     amplitude_spectrum,
@@ -16,6 +17,7 @@ from edge.window import FloatArray
 NOISE_BANDS = 8
 HANN_BANDWIDTH = 1.5  # in lines
 VELOCITY_TOP_HZ = 1000
+DEFECT_ORDERS = (2.2, 25)  # from the slowest outer race to an inner race's third harmonic
 
 
 def noise_levels_db(spectrum: Spectrum) -> FloatArray:
@@ -74,6 +76,24 @@ def velocity_rms(signal: Signal, rpm: float | None) -> float:
 
 def toneless_powers_db(signal: Signal) -> FloatArray:
     """In each band. Unlike its floor, this also holds a narrow resonance or a smeared peak."""
-    power = (signal.power * signal.toneless_gains**2)[1:]
-    bands = power[: len(power) // NOISE_BANDS * NOISE_BANDS].reshape(NOISE_BANDS, -1)
+    return _in_bands_db(signal.power * signal.toneless_gains**2)
+
+
+def stray_powers_db(signal: Signal, shafts_hz: Sequence[float]) -> FloatArray:
+    """In each band, the tones where a defect's first harmonics lie, but no shaft's do. A tenth of
+    the noise comes with them, so that a band with none has a level too."""
+    spectrum = signal.spectrum
+    lines = np.flatnonzero(signal.over_floor > TONE_RATIO)
+    hz = lines * spectrum.step_hz
+    is_stray = (hz > DEFECT_ORDERS[0] * shafts_hz[0]) & (hz < DEFECT_ORDERS[1] * shafts_hz[0])
+    for shaft_hz in shafts_hz:
+        off_hz = abs(hz - shaft_hz * np.rint(hz / shaft_hz))
+        is_stray &= off_hz > 2 * spectrum.step_hz + 0.003 * hz
+    power = 0.1 * signal.power * signal.toneless_gains**2
+    power[lines[is_stray]] = signal.power[lines[is_stray]]
+    return _in_bands_db(power)
+
+
+def _in_bands_db(power: FloatArray) -> FloatArray:
+    bands = power[1 : 1 + (len(power) - 1) // NOISE_BANDS * NOISE_BANDS].reshape(NOISE_BANDS, -1)
     return decibels(bands.sum(axis=1) / (2 * HANN_BANDWIDTH))

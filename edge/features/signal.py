@@ -20,6 +20,8 @@ RINGING_POWER_RATIO = 10  # of the whole signal to its band
 TONE_RATIO = 30  # in power; noise alone reaches it in one line of 10**13
 TONE_FLOOR_LINES = 128
 TONE_LINES = 7  # over which a strong tone's skirts reach
+HUM_TOP_HZ = 450
+LOWEST_CARRIER_HZ = 1500  # with its sidebands
 LEAST_TAPER = 0.3  # under it, what is left of a tone would outgrow the noise
 ENVELOPE_BANDS = 4
 ENVELOPE_BAND_HZ = 1200
@@ -128,7 +130,11 @@ class Signal:
 
     @cached_property
     def _toneless_swings(self) -> NDArray[np.float32]:
-        tapered = self._demodulated(self._single(self._tapered_lines * self.toneless_gains))
+        # Between hum and an inverter's carrier, tones may be a defect's harmonics: they are only cut.
+        gains = self.toneless_gains.copy()
+        kept = slice(*(round(hz / self.spectrum.step_hz) for hz in (HUM_TOP_HZ, LOWEST_CARRIER_HZ)))
+        gains[kept] = np.maximum(self.over_floor[kept] / TONE_RATIO, 1) ** -0.5
+        tapered = self._demodulated(self._single(self._tapered_lines * gains))
         count = tapered.shape[1]
         means = tapered.sum(axis=1, keepdims=True) * (2 / count)
         return np.asarray(tapered - means * _hann(count, tapered.dtype))

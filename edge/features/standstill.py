@@ -8,9 +8,8 @@ import numpy as np
 
 from edge.features.frequencies import MAINS_HZ
 from edge.features.levels import NOISE_BANDS, noise_levels_db
-from edge.features.signal import TONE_RATIO, Signal
+from edge.features.signal import HUM_TOP_HZ, TONE_RATIO, Signal
 
-HUM_TOP_HZ = 450
 MAINS_DRIFT = 0.004
 RIPPLE_DB = 2  # of a sensor's response
 MOST_STRAY_TONES = 3  # that neighbours give a machine at rest
@@ -22,11 +21,18 @@ def count_tones(signal: Signal) -> int:
     """But for mains hum. It stops counting at TURNING."""
     power, spectrum, count = signal.power, signal.spectrum, 0
     lines = 2 + np.flatnonzero(signal.over_floor[2:-1] > TONE_RATIO)
+    mains_hz = 0.0
     for line in lines[(power[lines] > power[lines - 1]) & (power[lines] >= power[lines + 1])]:
         hz = spectrum.peak_hz(line)
-        reach_hz = MAINS_DRIFT * hz + spectrum.step_hz / 5
-        is_hum = any((hz + reach_hz) % mains_hz <= 2 * reach_hz for mains_hz in MAINS_HZ)
-        count += hz > HUM_TOP_HZ or not is_hum
+        # Each harmonic gives the mains frequency more exactly, for the next.
+        bases_hz = MAINS_HZ if hz < HUM_TOP_HZ else ()
+        reach_hz = MAINS_DRIFT * min(hz, HUM_TOP_HZ) + spectrum.step_hz / 5
+        fits = [
+            hz / round(hz / base_hz)
+            for base_hz in ([mains_hz] if mains_hz else bases_hz)
+            if hz > base_hz / 2 and (hz + reach_hz) % base_hz <= 2 * reach_hz
+        ]
+        mains_hz, count = (fits[0], count) if fits else (mains_hz, count + 1)
         if count == TURNING:
             break
     return count

@@ -137,6 +137,8 @@ def _record_from(old: Json, version: int) -> Json:
         for each in old["answers"]
     ]
     memory = old["memory"] | {"last_answer": _last_answer_from(old["memory"]["note"])}
+    for alarm in memory["alarms"].values():
+        alarm["is_hinted"] = alarm.get("is_named_by_fleet", False)
     if change := memory["change"]:
         memory["changes_db"] = dict.fromkeys(memory["alarms"], change["size_db"])
     return old | {"memory": memory, "answers": answers}

@@ -8,6 +8,7 @@ from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB, R
 from edge.diagnosis.measure.indicators import ROTATION
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.states import LARGE_RISE_DB
+from edge.features.standstill import MOST_STRAY_TONES
 
 FIRST_LEARNING_S = 10  # short, as nothing is vouched for meanwhile; refining takes a day
 FIRST_WINDOWS = (3, 50)  # the least, of long windows and of short ones
@@ -42,13 +43,17 @@ class Learner:
         if not (baseline.may_be_standstill and measured.point):
             return
         usual_db = baseline.reference(measured.point).levels_db
-        total_db, low_db = (measured.indicators[n] - usual_db[n] for n in ("total", "low_power"))
-        new_tones = np.array([each.tones for each in signals]) - usual_db[ROTATION][:, 0]
+        total_db, low_db, shaft_db = (
+            measured.indicators[name] - usual_db[name]
+            for name in ("total", "low_power", "shaft_1x")
+        )
+        usual_tones = usual_db[ROTATION][:, 0]
+        new_tones = (usual_tones < MOST_STRAY_TONES) * ([s.tones for s in signals] - usual_tones)
         if total_db.max() < REFINING_DB:
             return
-        if measured.is_shaft_measured:
+        if measured.is_shaft_measured and shaft_db.max() > LARGE_RISE_DB:
             self.baseline = Baseline.empty(baseline)
-        elif new_tones.max() > 1.5 or low_db.min() > LARGE_RISE_DB:  # but so may damage bring
+        elif new_tones.max() > 1.5 or low_db.min() > LARGE_RISE_DB:  # damage may do that too
             self.baseline = Baseline.empty(baseline, Trust.RESTARTED)
 
     def learn_labelled(self, measured: Measurement) -> None:

@@ -15,6 +15,7 @@ from edge.diagnosis.detectors.view import View, on_all_sensors
 
 LEAST_BURSTS = 3  # two may be chance
 LONGEST_CYCLE_S = 60
+QUIET_SHARE = 0.3  # of the margin; a level that only hovers about it is no burst
 
 
 class Bursts:
@@ -22,7 +23,7 @@ class Bursts:
 
     def __init__(self) -> None:
         self._starts_s: deque[float] = deque(maxlen=LEAST_BURSTS)
-        self._now_s, self._was_loud, self._rise_db = 0.0, False, 0.0
+        self._now_s, self._is_loud, self._rise_db = 0.0, False, 0.0
 
     def note(self, view: View, elapsed_s: float) -> list[Finding]:
         self._now_s += elapsed_s
@@ -37,11 +38,11 @@ class Bursts:
         # The floor between knocks, so that they do not count.
         rises_db = view.own(view.latest.indicators["steady_floor"] - usual_db)
         beyond_db = on_all_sensors(rises_db - view.spread_db("steady_floor") - view.common_db())
-        is_loud = beyond_db >= MARGIN_DB * view.usual.slack * view.component.margin_factor
-        if is_loud and not self._was_loud:
+        share = beyond_db / (MARGIN_DB * view.usual.slack * view.component.margin_factor)
+        if share >= 1 and not self._is_loud:
             self._starts_s.append(self._now_s)
             self._rise_db = float(rises_db.max())
-        self._was_loud = is_loud
+        self._is_loud = share >= (QUIET_SHARE if self._is_loud else 1)
         if len(self._starts_s) < LEAST_BURSTS:
             return []
         cycle_s = max(later - earlier for earlier, later in pairwise(self._starts_s))

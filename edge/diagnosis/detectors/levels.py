@@ -6,7 +6,9 @@ from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading
 from edge.diagnosis.detectors.view import View, on_all_sensors
 from edge.diagnosis.states import ALARM_DB, LARGE_RISE_DB
+from edge.features.floor import decibels
 from edge.features.levels import NOISE_BANDS
+from edge.features.orders import widened
 from edge.features.signal import BAND_FRACTION
 from edge.window import FloatArray
 
@@ -41,6 +43,7 @@ def one_band(view: View) -> list[Finding]:
         return []
     steady_db = _steady_rise_db(view) + REFINING_DB
     rises_db = np.minimum(view.rise_db("toneless_power"), steady_db)
+    rises_db = np.maximum(rises_db, _with_new_tones_db(view, rises_db))
     is_alike = np.ptp(view.rise_db("floor"), axis=1, keepdims=True) < 2 * ALIKE_DB
     # A bearing that has warmed up since its baseline is quieter in all other bands.
     warmer_db = np.median(rises_db, axis=1, keepdims=True).clip(-WARMING_DB, 0)
@@ -53,6 +56,16 @@ def one_band(view: View) -> list[Finding]:
     hz = (band + 0.5) / NOISE_BANDS * BAND_FRACTION * rate_hz
     sign = view.sign(Kind.ONE_BAND, rises_db[row, band], share, signal=name, value=hz)
     return [Doubt(sign, Cause.EARLY)]
+
+
+def _with_new_tones_db(view: View, noise_rises_db: FloatArray) -> FloatArray:
+    """A defect that rings no resonance in the band still gives tones at its first harmonics."""
+    usual_db = view.usual.levels_db
+    noise = 10 ** (view.own(usual_db["toneless_power"]) / 10)
+    # With the speed, a tone may have moved over from the next band.
+    tones = 10 ** (widened(view.own(usual_db["stray_tones"]), 1) / 10)
+    now = noise * 10 ** (noise_rises_db / 10) + 10 ** (view.median_db("stray_tones") / 10)
+    return decibels(now / (noise + tones))
 
 
 def _steady_rise_db(view: View) -> FloatArray:

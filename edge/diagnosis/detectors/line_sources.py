@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.diagnosis.measure.indicators import COMBS
 from edge.diagnosis.measure.measurement import Measurement
 from edge.features.frequencies import MAINS_HZ, SPEED_ERROR
 from edge.features.orders import FAMILY_ORDERS, ORDERS, STEP, place_of, widened
@@ -19,6 +20,7 @@ Mask = NDArray[np.bool_]
 LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or ball strikes there
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
+FAINT_COMB_DB = 5  # what noise alone gives near the stated speed
 SIBLING_DB = 3  # how much weaker another source's first line may be than its harmonic
 BELT_HARMONICS = range(2, 7)  # no more: an outer race is the seventh of its cage, or a higher one
 RACES = ("outer_race", "inner_race")
@@ -89,7 +91,11 @@ class LineSources:
 
     @property
     def is_speed_sure(self) -> bool:
-        return not self._speed_error
+        """The shaft's own peak or its harmonics bear it out."""
+        combs_db = self._latest.indicators.get(COMBS)
+        return (
+            not self._speed_error or combs_db is None or bool(combs_db[:, 0].max() > FAINT_COMB_DB)
+        )
 
     def fits_closely(self, fault: str, order: float) -> bool:
         reach = math.hypot(SLIP / 2, self._speed_error / 2, self._belt_slip)

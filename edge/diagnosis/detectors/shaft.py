@@ -13,7 +13,7 @@ from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Readi
 from edge.diagnosis.detectors.view import View, on_all_sensors
 from edge.diagnosis.measure.indicators import HIGHER_ORDERS, name_on
 from edge.diagnosis.states import ALARM_DB, LARGE_RISE_DB
-from edge.features.frequencies import SPEED_ERROR
+from edge.features.frequencies import SPEED_ERROR, WANDER
 from edge.features.levels import HANN_BANDWIDTH, NOISE_BANDS
 from edge.features.signal import BAND_FRACTION
 from edge.machine import ISO_LIMITS_MM_S
@@ -73,6 +73,12 @@ def _rise(view: View, kind: Kind, name: str) -> Sign:
     # Where there is no peak, the level is the noise's, and rises with it.
     noise_db = _noise_db(view, [order * view.component.ratio for order in TONES[kind].orders])
     beyond_db = np.minimum(beyond_db, view.median_db(name) - noise_db - MARGIN_DB)
+    latest = view.latest
+    moved = abs(60 * latest.shaft_hz / (latest.stated_rpm or 1) - 1)
+    if moved > WANDER and not view.usual.is_shaft_measured and view.knows("low_power"):
+        # The baseline may have looked beside this tone, and only bounds it by its whole band.
+        bound_db = view.median_db(name) - view.own(view.usual.levels_db["low_power"])
+        beyond_db = np.minimum(beyond_db, bound_db + MARGIN_DB)
     # Of many harmonics, most must have risen: vanes make only one.
     middle = slice(rises_db.shape[1] // 2, rises_db.shape[1] // 2 + 1)
     beyond_db, rises_db = np.sort(beyond_db)[:, middle], np.sort(rises_db)[:, middle]

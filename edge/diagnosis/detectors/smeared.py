@@ -9,7 +9,7 @@ from edge.diagnosis.detectors.line_sources import LOWEST_ORDER
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.indicators import EACH_BAND
 from edge.features.floor import decibels
-from edge.features.orders import FAMILY_ORDERS, STEP
+from edge.features.orders import FAMILY_ORDERS, STEP, widened
 from edge.window import FloatArray
 
 WIDTH = 32  # steps of the grid of orders: 4 % to each side
@@ -41,17 +41,20 @@ def smeared_peaks(view: View) -> list[Finding]:
     if not (usual and usual.is_own and view.vibrations and EACH_BAND[0] in usual.spectra):
         return []
     now, learned = view.mean_spectra(EACH_BAND), view.own_spectra(usual.spectra, EACH_BAND)
-    humps_db = decibels(_medians(now) / np.maximum(_medians(learned), 1))
+    # A sharp peak lifts no median, and the baseline's own may have been smeared too.
+    medians = np.sort(_blocks(now)[..., ::2])[..., WIDTH // 4]
+    humps_db = decibels(medians / np.maximum(widened(_blocks(learned).mean(axis=-1), 1), 1))
     lines = ORDERS * WIDTH * (STEP - 1) * latest.shaft_hz * latest.duration_s
     chance_db = CHANCE_DB * np.sqrt((1 / len(view.recent) + 1 / usual.windows) / lines)
     is_sought = (lines >= LEAST_LINES) & (LOWEST_ORDER * view.component.ratio <= ORDERS)
     shares = is_sought * humps_db / (HUMP_DB + chance_db)
+    shares[[name not in view.vibrations for name in view.signals]] = 0
     row, _, place = best = np.unravel_index(shares.argmax(), shares.shape)
     name, order = list(view.signals)[row], float(ORDERS[place])
     sign = view.sign(Kind.SMEARED_PEAKS, humps_db[best], shares[best], signal=name, value=order)
     return [Doubt(sign, Cause.UNSTEADY_SPEED)]
 
 
-def _medians(spectra: FloatArray) -> FloatArray:
+def _blocks(spectra: FloatArray) -> FloatArray:
     blocks = sliding_window_view(spectra[..., : len(FAMILY_ORDERS)], WIDTH, axis=-1)
-    return np.asarray(np.sort(blocks[..., :: WIDTH // 4, ::2])[..., WIDTH // 4])
+    return blocks[..., :: WIDTH // 4, :]

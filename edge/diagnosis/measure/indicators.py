@@ -12,6 +12,7 @@ from edge.features.levels import (
     noise_levels_db,
     shaft_powers,
     steady_noise_db,
+    stray_powers_db,
     tone_db,
     toneless_powers_db,
 )
@@ -58,7 +59,8 @@ def indicators_of(
         if spec.kind == "vibration":
             signal, motion = signals[spec.name], motions[spec.name]
             tones = _shaft_lines(motion, shafts_hz) | _magnetic_pull(signal, motion, supply_hz)
-            rows.append(_levels(signal, spectrum) | tones)
+            strays: _Row = {"stray_tones": stray_powers_db(motion, list(shafts_hz.values()))}
+            rows.append(_levels(signal, spectrum) | tones | strays)
     names = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
     return {name: np.array([row[name] for row in rows]).reshape(len(rows), -1) for name in names}
 

@@ -30,7 +30,7 @@ from edge.features.standstill import MOST_STRAY_TONES, TURNING, count_tones, rin
 from edge.features.stator import Stator, measure_stator
 from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.component import Shaft
-from edge.window import DeviceStatus, Flaw, FloatArray, Trace, Window
+from edge.window import DeviceStatus, Flaw, FloatArray, Window
 
 # One step: what a baseline's band serves, to each side.
 SPEED_STEP = 1.1  # about 1 dB of bearing noise
@@ -45,6 +45,7 @@ FEW_CODES = 4  # of the converter, in RMS
 LEAST_CODES = 0.75  # under this, only the last bit toggles
 # The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
 NOISE = {"g": 0.02, "m/s2": 0.2, "A": 0.05, "raw": 0}
+G_PER_UNIT = {"g": 1, "m/s2": 1 / M_S2_PER_G}
 
 
 @dataclass(frozen=True)
@@ -227,8 +228,19 @@ def _worst_flaw(window: Window, machine: Machine, *, is_running: bool) -> Flaw:
 def _levels(
     spec: SignalSpec, window: Window, signal: Signal, motion: Signal, rpm: float | None
 ) -> SignalLevels:
-    g_per_unit = {"g": 1, "m/s2": 1 / M_S2_PER_G}.get(spec.unit, 0)
+    ordered = np.sort(window.traces[spec.name].samples[:512])
+    steps = ordered[1:] - ordered[:-1]
+    codes = signal.rms / steps.min(where=steps > 0, initial=np.inf)
+    is_faint = codes < FEW_CODES or signal.rms < NOISE[spec.unit]
     tones = count_tones(signal) if spec.kind == "vibration" else TURNING
+    if spec.kind == "current":
+        rotation, is_idle = TURNING, is_faint or not is_flowing(signal)
+    elif codes < LEAST_CODES:  # the converter's steps then make tones and a floor of their own
+        rotation, is_idle = min(tones, MOST_STRAY_TONES), not tones
+    else:
+        is_turning = tones > MOST_STRAY_TONES or rings(signal, G_PER_UNIT.get(spec.unit, 0))
+        rotation = TURNING if is_turning else tones
+        is_idle = is_faint and not rotation
     return SignalLevels(
         spec=spec,
         rms=signal.rms,
@@ -237,17 +249,7 @@ def _levels(
         velocity_mm_s=spec.mm_s2_per_unit * velocity_rms(motion, rpm)
         if spec.shows_velocity
         else None,
-        is_idle=is_idle(spec, window.traces[spec.name], signal),
+        is_idle=bool(is_idle),
         tones=tones,
-        rotation=TURNING if tones > MOST_STRAY_TONES or rings(signal, g_per_unit) else tones,
+        rotation=rotation,
     )
-
-
-def is_idle(spec: SignalSpec, trace: Trace, signal: Signal) -> bool:
-    ordered = np.sort(trace.samples[:512])
-    steps = ordered[1:] - ordered[:-1]
-    codes = signal.rms / steps.min(where=steps > 0, initial=np.inf)
-    is_faint = codes < FEW_CODES or signal.rms < NOISE[spec.unit]
-    if spec.kind == "current":
-        return is_faint or not is_flowing(signal)
-    return is_faint and not count_tones(signal) and (codes < LEAST_CODES or not rings(signal))

@@ -19,7 +19,7 @@ SIGNS = {
     Kind.OTHER_SPEED: "the shaft's harmonics point to another speed",
     Kind.SMEARED_TONES: "the machine's tones are smeared",
     Kind.SMEARED_PEAKS: "a smeared peak near order {value:.1f} in {signal}, " + _RISE,
-    Kind.ONE_BAND: "noise near {value:.0f} Hz in {signal}, " + _RISE,
+    Kind.ONE_BAND: "vibration near {value:.0f} Hz in {signal}, " + _RISE,
     Kind.CLASSIFIER: "the classifier finds {fault}",
     Kind.FLEET_MODEL: "the fleet model finds {fault}",
     Kind.ROTOR_BARS: "current sidebands at twice the slip of {value:.1%}, {under_db:.0f} dB under "
