@@ -12,7 +12,6 @@ from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.learning import BLIND_S, Learner
 from edge.diagnosis.baseline.reference import Reference, Trust
 from edge.diagnosis.detectors import detect
-from edge.diagnosis.detectors.bursts import Bursts
 from edge.diagnosis.detectors.findings import Finding, signs_in
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.measurement import Measurement, SpeedSource, measure
@@ -25,6 +24,7 @@ from edge.diagnosis.verdict.activity import Activity, Pause
 from edge.diagnosis.verdict.alarm import WARNING_DELAY, Timer
 from edge.diagnosis.verdict.growth import damage_db
 from edge.diagnosis.verdict.judgement import ComponentState, Gap, Judgement
+from edge.diagnosis.verdict.lingering import Lingering
 from edge.diagnosis.verdict.memory import Memory
 from edge.diagnosis.verdict.rules import weigh
 from edge.diagnosis.wording.reasons import (
@@ -78,7 +78,7 @@ class Monitor:
         self._first_day, self._speed, self._is_history = first_day, speed, is_history
         self._activity = Activity(has_live_speed=speed is not None and speed.is_live)
         self._recent = Recent(machine.window_s, is_history=is_history)
-        self._bursts: dict[tuple[str, bool], Bursts] = defaultdict(Bursts)
+        self._lingering: dict[tuple[str, bool], Lingering] = defaultdict(Lingering)
         self._acceptance = Acceptance(self.memory)
         self._gains_db: dict[str, float] = {}  # the likely ones, after a new `volts_per_unit`
         self._same_gains = Timer(WARNING_DELAY, forgives=False)
@@ -259,9 +259,10 @@ class Monitor:
             view = View(part, recent, usual and replace(usual, trust=trust))
             if trust not in found:
                 found[trust] = weigh(self._detect(recent, view.reference), held)
-            bursts = self._bursts[part.name, baseline is self.baseline].note(view, elapsed_s)
-            alarm = self._alarms[part.name]
-            judgements[part.name] = Judgement(view, found[trust] + bursts, alarm, baseline)
+            own = self._lingering[part.name, baseline is self.baseline].amend(
+                found[trust], view, elapsed_s
+            )
+            judgements[part.name] = Judgement(view, own, self._alarms[part.name], baseline)
         return judgements
 
     def _follow(

@@ -130,7 +130,7 @@ class Signal:
 
     @cached_property
     def _toneless_swings(self) -> NDArray[np.float32]:
-        # Between hum and an inverter's carrier, tones may be a defect's harmonics: they are only cut.
+        # Between hum and an inverter's carrier, a tone may be a defect's own, and is only cut down.
         gains = self.toneless_gains.copy()
         kept = slice(*(round(hz / self.spectrum.step_hz) for hz in (HUM_TOP_HZ, LOWEST_CARRIER_HZ)))
         gains[kept] = np.maximum(self.over_floor[kept] / TONE_RATIO, 1) ** -0.5

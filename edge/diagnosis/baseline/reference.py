@@ -80,4 +80,4 @@ class Reference:
 
     def of_spans(self) -> "Reference | None":
         spectra = {n.removeprefix(JOINED): s for n, s in self.spectra.items() if JOINED in n}
-        return replace(self, spectra=spectra, windows=self.spans) if spectra else None
+        return replace(self, spectra=spectra, windows=self.spans, variances={}) if spectra else None

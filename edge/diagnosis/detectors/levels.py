@@ -14,7 +14,6 @@ from edge.window import FloatArray
 
 IMPACT_MARGIN_DB = 3.0  # twice the kurtosis
 LARGE_IMPACTS_DB = 10.0  # ten times, and all the time: an alarm whatever their cause
-BAND_MARGIN_DB = 5.5  # a healthy pump's bands have differed by 5 dB between runs
 WARMING_DB = 2.0
 ALIKE_DB = 2.5  # beyond an indicator's own scatter
 
@@ -51,7 +50,7 @@ def one_band(view: View) -> list[Finding]:
         rises_db - view.spread_db("toneless_power") - is_alike * view.common_db() - warmer_db
     )
     row, band = np.unravel_index(beyond_db.argmax(), beyond_db.shape)
-    name, share = list(view.vibrations)[row], beyond_db.max() / BAND_MARGIN_DB / view.usual.slack
+    name, share = list(view.vibrations)[row], beyond_db.max() / MARGIN_DB / view.usual.slack
     rate_hz = next(s.spec.sample_rate_hz for s in view.latest.signals if s.spec.name == name)
     hz = (band + 0.5) / NOISE_BANDS * BAND_FRACTION * rate_hz
     sign = view.sign(Kind.ONE_BAND, rises_db[row, band], share, signal=name, value=hz)

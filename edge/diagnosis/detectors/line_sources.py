@@ -20,7 +20,7 @@ Mask = NDArray[np.bool_]
 LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or ball strikes there
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
-FAINT_COMB_DB = 5  # what noise alone gives near the stated speed
+CHANCE_COMB_DB = 4  # what the best of many other speeds gains by chance
 SIBLING_DB = 3  # how much weaker another source's first line may be than its harmonic
 BELT_HARMONICS = range(2, 7)  # no more: an outer race is the seventh of its cage, or a higher one
 RACES = ("outer_race", "inner_race")
@@ -91,11 +91,11 @@ class LineSources:
 
     @property
     def is_speed_sure(self) -> bool:
-        """The shaft's own peak or its harmonics bear it out."""
-        combs_db = self._latest.indicators.get(COMBS)
-        return (
-            not self._speed_error or combs_db is None or bool(combs_db[:, 0].max() > FAINT_COMB_DB)
-        )
+        """The shaft's own peak bears it out, or its harmonics fit as well as any others."""
+        if not self._speed_error or COMBS not in self._latest.indicators:
+            return True
+        own_db, *others_db = self._latest.indicators[COMBS].max(axis=0)
+        return bool(max(others_db) < own_db + CHANCE_COMB_DB)
 
     def fits_closely(self, fault: str, order: float) -> bool:
         reach = math.hypot(SLIP / 2, self._speed_error / 2, self._belt_slip)

@@ -15,7 +15,7 @@ from edge.window import FloatArray
 WIDTH = 32  # steps of the grid of orders: 4 % to each side
 ORDERS = FAMILY_ORDERS[WIDTH // 2 : 1 - WIDTH // 2 : WIDTH // 4]
 LEAST_LINES = 8  # in that width; with fewer, one sharp peak fills it
-HUMP_DB = 1.5
+HUMP_DB = 2.0
 CHANCE_DB = 12  # for one line in one window
 
 

@@ -11,7 +11,7 @@ from edge.features.signal import envelope_band_hz
 from edge.window import FloatArray
 
 JOINED = "joined_"  # before a spectrum's name in the baseline
-AVERAGED_SPANS = 3  # each overlaps the one before by half
+AVERAGED_SPANS = 4  # each overlaps the one before by half
 LONGEST_SPAN_S = 64
 
 

@@ -191,7 +191,18 @@ def _vibrations(measured: Measurement, baseline: Baseline, *, may_rest: bool) ->
     is_known = baseline.is_ready or sum(band.windows for band in baseline.bands) > 2
     if not is_known or not signals:
         is_at_rest = may_rest and not any(each.rotation for each in signals)
-        return [_Vibration(each.spec.name, each.is_idle or is_at_rest, None) for each in signals]
+        # Where the signs of rotation are faint they come and go, but the level stays.
+        learned = [
+            band.levels["total"].mean_db for band in baseline.bands if "total" in band.levels
+        ]
+        off_db = (
+            np.array([[each.level_db] for each in signals]) - learned[-1] if learned else math.inf
+        )
+        is_same = np.abs(off_db).max(initial=0) < LEVEL_CHANGE_DB
+        return [
+            _Vibration(e.spec.name, (e.is_idle or is_at_rest) and not is_same, None)
+            for e in signals
+        ]
 
     point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
     # At a speed that was never learned, the machine may be quieter than scaling says.
@@ -212,7 +223,7 @@ def _vibrations(measured: Measurement, baseline: Baseline, *, may_rest: bool) ->
             is_quiet &= low_falls_db > NORMAL_DB
         shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
         is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
-    is_quiet |= is_plainer.any() and not rotations.any()
+    is_quiet |= not rotations.any() and (is_plainer | (falls_db > 2 * LEVEL_CHANGE_DB)).any()
     return [
         _Vibration(
             each.spec.name,
