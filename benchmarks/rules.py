@@ -1,132 +1,198 @@
-"""The table in docs/rules.md: what changes on each rig without each rule and constant.
+"""The table in docs/rules.md: the monitor's errors with and without each rule and constant.
 
 python -m benchmarks.rules [NAME...]
 
-A constant that can be switched off is; a margin is made half as wide again. Measurements are
-cached, so only constants of the decision itself can be tried here.
+A constant that can be switched off is; a margin is made half as wide again. Each runs on
+simulated machines, and on the real recordings that it is there for.
 """
 
+import os
 import sys
 import zlib
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import partial, wraps
 from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.tables import data_folder, print_table
 from edge.diagnosis import detectors, monitor
-from edge.diagnosis.verdict import alarm, rules
-from edge.diagnosis.verdict.alarm import Delay
-from harness import plant, rigs
+from edge.diagnosis.baseline.learning import Learner
+from edge.diagnosis.detectors.bursts import Bursts
+from edge.diagnosis.detectors.family_search import FamilySearch
+from edge.diagnosis.detectors.line_sources import NOWHERE, LineSources
+from edge.diagnosis.measure.spans import Spans
+from edge.diagnosis.states import State
+from edge.diagnosis.verdict import rules
+from edge.diagnosis.verdict.alarm import Alarm, Delay
+from harness import machines, rigs
 from harness.plant_cases import CASES
 
-INF = float("inf")
-NO_DELAY = Delay(0, 1)
-# The module that defines each, and the value to try.
-CONSTANTS = {
-    "peaks.PEAK_MARGIN_DB": 5.25,
-    "peaks.CHANCE_DB": 0,
-    "peaks.CLEAR_DB": 0,
-    "orders.LONE_LINE": 1e3,
-    "family_search.RIVAL_SHARE": 0,
-    "family_search.CAGE_SHARE": 1,
-    "line_sources.LOWEST_ORDER": 0.3,
-    "line_sources.BELT_HARMONICS": (),
-    "line_sources.SLIP": 0,
-    "line_sources.LOCKED": -1,
-    "line_sources.SIBLING_DB": -INF,
-    "frequencies.SPEED_ERROR": 0,
-    "frequencies.WANDER": 0,
-    "peaks.PLAIN_DB": 1e3,
-    "peaks.STRUCK_DB": 18,
-    "peaks.SUSPECT_DB": 1e3,
-    "peaks.ELSEWHERE_DB": 0,
-    "reference.MARGIN_DB": 9,
-    "reference.GAIN_DB": 0,
-    "levels.IMPACT_MARGIN_DB": 1e3,
-    "states.LARGE_RISE_DB": 17.99,
-    "shaft.DOMINANT": 1e3,
-    "reference.REFINING_DB": 4.5,
-    "baseline.NEAR_STEPS": INF,
-    "baseline.SLACK_PER_STEP": 0,
-    "band.RISE_DB_PER_DECADE": 0,
-    "band.FALL_DB_PER_DECADE": 0,
-    "learning.LEARNING_SCORE": INF,
-    "recent.VISIT_GAP_S": INF,
-    "alarm.WARNING_DELAY": NO_DELAY,
-    "alarm.ALARM_DELAY": NO_DELAY,
-    "alarm.OFF_DELAY": NO_DELAY,
-    "alarm.LASTING_S": INF,
-    "alarm.CLEAR_SCORE": 1,
-    "electrical.WARNING": 0.15,
-    "electrical.SUPPLY": 0,
-    "electrical.HELD_S": INF,
-    "electrical.CLAMP_ERROR": 1e-3,
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:120").split(":")))
+INF, NO_DELAY = float("inf"), Delay(0, 1)
+DAY_ONE, ENDS, SHORTS = "day one", "cwru-two-ends", "stator-shorts"
+NEW_SPEED = "A sound bearing at a new speed"
+# Methods, and what stands in for each.
+METHODS = {
+    "joined windows": (Spans, "add", lambda _, latest: latest),
+    "bursts": (Bursts, "note", lambda *_: []),
+    "a start after a standstill": (Learner, "notice_start", lambda *_: None),
+    "growth": (Alarm, "_is_growing", lambda *_: False),
+    "a certain part": (FamilySearch, "is_certain", lambda *_: True),
+    "a sure speed": (LineSources, "is_speed_sure", True),
+    "magnetic orders": (LineSources, "magnetic", NOWHERE),
 }
-# Each case runs in its first variation, but for those that tell little beside IMS's plain life.
-VARIED = ("The end of life", "Damage at a new speed")
-ELECTRICAL = ("electrical.", "detector current_unbalance", "detector rotor_bars")
-ELECTRICAL_RIGS = ("stator-shorts", "rotor-bars")
-LEFT_OUT = (
-    "Sound life",
-    "Wandering speed",
-    "Wrong bearing",
-    "A sound machine's first 16 s",
-    "One damaged race",
-    "A belt",
-    "A held-out speed or load",
+# Each trial: the value to try if it is a constant, and the real recordings that it is there for.
+TRIALS = {
+    "detector reach": (None, "Speed in the wrong unit"),
+    "detector wrong_speed": (None, "Speed or rate mistyped"),
+    "detector gain": (None, "Gain changed"),
+    "detector dullness": (None, "Loose sensor on day one"),
+    "detector new_peaks": (None, DAY_ONE),
+    "detector standing_peaks": (None, "Damage labelled healthy"),
+    "detector smeared_tones": (None, "Swinging speed"),
+    "detector smeared_peaks": (None, "Swinging speed"),
+    "detector impacts": (None, DAY_ONE),
+    "detector broadband": (None, DAY_ONE),
+    "detector one_band": (None, DAY_ONE),
+    "detector shaft_vibration": (None, DAY_ONE),
+    "detector current_unbalance": (None, SHORTS),
+    "detector rotor_bars": (None, "Broken bars"),
+    "rule gain_explains": (None, "Gain changed"),
+    "rule swing_explains": (None, "Swinging speed"),
+    "rule shaft_explains": (None, DAY_ONE),
+    "rule sensor_explains": (None, "Loose sensor on day one"),
+    "rule other_bearing_explains": (None, ENDS),
+    "rule shaft_is_excused": (None, DAY_ONE),
+    "joined windows": (None, "Few turns"),
+    "bursts": (None, "Cycling load"),
+    "a start after a standstill": (None, "Started at rest"),
+    "growth": (None, "A quieter end of life"),
+    "a certain part": (None, "Passing neighbour: a hammer drill"),
+    "a sure speed": (None, "Speed or rate mistyped"),
+    "magnetic orders": (None, "Inverter carrier"),
+    "peaks.PEAK_MARGIN_DB": (5.25, DAY_ONE),
+    "peaks.CHANCE_DB": (0, DAY_ONE),
+    "peaks.CLEAR_DB": (0, DAY_ONE),
+    "peaks.PLAIN_DB": (1e3, "Damage labelled healthy"),
+    "peaks.SUSPECT_DB": (1e3, "Damage labelled healthy"),
+    "peaks.ELSEWHERE_DB": (0, "A sound machine's first 16 s"),
+    "orders.LONE_LINE": (1e3, "Harmless changes"),
+    "family_search.RIVAL_SHARE": (0, "One damaged race"),
+    "family_search.CAGE_SHARE": (1, DAY_ONE),
+    "line_sources.LOWEST_ORDER": (0.3, "Harmless changes"),
+    "line_sources.BELT_HARMONICS": ((), "A belt"),
+    "line_sources.SLIP": (0, DAY_ONE),
+    "line_sources.LOCKED": (-1, DAY_ONE),
+    "line_sources.SIBLING_DB": (-INF, DAY_ONE),
+    "reach.CLEAR_COMB_DB": (INF, "Speed or rate mistyped"),
+    "view.UNEVEN_DB": (INF, "Broken bars"),
+    "reference.MARGIN_DB": (9, DAY_ONE),
+    "reference.GAIN_DB": (0, "Harmless changes"),
+    "levels.LARGE_IMPACTS_DB": (INF, "A quieter end of life"),
+    "levels.WARMING_DB": (0, DAY_ONE),
+    "lingering.FAINT": ((), "Swinging speed"),
+    "states.LARGE_RISE_DB": (17.99, "A quieter end of life"),
+    "baseline.NEAR_STEPS": (INF, "Damage at a new speed"),
+    "baseline.SLACK_PER_STEP": (0, NEW_SPEED),
+    "band.RISE_DB_PER_DECADE": (0, NEW_SPEED),
+    "band.FALL_DB_PER_DECADE": (0, NEW_SPEED),
+    "learning.VOUCHED_SPEEDS": (INF, "Damage at a far higher speed"),
+    "learning.LEARNING_SCORE": (INF, "Damage on day one"),
+    "recent.VISIT_GAP_S": (INF, "Route on IMS every 12 hours"),
+    "alarm.WARNING_DELAY": (NO_DELAY, DAY_ONE),
+    "alarm.ALARM_DELAY": (NO_DELAY, DAY_ONE),
+    "alarm.OFF_DELAY": (NO_DELAY, "The end of life"),
+    "alarm.LASTING_S": (60, "Passing neighbour: a damaged bearing"),
+}
+ERRORS = ("False warning", "Not confirmed", "Missed", "Wrong part")
+# These trials change nothing that a detector finds, so its findings are remembered.
+AFTER_DETECTORS = (
+    "rule ",
+    "detector ",
+    "alarm.",
+    "learning.",
+    "lingering.",
+    "growth",
+    "bursts",
+    "a start",
 )
-NEW_SPEEDS = ("A held-out speed or load", "A sound bearing at a new speed")
-# Where none of that shows a change, the case that it is there for runs in every variation.
-OWN_CASES = {
-    "rule sensor_explains": ("Loose sensor on damage", "Loose sensor on day one"),
-    "orders.LONE_LINE": ("Harmless changes",),
-    "family_search.RIVAL_SHARE": ("One damaged race",),
-    "line_sources.LOWEST_ORDER": ("Harmless changes",),
-    "line_sources.BELT_HARMONICS": ("A belt",),
-    "peaks.PLAIN_DB": ("Damage labelled healthy", "Started damaged"),
-    "peaks.ELSEWHERE_DB": ("A sound machine's first 16 s",),
-    "baseline.SLACK_PER_STEP": NEW_SPEEDS,
-    "band.RISE_DB_PER_DECADE": NEW_SPEEDS,
-    "band.FALL_DB_PER_DECADE": (*NEW_SPEEDS, "Damage at a new speed"),
-    "learning.LEARNING_SCORE": ("Damage on day one", "The end of life"),
-    "alarm.OFF_DELAY": ("The end of life",),
-    "alarm.LASTING_S": ("The end of life", "Wandering speed"),
-    "alarm.CLEAR_SCORE": ("The end of life",),
-}
 
 
 @contextmanager
 def without(name):
-    """In every module that has taken the constant over."""
     with ExitStack() as stack:
-        if name in CONSTANTS:
+        if name in METHODS:
+            stack.enter_context(patch.object(*METHODS[name]))
+        elif name.startswith("rule "):
+            kept = [rule for rule in rules.RULES if name != f"rule {rule.__name__}"]
+            stack.enter_context(patch.object(rules, "RULES", kept))
+        elif name.startswith("detector "):
+            kept = {
+                kind: [each for each in listed if name != f"detector {each.__name__}"]
+                for kind, listed in detectors.DETECTORS.items()
+            }
+            stack.enter_context(patch.dict(detectors.DETECTORS, kept))
+        elif name:  # a constant, in every module that has taken it over
             home, key = name.split(".")
             ours = [module for n, module in sys.modules.items() if n.startswith("edge.")]
             homes = (module for module in ours if module.__name__.endswith(f".{home}"))
             value = next(vars(module)[key] for module in homes if key in vars(module))
             for module in ours:
                 if vars(module).get(key) is value:
-                    stack.enter_context(patch.object(module, key, CONSTANTS[name]))
-        elif name.startswith("rule "):
-            kept = [rule for rule in rules.RULES if name != name_of(rule)]
-            stack.enter_context(patch.object(rules, "RULES", kept))
-        elif name == "growth":
-            stack.enter_context(patch.object(alarm.Alarm, "_is_growing", lambda *_: False))
-        elif name:
-            kept = {
-                kind: [detect for detect in listed if name != name_of(detect)]
-                for kind, listed in detectors.DETECTORS.items()
-            }
-            stack.enter_context(patch.dict(detectors.DETECTORS, kept))
+                    stack.enter_context(patch.object(module, key, TRIALS[name][0]))
         yield
 
 
-def name_of(part):
-    return f"{'rule' if part.__module__ == rules.__name__ else 'detector'} {part.__name__}"
+def remembered(detect):
+    """For the same windows against the same baseline."""
+    found = {}
+
+    @wraps(detect)
+    def from_memory(view):
+        usual = view.reference
+        learned = usual and (
+            usual.trust,
+            usual.slack,
+            usual.windows,
+            usual.levels_db["floor"].sum(),
+        )
+        key = view.component.name, tuple(each.start_ms for each in view.recent), learned
+        if key not in found:
+            found[key] = detect(view)
+        return found[key]
+
+    return from_memory
+
+
+def simulated_errors(job, names):
+    """One machine's, for each trial. Its windows are simulated and measured once."""
+    seed, is_damaged = job
+    life = machines.life_of(seed + 1000 * is_damaged, is_damaged=is_damaged)
+    first, ratio_db = machines.monitor_of(life), machines.ratio_of(life)
+    measured = [(stretch, first.measure(window)) for stretch, window in machines.windows_of(life)]
+    memories = {kind: list(map(remembered, each)) for kind, each in detectors.DETECTORS.items()}
+    errors = Counter()
+    for name in names:
+        is_same = name.startswith(AFTER_DETECTORS)
+        with (
+            patch.dict(detectors.DETECTORS, memories if is_same or not name else {}),
+            without(name),
+        ):
+            agent = machines.monitor_of(life)
+            agent._components = first._components  # findings name them
+            end = machines.outcome_of(life, ((s, agent.judge(e)) for s, e in measured), ratio_db)
+        if is_damaged:
+            errors[name, "Missed"] += end.is_green and ratio_db >= 0
+            errors[name, "Wrong part"] += end.fault not in ("none", "unknown", end.event)
+        elif end.state in machines.RAISED or end.raised_in - {end.event, "end"}:
+            errors[name, "False warning"] += 1
+        else:
+            errors[name, "Not confirmed"] += end.state is not State.HEALTHY
+    return errors
 
 
 def cached(measure):
@@ -134,67 +200,59 @@ def cached(measure):
 
     def from_cache(window, machine, *others):
         checksums = [zlib.crc32(np.ascontiguousarray(t.samples)) for t in window.traces.values()]
-        key = (*checksums, window.rpm, window.flaws, machine.layout)
+        key = (*checksums, window.rpm, window.flaws, machine.layout, machine.bearing)
         if key not in found:
             found[key] = measure(window, machine, *others)
-        return replace(found[key], start_ms=window.start_ms)
+        return replace(found[key], start_ms=window.start_ms, continues=window.continues)
 
     return from_cache
 
 
-def outcomes(*, is_electrical):
-    """By rig and recording, or by case and variation."""
-    found = {}
-    for rig in ELECTRICAL_RIGS if is_electrical else (*rigs.RIGS, "cwru-two-ends"):
-        for row, health in rigs.day_one(data_folder() / rig):
-            found[rig, row.file] = health.state, health.fault, health.machine_fault, health.bearing
-    if is_electrical:
-        return found
-    life = plant.Agent(data_folder() / "ims").live(plant.life(data_folder() / "ims", 300))
-    found |= {("ims", number): (health.state, health.fault) for number, health in life.items()}
-    for title, (case, variations) in CASES.items():
-        for variation in variations[: 3 if title in VARIED else title not in LEFT_OUT]:
-            found[title, variation] = case(data_folder(), *variation)[0]
-    return found
-
-
-@cache
-def results(title, name=""):
-    case, variations = CASES[title]
+def real_errors(name, where):
+    """Recordings with a wrong or lacking verdict, or variations of a case that go wrong."""
+    data = data_folder()
     with without(name):
-        return {str(each): case(data_folder(), *each)[1] for each in variations}
+        if where == ENDS:
+            right, _, total = rigs.which_end(data / ENDS)
+            return total - right
+        if where == SHORTS:
+            judged = rigs.day_one(data / SHORTS)
+            return sum(
+                bool(h.machine_state_code) != bool(row.columns.get("other_fault"))
+                for row, h in judged
+            )
+        if where != DAY_ONE:
+            case, variations = CASES[where]
+            return sum(not case(data, *each)[0] for each in variations)
+        hits, totals = rigs.tally(pair for rig in rigs.RIGS for pair in rigs.day_one(data / rig))
+    lacking = sum(totals[n] - hits[n] for n in ("found", "named", "healthy", "rough", "misaligned"))
+    return lacking + sum(hits[n] for n in ("missed", "wrong", "false", "shaft", "shaft alarm"))
 
 
-def own_changes(name):
-    return "<br>".join(
-        f"{title} {variation}: {results(title)[variation]} → {text}"
-        for title in OWN_CASES[name]
-        for variation, text in results(title, name).items()
-        if text != results(title)[variation]
-    )
+def cache_measurements():
+    monitor.measure = cached(monitor.measure)
 
 
 def main():
-    monitor.measure = cached(monitor.measure)
-    usual = cache(lambda: outcomes(is_electrical=False) | outcomes(is_electrical=True))
+    names = sys.argv[1:] or list(TRIALS)
+    places = sorted({TRIALS[name][1] for name in names})
+    real = sorted(
+        [("", where) for where in places] + [(n, TRIALS[n][1]) for n in names],
+        key=lambda job: job[1],
+    )
+    with ProcessPoolExecutor(initializer=cache_measurements) as pool:
+        on_rigs = dict(zip(real, pool.map(real_errors, *zip(*real, strict=True)), strict=True))
+    jobs = [(seed, is_damaged) for seed in SEEDS for is_damaged in (False, True)]
+    with ProcessPoolExecutor() as pool:
+        errors = sum(pool.map(partial(simulated_errors, names=["", *names]), jobs), Counter())
 
     def cells(name):
-        if name in OWN_CASES:
-            return [name, CONSTANTS.get(name), None, own_changes(name) or None]
-        usual()
-        with without(name):
-            found = outcomes(is_electrical=name.startswith(ELECTRICAL))
-        changed = Counter(key[0] for key, value in found.items() if value != usual()[key])
-        on_rigs = (f"{where} {count}" for where, count in changed.items() if where not in CASES)
-        cases = (title for title in changed if title in CASES)
-        return [name, CONSTANTS.get(name), ", ".join(on_rigs) or None, "; ".join(cases) or None]
+        where = TRIALS[name][1]
+        counts = (errors[name, e] if errors[name, e] != errors["", e] else None for e in ERRORS)
+        return [name, *counts, f"{where}: {on_rigs['', where]} → {on_rigs[name, where]}"]
 
-    listed = [detect for each in detectors.DETECTORS.values() for detect in each]
-    listed.remove(detectors.classifier.classifier)  # no model runs here
-    listed += [rule for rule in rules.RULES if rule is not rules.hint_yields]
-    names = [*map(name_of, listed), "growth", *CONSTANTS]
-    titles = ["Without", "Tried as", "Verdicts that change", "Cases that change"]
-    print_table(titles, map(cells, sys.argv[1:] or names))
+    rows = [["With all", *(errors["", each] for each in ERRORS), None], *map(cells, names)]
+    print_table(["Without", *ERRORS, "Errors on real recordings"], rows)
 
 
 if __name__ == "__main__":

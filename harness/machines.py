@@ -20,6 +20,7 @@ class Outcome:
     rate_hz: float
     state: State  # at the end: a warning or alarm of any component, or else the published state
     is_bearing_raised: bool
+    is_green: bool  # the bearing is `healthy`, whatever the rest of the machine is
     fault: str
     cause: str  # what the monitor saw
     reason: str
@@ -62,6 +63,7 @@ def outcome_of(life, assessments, ratio):
         rate_hz=life.site.machine.signals[0].sample_rate_hz,
         state=state_of(level) if level else last.state,
         is_bearing_raised=last.state in RAISED,
+        is_green=last.state is State.HEALTHY,
         fault=last.worst.fault,
         cause=cause_of(last),
         reason=last.reason,

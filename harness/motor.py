@@ -89,3 +89,13 @@ def causes(assessment):
 
 def phases(healths):
     return [label for label, _ in itertools.groupby(health.state for health in healths)]
+
+
+def noisier(window, gain_db):
+    """As wear makes it: the low tones stay as they were."""
+
+    def lift(samples, times_s):
+        hz = np.fft.rfftfreq(len(samples), times_s[1])
+        return np.fft.irfft(np.fft.rfft(samples) * np.where(hz > 450, 10 ** (gain_db / 20), 1))
+
+    return changed(window, lift)

@@ -7,7 +7,7 @@ import numpy as np
 from edge.features.floor import TINY, block_floors, decibels
 from edge.features.signal import (
     BAND_FRACTION,
-    TONE_RATIO,
+    LOWEST_CARRIER_HZ,
     Signal,
     Spectrum,
     amplitude_spectrum,
@@ -17,7 +17,7 @@ from edge.window import FloatArray
 NOISE_BANDS = 8
 HANN_BANDWIDTH = 1.5  # in lines
 VELOCITY_TOP_HZ = 1000
-DEFECT_ORDERS = (2.2, 25)  # from the slowest outer race to an inner race's third harmonic
+TOP_DEFECT_ORDER = 25  # an inner race's third harmonic
 
 
 def noise_levels_db(spectrum: Spectrum) -> FloatArray:
@@ -80,15 +80,17 @@ def toneless_powers_db(signal: Signal) -> FloatArray:
 
 
 def stray_powers_db(signal: Signal, shafts_hz: Sequence[float]) -> FloatArray:
-    """In each band, the tones where a defect's first harmonics lie, but no shaft's do. A tenth of
+    """In each band, the tones where a defect's harmonics may lie, but no shaft's do. A tenth of
     the noise comes with them, so that a band with none has a level too."""
     spectrum = signal.spectrum
-    lines = np.flatnonzero(signal.over_floor > TONE_RATIO)
+    lines = np.flatnonzero(signal.toneless_gains < 1)
     hz = lines * spectrum.step_hz
-    is_stray = (hz > DEFECT_ORDERS[0] * shafts_hz[0]) & (hz < DEFECT_ORDERS[1] * shafts_hz[0])
+    # The shafts and the supply rule the lowest band.
+    top_hz = max(TOP_DEFECT_ORDER * shafts_hz[0], LOWEST_CARRIER_HZ)
+    is_stray = (hz > signal.top_hz / NOISE_BANDS) & (hz < top_hz)
     for shaft_hz in shafts_hz:
         off_hz = abs(hz - shaft_hz * np.rint(hz / shaft_hz))
-        is_stray &= off_hz > 2 * spectrum.step_hz + 0.003 * hz
+        is_stray &= off_hz > 2 * spectrum.step_hz + 0.002 * hz
     power = 0.1 * signal.power * signal.toneless_gains**2
     power[lines[is_stray]] = signal.power[lines[is_stray]]
     return _in_bands_db(power)

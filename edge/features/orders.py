@@ -66,7 +66,7 @@ def envelopes_by_turn(signals: Sequence[Signal], turns: float) -> FloatArray | N
 
     def means(envelope: FloatArray) -> FloatArray:
         sums = np.append(0, np.cumsum(envelope))
-        return np.diff(np.interp(edges * len(envelope), np.arange(len(sums)), sums))
+        return np.asarray(np.diff(np.interp(edges * len(envelope), np.arange(len(sums)), sums)))
 
     return np.array([[means(band) for band in each.toneless_envelopes] for each in signals])
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge.diagnosis.detectors.peaks import CAGE_ORDER
+from edge.diagnosis.detectors.family_search import CAGE_ORDER
 from edge.diagnosis.verdict.judgement import ComponentState
 from edge.features.orders import ORDERS
 from edge.report.plots import (

@@ -109,9 +109,9 @@ def hammer_drill(data, rig, seconds, *drill):
 
 @case(
     "Passing neighbour: a damaged bearing",
+    ("cwru", "cwru", "131", -10),
     ("cwru", "cwru", "131", None),
     ("cwru", "cwru", "106", None),
-    ("cwru", "cwru", "131", -10),
     ("cwru", "hit", "IR5_900", -10),
     ("ims", "cwru", "131", None),
     ("ims", "cwru", "106", -10),

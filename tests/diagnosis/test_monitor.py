@@ -31,6 +31,7 @@ from harness.motor import (
     louder,
     machine,
     model,
+    noisier,
     phases,
     signs,
     spaced,
@@ -80,7 +81,7 @@ def test_the_baseline_freezes_after_a_running_day():
 
 def test_a_provisional_baseline_does_not_follow_slow_damage():
     monitor = learned()
-    creep = [louder(window, n / 20) for n, window in enumerate(windows(300))]
+    creep = [noisier(window, n / 20) for n, window in enumerate(windows(300))]
     states = phases(feed(monitor, creep))
     assert states[0] == "healthy" and states[-1] == "warning"
 
@@ -104,7 +105,9 @@ def test_a_named_alarm_stands_though_its_lines_go():
     assert monitor.memory.alarms["bearing"].is_lasting
 
 
-@pytest.mark.parametrize(("seconds", "state"), [(15, State.HEALTHY), (70, State.WARNING)])
+@pytest.mark.parametrize(
+    ("seconds", "state"), [(15, State.HEALTHY), (70, State.HEALTHY), (610, State.WARNING)]
+)
 def test_a_warning_on_lines_clears_only_if_they_were_brief(seconds, state):
     monitor, pit = learned(), Rig(defects=(Defect("outer_race", 0.5),))
     assert feed(monitor, windows(seconds, pit))[-1].state is State.WARNING
@@ -121,23 +124,23 @@ def test_a_cold_start_neither_raises_nor_names_on_one_window():
 
 def test_the_deadband_holds_a_warning_just_under_its_margin():
     monitor = Monitor(MACHINE, baseline=model().baseline)
-    assert phases(feed(monitor, [louder(window, 9) for window in windows(9)])) == ["healthy"]
-    feed(monitor, [louder(window, 12) for window in windows(9)])
-    assert phases(feed(monitor, [louder(window, 9) for window in windows(60)])) == ["warning"]
+    assert phases(feed(monitor, [noisier(window, 5) for window in windows(9)])) == ["healthy"]
+    feed(monitor, [noisier(window, 8) for window in windows(9)])
+    assert phases(feed(monitor, [noisier(window, 5) for window in windows(60)])) == ["warning"]
 
 
 @pytest.mark.parametrize(
     ("sensitivity", "gain_db", "state"),
     [
-        ("high", 9, "warning"),
-        ("normal", 9, "healthy"),
-        ("normal", 12, "warning"),
-        ("low", 12, "healthy"),
+        ("high", 5.5, "warning"),
+        ("normal", 5.5, "healthy"),
+        ("normal", 6.6, "warning"),
+        ("low", 6.6, "healthy"),
     ],
 )
 def test_sensitivity_moves_the_margins(sensitivity, gain_db, state):
     monitor = Monitor(machine(sensitivity=sensitivity), baseline=model().baseline)
-    assert feed(monitor, [louder(w, gain_db) for w in windows(9)])[-1].state == state
+    assert feed(monitor, [noisier(w, gain_db) for w in windows(9)])[-1].state == state
 
 
 def test_a_loose_sensor_cannot_clear_a_warning():
@@ -165,8 +168,8 @@ def test_flawed_windows_cannot_clear_a_warning():
 
 def test_a_large_smooth_rise_alarms_and_clears_when_it_has_gone():
     monitor = learned()
-    assert feed(monitor, [louder(window, 16) for window in windows(20)])[-1].state is State.ALARM
-    assert phases(feed(monitor, [louder(window, 12) for window in windows(60)])) == ["alarm"]
+    assert feed(monitor, [noisier(window, 16) for window in windows(20)])[-1].state is State.ALARM
+    assert phases(feed(monitor, [noisier(window, 12) for window in windows(60)])) == ["alarm"]
     assert phases(feed(monitor, windows(60))) == ["alarm", "healthy"]
 
 
@@ -242,7 +245,7 @@ def test_a_speed_that_never_settles_is_still_judged():
 
 def test_the_index_s_slope_is_for_each_running_day():
     monitor = Monitor(MACHINE, baseline=model().baseline, is_history=True)
-    wear = [louder(window, 14 + n / 2) for n, window in enumerate(windows(24))]
+    wear = [noisier(window, 8 + n / 2) for n, window in enumerate(windows(24))]
     healths = feed(monitor, spaced(wear, 3600))
     assert healths[1].health_index_per_day is None
     fall = healths[-1].health_index - healths[1].health_index

@@ -17,9 +17,9 @@ from harness.motor import (
     ROUGH,
     VIBRATION,
     changed,
-    louder,
     machine,
     model,
+    noisier,
     windows,
 )
 from trainer.simulator import Defect, Rig
@@ -70,7 +70,7 @@ def test_a_wrong_stated_speed_is_corrected(error):
 
 
 def test_a_modest_smooth_rise_is_only_a_warning_and_names_other_causes():
-    health = verdict([louder(window, 12) for window in windows(5)])
+    health = verdict([noisier(window, 9) for window in windows(5)])
     assert (health.state, health.fault) == (State.WARNING, "unknown")
     assert all(
         cause in health.reason for cause in ("lubrication", "cavitation", "alignment", "load")

@@ -1,7 +1,8 @@
 """Labelled simulated recordings: each bearing at each of the papers' supply frequencies."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,23 +61,31 @@ def write_campaign(
     seed: int = 0,
 ) -> int:
     """Write machine.yaml, all.csv and recordings/, and return the number of recordings."""
-    for name in OUTPUTS:
-        if os.path.lexists(folder / name):
-            raise InputError(f"{folder / name}: already exists. Give a new or empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
     runs = list(plan(technology, bearings, seed))
-    # Made aside, so that an interrupted run leaves nothing in the way of the next.
-    with TemporaryDirectory(dir=folder, prefix=".simulating-") as draft:
-        _write(Path(draft), runs, seconds)
-        for name in OUTPUTS:
-            Path(draft, name).rename(folder / name)
+    with drafted(folder, OUTPUTS) as draft:
+        _write(draft, runs, seconds)
     return len(runs)
 
 
-def write_machine_file(folder: Path) -> Machine:
-    machine = papers_machine()
+@contextmanager
+def drafted(folder: Path, outputs: Sequence[str]) -> Iterator[Path]:
+    """They are made aside, so that an interrupted run leaves nothing in the way of the next."""
+    for name in outputs:
+        if os.path.lexists(folder / name):
+            raise InputError(f"{folder / name}: already exists. Give a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".simulating-") as draft:
+        yield Path(draft)
+        for name in outputs:
+            Path(draft, name).rename(folder / name)
+
+
+def write_machine_file(
+    folder: Path, machine: Machine | None = None, name: str = "machine.yaml"
+) -> Machine:
+    machine = machine or papers_machine()
     settings = yaml.safe_dump(machine.model_dump(mode="json", exclude_none=True), sort_keys=False)
-    (folder / "machine.yaml").write_text(f"# A simulated rig: nothing was measured.\n{settings}")
+    (folder / name).write_text(f"# A simulated rig: nothing was measured.\n{settings}")
     return machine
 
 

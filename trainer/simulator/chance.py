@@ -33,7 +33,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def one_of(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def wander(rng: Generator, times_s: FloatArray, step_s: float) -> FloatArray:

@@ -53,7 +53,7 @@ def one_band(view: View) -> list[Finding]:
     name, share = list(view.vibrations)[row], beyond_db.max() / MARGIN_DB / view.usual.slack
     rate_hz = next(s.spec.sample_rate_hz for s in view.latest.signals if s.spec.name == name)
     hz = (band + 0.5) / NOISE_BANDS * BAND_FRACTION * rate_hz
-    sign = view.sign(Kind.ONE_BAND, rises_db[row, band], share, signal=name, value=hz)
+    sign = view.sign(Kind.ONE_BAND, float(rises_db[row, band]), share, signal=name, value=hz)
     return [Doubt(sign, Cause.EARLY)]
 
 

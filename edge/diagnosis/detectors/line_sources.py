@@ -21,6 +21,7 @@ LOWEST_ORDER = 1.4  # belts and the shaft itself rule below it, and no race or b
 SLIP = 0.0275  # real lines lie up to 2.5 % from theory
 LOCKED = 0.004  # with a quarter of a spectral line, how well a family's order is known
 CHANCE_COMB_DB = 4  # what the best of many other speeds gains by chance
+MOST_SLIP = 0.05  # of a motor's shaft against its field
 SIBLING_DB = 3  # how much weaker another source's first line may be than its harmonic
 BELT_HARMONICS = range(2, 7)  # no more: an outer race is the seventh of its cage, or a higher one
 RACES = ("outer_race", "inner_race")
@@ -104,6 +105,16 @@ class LineSources:
     @cached_property
     def races(self) -> Mask:
         return self._any_of(*RACES)
+
+    @property
+    def magnetic(self) -> Mask:
+        """Where twice the supply frequency lies, for any number of poles, if it is not measured.
+        A race may lie there too, so this holds where the geometry has none, or none could."""
+        poles = 2 * np.rint(FAMILY_ORDERS / 2.05)
+        slips = FAMILY_ORDERS / np.maximum(poles, 2) - 1
+        is_near = (slips > -self._speed_error) & (slips < MOST_SLIP + self._speed_error)
+        is_free = ~self.races if self._orders else poles <= 2
+        return np.asarray(is_near & is_free & (poles <= 8) & (not self._latest.supply_hz))
 
     def sort(self, new_db: FloatArray) -> tuple[Mask, Mask]:
         """Of a family at each order in these spectra: whether only a bearing explains it, and

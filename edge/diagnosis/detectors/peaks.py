@@ -136,7 +136,10 @@ def _standing_peaks(view: View, seconds: float = 1) -> list[Finding]:
     if not (usual and usual.trust.is_checked) and (search := _search(learned, SUSPECT_DB, sources)):
         # Peaks at any order count too, in case the geometry is wrong.
         any_order_db = SUSPECT_DB + ELSEWHERE_DB * bool(view.component.fault_orders)
-        doubted += [*races(search, SUSPECT_DB), sign(search.strongest(), None, any_order_db)]
+        doubted += [
+            *races(search, SUSPECT_DB),
+            sign(search.strongest(~sources.magnetic), None, any_order_db),
+        ]
     return [*plain, *(Doubt(each, Cause.FROM_THE_START) for each in doubted)]
 
 

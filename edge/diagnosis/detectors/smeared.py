@@ -51,7 +51,9 @@ def smeared_peaks(view: View) -> list[Finding]:
     shares[[name not in view.vibrations for name in view.signals]] = 0
     row, _, place = best = np.unravel_index(shares.argmax(), shares.shape)
     name, order = list(view.signals)[row], float(ORDERS[place])
-    sign = view.sign(Kind.SMEARED_PEAKS, humps_db[best], shares[best], signal=name, value=order)
+    sign = view.sign(
+        Kind.SMEARED_PEAKS, float(humps_db[best]), shares[best], signal=name, value=order
+    )
     return [Doubt(sign, Cause.UNSTEADY_SPEED)]
 
 

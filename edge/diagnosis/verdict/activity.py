@@ -4,27 +4,24 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-import numpy as np
-
-from edge.diagnosis.baseline.band import RISE_DB_PER_DECADE
 from edge.diagnosis.baseline.baseline import Baseline
+from edge.diagnosis.baseline.reference import Trust
 from edge.diagnosis.detectors.electrical import CLAMP_ERROR
-from edge.diagnosis.measure.indicators import ROTATION
 from edge.diagnosis.measure.measurement import Measurement, SignalLevels
 from edge.diagnosis.states import State
-from edge.features.standstill import TURNING
+from edge.diagnosis.verdict.quiet import (
+    LEVEL_CHANGE_DB,
+    LOW_DB,
+    NORMAL_DB,
+    Vibration,
+    vibrations_of,
+)
 
-# Falls below the baseline, in dB.
-NORMAL_DB = 3  # a running machine varies by as much
-LOW_DB = 6  # half the amplitude
-QUIET_DB = 14  # a fifth of it: more than a change of load gives
-SHAFT_GONE_DB = 20  # a tenth of the shaft's own line
 CURRENT_OFF_DB = 20  # even with no load, a motor draws over a tenth of its current
 
 # Changes within HORIZON_S.
 HORIZON_S = 1.0  # short windows are compared across several, as each changes little
 SPEED_CHANGE = 0.04  # more than a drive's hunting
-LEVEL_CHANGE_DB = 0.5  # more than a steady machine's level moves in that time
 RAMP_S = 30  # no start or stop takes longer; a machine that goes on changing is judged as it is
 
 NO_SIGNAL = "the sensor is loose or dead"
@@ -45,17 +42,6 @@ class _Moment:
     rpm: float | None
     supply_hz: float | None  # 0 with the current off
     level_db: float
-
-
-@dataclass(frozen=True)
-class _Vibration:
-    name: str
-    is_quiet: bool
-    fall_db: float | None  # None with no baseline
-
-    @property
-    def is_as_when_running(self) -> bool:
-        return self.fall_db is not None and self.fall_db < NORMAL_DB
 
 
 class Activity:
@@ -87,8 +73,10 @@ class Activity:
             0 if is_off else measured.supply_hz,
             max((each.level_db for each in measured.signals_of("vibration")), default=0),
         )
-        may_rest = self.may_be_starting and not (currents or self._has_live_speed)
-        vibrations = _vibrations(measured, baseline, may_rest=may_rest)
+        # With no baseline to learn, the user has said that the machine runs.
+        is_told = baseline.trust is Trust.LABELLED or not (baseline.bands or self.may_be_starting)
+        may_rest = not (is_told or currents or self._has_live_speed)
+        vibrations = vibrations_of(measured, baseline, may_rest=may_rest)
         if measured.stated_rpm == 0:
             pause: Pause | None = self._at_zero_speed(vibrations, currents, is_off=is_off)
         elif is_off:
@@ -107,7 +95,7 @@ class Activity:
         return pause
 
     def _at_zero_speed(
-        self, vibrations: list[_Vibration], currents: list[SignalLevels], *, is_off: bool
+        self, vibrations: list[Vibration], currents: list[SignalLevels], *, is_off: bool
     ) -> Pause:
         """A dead tachometer, or a drive on bypass, reads zero too."""
         is_running = not is_off if currents else all(each.is_as_when_running for each in vibrations)
@@ -115,7 +103,7 @@ class Activity:
             return Pause(State.NO_SPEED, "the speed reads zero, but the motor seems to run")
         return Pause(State.STOPPED, "the speed is zero")
 
-    def _without_current(self, now: _Moment, vibrations: list[_Vibration], name: str) -> Pause:
+    def _without_current(self, now: _Moment, vibrations: list[Vibration], name: str) -> Pause:
         if not all(each.is_quiet for each in vibrations):
             is_falling = self._level_change_db(now) < -LEVEL_CHANGE_DB
             if self._last is not State.STOPPED and (self._off_s <= RAMP_S or is_falling):
@@ -125,7 +113,7 @@ class Activity:
         return Pause(State.STOPPED, "no current flows")
 
     def _with_power(
-        self, now: _Moment, vibrations: list[_Vibration], dead: list[str], *, is_driven: bool
+        self, now: _Moment, vibrations: list[Vibration], dead: list[str], *, is_driven: bool
     ) -> Pause | None:
         quiet = [each.name for each in vibrations if each.is_quiet]
         least_fall_db = min((each.fall_db or 0 for each in vibrations), default=0)
@@ -183,52 +171,3 @@ def _add_up_to_nothing(measured: Measurement) -> bool:
 def _is_off(current: SignalLevels, baseline: Baseline) -> bool:
     lightest_db = min((band.load_db or 0 for band in baseline.bands), default=-math.inf)
     return current.is_idle or current.level_db < lightest_db - CURRENT_OFF_DB
-
-
-def _vibrations(measured: Measurement, baseline: Baseline, *, may_rest: bool) -> list[_Vibration]:
-    signals = measured.signals_of("vibration")
-    # A window or two could be a blow, beside which the running machine would seem stopped.
-    is_known = baseline.is_ready or sum(band.windows for band in baseline.bands) > 2
-    if not is_known or not signals:
-        is_at_rest = may_rest and not any(each.rotation for each in signals)
-        # Where the signs of rotation are faint they come and go, but the level stays.
-        learned = [
-            band.levels["total"].mean_db for band in baseline.bands if "total" in band.levels
-        ]
-        off_db = (
-            np.array([[each.level_db] for each in signals]) - learned[-1] if learned else math.inf
-        )
-        is_same = np.abs(off_db).max(initial=0) < LEVEL_CHANGE_DB
-        return [
-            _Vibration(e.spec.name, (e.is_idle or is_at_rest) and not is_same, None)
-            for e in signals
-        ]
-
-    point = measured.point or min(baseline.bands, key=lambda band: band.rpm).point
-    # At a speed that was never learned, the machine may be quieter than scaling says.
-    decades = min(abs(math.log10(point.rpm / band.rpm)) for band in baseline.bands)
-    levels_db = (usual := baseline.reference(point)).levels_db
-    least_db = {name: each[:, 0] - RISE_DB_PER_DECADE * decades for name, each in levels_db.items()}
-    falls_db = least_db["total"] - [each.level_db for each in signals]
-    is_quiet = falls_db > QUIET_DB
-    rotations = np.array([each.rotation for each in signals])
-    is_plainer = np.zeros(len(signals), dtype=bool)
-    if ROTATION in levels_db:  # under a noisy sensor, a stop lowers the level little
-        least = levels_db[ROTATION] - 2 * np.sqrt(usual.variances[ROTATION]) - 0.5
-        is_plainer = (rotations < np.minimum(least[:, 0], TURNING)) & (falls_db > LEVEL_CHANGE_DB)
-    is_quiet |= is_plainer & (falls_db > NORMAL_DB)
-    if measured.point:  # neighbours may shake a stopped machine, but not at its own shaft's speed
-        if "low_power" in least_db:  # a loose sensor still passes that, and a stop does not
-            low_falls_db = least_db["low_power"] - measured.indicators["low_power"][:, 0]
-            is_quiet &= low_falls_db > NORMAL_DB
-        shaft_falls_db = least_db["shaft_1x"] - measured.indicators["shaft_1x"][:, 0]
-        is_quiet |= bool(((falls_db > LOW_DB) & (shaft_falls_db > SHAFT_GONE_DB)).all())
-    is_quiet |= not rotations.any() and (is_plainer | (falls_db > 2 * LEVEL_CHANGE_DB)).any()
-    return [
-        _Vibration(
-            each.spec.name,
-            bool(quiet or (each.is_idle and fall_db > LEVEL_CHANGE_DB)),
-            float(fall_db),
-        )
-        for each, quiet, fall_db in zip(signals, is_quiet, falls_db, strict=True)
-    ]
