@@ -186,7 +186,8 @@ class Monitor:
         trial.shift(self._gains_db)
         pause = self._activity.check(measured, trial)
         # What shakes a stopped machine may be as loud as a step down, but has no shaft's peak.
-        is_running = not pause and (measured.is_shaft_measured or not calibration.had_shaft_peak)
+        needs_peak = calibration.had_shaft_peak and self._blind_s < BLIND_S
+        is_running = not pause and (measured.is_shaft_measured or not needs_peak)
         is_alike = is_running and measured.is_sound and self._gains_db == before_db
         if self._same_gains.has_held(is_alike, measured.duration_s):
             calibration.steps_db = {}

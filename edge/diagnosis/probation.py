@@ -5,9 +5,11 @@ So neither answer can make the monitor learn damage that nobody has seen.
 
 import numpy as np
 
+from edge.diagnosis.baseline.band import LOUDEST
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.learning import LEARNING_SCORE
 from edge.diagnosis.baseline.reference import MARGIN_DB
+from edge.diagnosis.detectors.bursts import LEAST_BURSTS, LONGEST_CYCLE_S
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, changes_in, seen_in, signs_in
 from edge.diagnosis.states import ALARM_LEVEL
 from edge.diagnosis.verdict.alarm import Alarm, Delay, Timer
@@ -15,10 +17,11 @@ from edge.diagnosis.verdict.growth import damage_db
 from edge.diagnosis.verdict.judgement import Judgement
 from edge.diagnosis.verdict.memory import LastAnswer, Memory
 from edge.diagnosis.verdict.rules import weigh
-from edge.diagnosis.wording.reasons import probation_text
+from edge.diagnosis.wording.reasons import STILL_BURSTS, probation_text
 from edge.features.frequencies import SPEED_ERROR
 
-PASSED_DELAY = Delay(60, 5)  # a lull is not the end of what was accepted
+# A lull is not the end of what was accepted, and bursts take some cycles to show.
+PASSED_DELAY = Delay((LEAST_BURSTS + 1) * LONGEST_CYCLE_S, 5)
 
 
 def check_reset(
@@ -36,6 +39,8 @@ def check_reset(
         return healthy
     if (changes := changes_in(own)) or not healthy:
         new.trust, new.remark = new.trust.once_doubted(), probation_text(next(iter(changes), None))
+    elif (new.louder_than_db(healthy, LOUDEST) or 0) >= MARGIN_DB:  # the medians pass over it
+        new.trust, new.remark = new.trust.once_doubted(), STILL_BURSTS
     else:
         memory.before_reset = None
     return new

@@ -58,11 +58,9 @@ def envelope_orders(signal: Signal, shaft_hz: float, supply_hz: float | None) ->
     return _on_grid(ratios, step_hz / shaft_hz)
 
 
-def envelopes_by_turn(signals: Sequence[Signal], turns: float) -> FloatArray | None:
-    """By signal, band and step of the shaft's angle. None if the window needs no joining."""
-    if not signals or not 1 <= turns * SAMPLES_PER_TURN < SPAN_TURNS / 2 * SAMPLES_PER_TURN:
-        return None
-    edges = np.linspace(0, 1, round(turns * SAMPLES_PER_TURN) + 1)
+def envelopes_by_turn(signals: Sequence[Signal], turns: float) -> FloatArray:
+    """By signal, band and step of the shaft's angle."""
+    edges = np.linspace(0, 1, max(round(turns * SAMPLES_PER_TURN), 1) + 1)
 
     def means(envelope: FloatArray) -> FloatArray:
         sums = np.append(0, np.cumsum(envelope))

@@ -22,6 +22,7 @@ TONE_FLOOR_LINES = 128
 TONE_LINES = 7  # over which a strong tone's skirts reach
 HUM_TOP_HZ = 450
 LOWEST_CARRIER_HZ = 1500  # with its sidebands
+WIDEST_SIDEBANDS_HZ = 150  # apart: twice an inverter's output
 LEAST_TAPER = 0.3  # under it, what is left of a tone would outgrow the noise
 ENVELOPE_BANDS = 4
 ENVELOPE_BAND_HZ = 1200
@@ -130,14 +131,28 @@ class Signal:
 
     @cached_property
     def _toneless_swings(self) -> NDArray[np.float32]:
-        # Between hum and an inverter's carrier, a tone may be a defect's own, and is only cut down.
-        gains = self.toneless_gains.copy()
-        kept = slice(*(round(hz / self.spectrum.step_hz) for hz in (HUM_TOP_HZ, LOWEST_CARRIER_HZ)))
-        gains[kept] = np.maximum(self.over_floor[kept] / TONE_RATIO, 1) ** -0.5
-        tapered = self._demodulated(self._single(self._tapered_lines * gains))
+        tapered = self._demodulated(self._single(self._tapered_lines * self._beatless_gains()))
         count = tapered.shape[1]
         means = tapered.sum(axis=1, keepdims=True) * (2 / count)
         return np.asarray(tapered - means * _hann(count, tapered.dtype))
+
+    def _beatless_gains(self) -> FloatArray:
+        """Hum and an inverter's carrier, with its close sidebands, are taken out. Any other tone
+        may be a defect's own harmonic, and is only cut down."""
+        step_hz, tones = self.spectrum.step_hz, np.flatnonzero(self.over_floor > TONE_RATIO)
+
+        def within(lines: float) -> NDArray[np.intp]:
+            return tones.searchsorted(tones + lines, "right") - tones.searchsorted(tones - lines)
+
+        has_sideband = within(WIDEST_SIDEBANDS_HZ / step_hz) > within(TONE_LINES)
+        is_carrier = has_sideband & (tones * step_hz > LOWEST_CARRIER_HZ)
+        taken = tones[is_carrier | (tones * step_hz < HUM_TOP_HZ)]
+        skirts = (taken[:, None] + np.arange(TONE_LINES) - TONE_LINES // 2).clip(
+            0, len(self.power) - 1
+        )
+        gains = np.maximum(self.over_floor / TONE_RATIO, 1) ** -0.5
+        gains[skirts] = self.toneless_gains[skirts]
+        return np.asarray(gains)
 
     @cached_property
     def toneless_gains(self) -> FloatArray:

@@ -160,7 +160,11 @@ def test_with_the_default_config_no_command_has_any_effect(site, desk):
     raised(desk)
     boot_id = desk.info()["boot_id"]
     model = {"size_bytes": 1, "sha256": "0" * 64}
-    for command, keys in zip(EVERY, [{}, {"minutes": 5}, {}, {}, model], strict=True):
+    for command, keys in zip(
+        EVERY,
+        [{"maintenance": {"minutes": 5}, "model": model}.get(c, {}) for c in EVERY],
+        strict=True,
+    ):
         put(site.subscriber, "json", order(boot_id, command, **keys))
     assert "does not take `reset`" in desk.send("reset", code=1)
     stops_cleanly(agent, signal.SIGTERM)

@@ -38,6 +38,11 @@ class Level(Stored):
             self.mean_db = np.minimum(self.mean_db, self.ceiling_db)
             self.variance = np.minimum(self.variance, (self.ceiling_db - self.mean_db) ** 2)
 
+    def shift(self, gain_db: FloatArray | float) -> None:
+        self.mean_db += gain_db
+        if self.ceiling_db is not None:
+            self.ceiling_db += gain_db
+
 
 class MeanSpectrum(Stored):
     windows: PositiveInt = 1

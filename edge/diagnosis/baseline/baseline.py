@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from edge.diagnosis.baseline.band import DAY_S, SETTLED_WINDOWS, Band
 from edge.diagnosis.baseline.reference import Reference, Trust
-from edge.diagnosis.measure.indicators import ELECTRICAL, RATIOS, ROTATION
+from edge.diagnosis.measure.indicators import CURRENT, ELECTRICAL, RATIOS, ROTATION
 from edge.diagnosis.measure.measurement import OperatingPoint
 from edge.diagnosis.measure.spans import JOINED
 from edge.diagnosis.stored import Stored
@@ -83,9 +83,9 @@ class Baseline(Stored):
         rows_db = np.reshape(by_kind["vibration"], (-1, 1))
         for band in self.bands:
             for level in (each for name, each in band.levels.items() if name not in RATIOS):
-                level.mean_db += rows_db
-                if level.ceiling_db is not None:
-                    level.ceiling_db += rows_db
+                level.shift(rows_db)
+            if current := band.levels.get(CURRENT):
+                current.shift(max(by_kind["current"]))
             if band.load_db is not None:  # it is the largest phase's, and the phases are alike
                 band.load_db += max(by_kind["current"])
 
@@ -102,13 +102,14 @@ class Baseline(Stored):
         self.bands.append(Band(rpm=point.rpm, load_db=point.load_db, is_confirmed=is_confirmed))
         return self.bands[-1]
 
-    def louder_than_db(self, other: "Baseline") -> float | None:
+    def louder_than_db(self, other: "Baseline", name: str = "total") -> float | None:
         """The most by which its vibration exceeds the other's, at a point that both have."""
         return max(
             (
-                round(float((total.mean_db - old.levels_at(band.rpm)["total"]).max()), 1)
+                round(float((level.mean_db - old.levels_at(band.rpm)[name]).max()), 1)
                 for band in self.bands
-                if (total := band.levels.get("total")) and (old := other.band_for(band.point))
+                if (level := band.levels.get(name)) and (old := other.band_for(band.point))
+                if name in old.levels
             ),
             default=None,
         )

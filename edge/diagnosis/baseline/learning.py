@@ -43,6 +43,11 @@ class Learner:
         if not (baseline.may_be_standstill and measured.point):
             return
         usual_db = baseline.reference(measured.point).levels_db
+        if not usual_db.keys() >= {
+            ROTATION,
+            "low_power",
+        }:  # an older baseline has yet to learn them
+            return
         total_db, low_db, shaft_db = (
             measured.indicators[name] - usual_db[name]
             for name in ("total", "low_power", "shaft_1x")
@@ -51,10 +56,14 @@ class Learner:
         new_tones = (usual_tones < MOST_STRAY_TONES) * ([s.tones for s in signals] - usual_tones)
         if total_db.max() < REFINING_DB:
             return
-        if measured.is_shaft_measured and shaft_db.max() > LARGE_RISE_DB:
-            self.baseline = Baseline.empty(baseline)
-        elif new_tones.max() > 1.5 or low_db.min() > LARGE_RISE_DB:  # damage may do that too
-            self.baseline = Baseline.empty(baseline, Trust.RESTARTED)
+        has_shaft = measured.is_shaft_measured and shaft_db.max() > LARGE_RISE_DB
+        if has_shaft or new_tones.max() > 1.5 or low_db.min() > LARGE_RISE_DB:
+            # Damage may do the same, so only a young baseline is given up without an inspection.
+            is_sure = has_shaft and not baseline.bands[0].is_frozen
+            trust = Trust.LEARNING if is_sure else Trust.RESTARTED
+            self.baseline = Baseline.empty(
+                baseline, trust.once_lost() if baseline.trust.is_lost else trust
+            )
 
     def learn_labelled(self, measured: Measurement) -> None:
         """A window that the user calls healthy is taken at their word."""

@@ -147,6 +147,10 @@ class FamilySearch:
         places = (centres[..., None] + np.arange(-2, 3)).clip(0, len(ORDERS) - 1)
         return float((self._levels_db[family.row][places].max(axis=-1) @ WEIGHTS).sum() / 2)
 
+    def height_db(self, family: HarmonicFamily) -> float:
+        """Over the floor, at its order, in the band of its signal that has most."""
+        return float(family_db(self._levels_db[family.signal])[..., family.place].max())
+
     def contrast_db(self, family: HarmonicFamily) -> float:
         """Over its sidebands."""
         share = CAGE_SHARE if family.order < self._sources.ratio else 1

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     GAIN = auto()
     FEW_TURNS = auto()
     OUT_OF_BAND = auto()
+    TOO_SLOW = auto()
     OTHER_SPEED = auto()
     SMEARED_TONES = auto()
     SMEARED_PEAKS = auto()
@@ -74,6 +75,7 @@ class Sign:
     suggests: str | None = None  # a part, where the bearing's orders are not known
     is_absolute: bool = False  # it does not rest on the baseline, so learning cannot hide it
     is_rise: bool = False  # it is the noise under the peaks, so its size adds to theirs
+    is_severe: bool = False  # it is an alarm, whatever its size
     is_limit: bool = False  # its margin is a standard's, which `sensitivity` does not move
     is_hint: bool = False  # it may name a part, but is too weak to hold an alarm by
 

@@ -5,7 +5,7 @@ import numpy as np
 from edge.diagnosis.baseline.reference import GAIN_DB, MARGIN_DB, REFINING_DB
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind, Reading
 from edge.diagnosis.detectors.view import View, on_all_sensors
-from edge.diagnosis.states import ALARM_DB, LARGE_RISE_DB
+from edge.diagnosis.states import LARGE_RISE_DB
 from edge.features.floor import decibels
 from edge.features.levels import NOISE_BANDS
 from edge.features.orders import widened
@@ -38,7 +38,7 @@ def broadband(view: View) -> list[Finding]:
 
 def one_band(view: View) -> list[Finding]:
     """Early damage rings one resonance, which one sensor may hear: too little to warn by."""
-    if not view.knows("toneless_power") or view.latest.is_scrap:
+    if not (view.knows("toneless_power") and view.knows("stray_tones")) or view.latest.is_scrap:
         return []
     steady_db = _steady_rise_db(view) + REFINING_DB
     rises_db = np.minimum(view.rise_db("toneless_power"), steady_db)
@@ -93,7 +93,7 @@ def impacts(view: View) -> list[Finding]:
     is_large = (
         view.knows("steady_impacts") and view.rise_db("steady_impacts").max() >= LARGE_IMPACTS_DB
     )
-    sign = view.sign(Kind.IMPACTS, rises_db.max(), share, size_db=ALARM_DB if is_large else 0)
+    sign = view.sign(Kind.IMPACTS, rises_db.max(), share, is_severe=bool(is_large))
     return [sign if len(view.recent) > 1 else Doubt(sign, Cause.KNOCK)]
 
 

@@ -61,7 +61,11 @@ def _new_peaks(view: View) -> list[Finding]:
     pooled = search.in_bands(0)
     banded = search.in_bands(slice(1, None)) if names[1:] else pooled
 
-    best, size_db = banded.strongest(), pooled.strongest().level_db
+    best, with_tones = banded.strongest(), pooled.strongest()
+    size_db = with_tones.level_db
+    # A strong defect's energy goes into tones. Unlike beats, its peaks stand without them too.
+    if size_db > best.level_db and banded.height_db(with_tones) >= SUSPECT_DB:
+        best = replace(best, level_db=size_db)
     chance_db = CHANCE_DB * (len(view.recent) ** -0.5 + usual.windows**-0.5)
     has_scatter = view.vibrations and "line_peak" in usual.variances
     scatter_db = fmean(view.spread_db("line_peak").flat) if has_scatter else 0

@@ -5,6 +5,7 @@ from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, Kind
 from edge.diagnosis.detectors.line_sources import RACES
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.measure.indicators import COMBS
+from edge.features.orders import ORDERS
 from edge.features.signal import envelope_band_hz
 from edge.window import FloatArray
 
@@ -50,10 +51,12 @@ def reach(view: View) -> list[Finding]:
         for order in orders or [bearing.ratio * n for n in USUAL_RACE_ORDERS]
     )
     rates_hz = [s.spec.sample_rate_hz for s in latest.signals if s.spec.name in view.signals]
-    if spans and (spans.reference or not view.reference):
+    if spans and view.vibrations and (spans.reference or not view.reference):
         latest = spans.latest
     if inner_hz > envelope_band_hz(max(rates_hz)):
         kind, value = Kind.OUT_OF_BAND, inner_hz
+    elif outer_hz < ORDERS[0] * latest.shaft_hz:
+        kind, value = Kind.TOO_SLOW, outer_hz
     elif outer_hz * latest.duration_s < LEAST_IMPACTS and not latest.is_scrap:
         kind, value = Kind.FEW_TURNS, latest.shaft_hz * bearing.ratio * latest.duration_s
     else:

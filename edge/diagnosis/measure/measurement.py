@@ -22,7 +22,7 @@ from edge.features.floor import decibels
 from edge.features.frequencies import SPEED_ERROR, is_flowing, measure_shaft_hz, measure_supply_hz
 from edge.features.hum import without_hum
 from edge.features.levels import kurtosis, velocity_rms
-from edge.features.orders import envelopes_by_turn
+from edge.features.orders import SPAN_TURNS, envelopes_by_turn
 from edge.features.quality import find_flaws
 from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
@@ -41,6 +41,7 @@ WORST_FIRST = (
     DeviceStatus.OUT_OF_SPECIFICATION,
     DeviceStatus.MAINTENANCE_REQUIRED,
 )
+SLOWEST_RATIO = 0.08  # a slower shaft's outer race lies under the grid of orders
 FEW_CODES = 4  # of the converter, in RMS
 LEAST_CODES = 0.75  # under this, only the last bit toggles
 # The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
@@ -111,6 +112,7 @@ class Measurement:
     stator: tuple[Stator, ...] = ()  # this window's; `Recent` puts those before it in front
     sidebands: RotorSidebands | None = None  # found in those
     continues: bool = False  # as its window does
+    span_turns: float = SPAN_TURNS  # of the motor, that give its slowest bearing enough
     by_turn: FloatArray | None = None  # its envelopes, if it holds too few turns by itself
     spans: tuple["Measurement", ...] = ()  # the last few of such windows joined, from `Recent`
 
@@ -171,6 +173,9 @@ def measure(
     stator = (
         measure_stator(phases, window.start_ms, flowing_hz, measured_hz) if flowing_hz else None
     )
+    turns = rpm / 60 * window.duration_s
+    slowest = min(part.ratio for part in machine.components if part.kind == "bearing")
+    span_turns = SPAN_TURNS / min(max(slowest, SLOWEST_RATIO), 1)
     rotations = [[float(each.rotation)] for each in measurement.signals_of("vibration")]
     known = [o for part in machine.components for o in (part.ratio, *part.fault_orders.values())]
     combs = [shaft_combs_db(each, shaft_hz, known) for each in vibrations]
@@ -186,7 +191,10 @@ def measure(
         spectra=spectra,
         stator=(stator,) if stator else (),
         continues=window.continues,
-        by_turn=envelopes_by_turn(vibrations, rpm / 60 * window.duration_s),
+        span_turns=span_turns,
+        by_turn=envelopes_by_turn(vibrations, turns)
+        if vibrations and turns < span_turns / 2
+        else None,
     )
     return (
         replace(measurement, prediction=predict(signals, measurement)) if predict else measurement

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.diagnosis.measure.indicators import ALL_BANDS, EACH_BAND
 from edge.diagnosis.measure.measurement import Measurement
-from edge.features.orders import ORDERS, SAMPLES_PER_TURN, SPAN_TURNS, joined_orders
+from edge.features.orders import ORDERS, SAMPLES_PER_TURN, joined_orders
 from edge.features.signal import envelope_band_hz
 from edge.window import FloatArray
 
@@ -29,7 +29,7 @@ class Spans:
             return latest
         self._extend(latest, latest.by_turn)
         ended = {}
-        if sum(each.shape[-1] for _, each in self._run) >= SPAN_TURNS * SAMPLES_PER_TURN:
+        if sum(each.shape[-1] for _, each in self._run) >= latest.span_turns * SAMPLES_PER_TURN:
             span = self._joined()
             # A repeated recording is no new evidence.
             others = [each for each in self._spans if each.signals != span.signals]

@@ -7,6 +7,7 @@ from edge.diagnosis.detectors.findings import Doubt, Finding, Kind, doubts_in
 from edge.diagnosis.detectors.view import View
 from edge.diagnosis.verdict.alarm import CLEAR_SCORE
 
+LEAST_WINDOWS = 4  # what fewer show may be chance
 FAINT = (Kind.ONE_BAND, Kind.SMEARED_PEAKS)
 
 
@@ -18,7 +19,8 @@ class Lingering:
 
     def amend(self, findings: list[Finding], view: View, elapsed_s: float) -> list[Finding]:
         own = [self._eased(each) for each in findings if each.component.name == view.component.name]
-        self._kinds = {each.sign.kind for each in doubts_in(own) if each.sign.kind in FAINT}
+        if len(view.recent) >= LEAST_WINDOWS or self._kinds:
+            self._kinds = {each.sign.kind for each in doubts_in(own) if each.sign.kind in FAINT}
         return own + self._bursts.note(view, elapsed_s)
 
     def _eased(self, finding: Finding) -> Finding:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.diagnosis.detectors.findings import Doubt, Finding, Sign, doubts_in, seen_in, signs_in
-from edge.diagnosis.states import ALARM_DB, DAMAGE_DB, LARGE_RISE_DB, TOP_LEVEL
+from edge.diagnosis.states import ALARM_DB, ALARM_LEVEL, DAMAGE_DB, LARGE_RISE_DB, TOP_LEVEL
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def judge(findings: Sequence[Finding]) -> Verdict:
         sizes_db = [each.size_db for each in (*named, *shown) if each is not rise]
         damage_db = (rise.size_db if rise else 0) + max([ALARM_DB - LARGE_RISE_DB, *sizes_db])
         score = float(np.interp(damage_db, DAMAGE_DB, range(1, TOP_LEVEL + 2)))
+        score = max(score, ALARM_LEVEL * any(each.is_severe for each in shown))
 
     told = [each for each in signs if shown and (each.counts or each.fault)]
     # A healthy machine's own peaks, or its ISO zone, must not keep it from being learned.

@@ -21,6 +21,10 @@ LOST = (
     "the stored baseline was lost, so earlier wear may have been learned: "
     f"inspect the bearing, then {ACCEPT}"
 )
+STILL_BURSTS = (
+    "at times it is still much louder than the baseline from before the reset: "
+    f"if the bearing is new, {ACCEPT}"
+)
 RESTARTED = (
     "the first baseline seemed to be of the machine at rest, and was learned again: "
     f"if the machine was stopped then, {ACCEPT}"

@@ -14,7 +14,10 @@ SIGNS = {
     Kind.DULLNESS: "{signal} has gone dull, {level_db:.0f} dB under baseline at high frequencies",
     Kind.BURSTS: "broadband vibration comes and goes about every {value:.0f} s, " + _RISE,
     Kind.GAIN: "every band and tone of {signal} is " + _RISE,
-    Kind.FEW_TURNS: "{value:.1f} turns of the shaft are too few to show a defect",
+    Kind.FEW_TURNS: "{value:.1f} turns of the shaft are too few to show a defect "
+    "(a longer `window_s` holds more)",
+    Kind.TOO_SLOW: "a defect frequency of {value:.1f} Hz is too far below the motor's speed "
+    "(give that shaft a machine file of its own)",
     Kind.OUT_OF_BAND: "a defect frequency of {value:.0f} Hz is too high for this sample rate",
     Kind.OTHER_SPEED: "the shaft's harmonics point to another speed",
     Kind.SMEARED_TONES: "the machine's tones are smeared",
