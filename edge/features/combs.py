@@ -16,7 +16,7 @@ NEAR = 0.045  # of a known order, with the speed's error and a cage's slip
 
 
 def shaft_combs_db(signal: Signal, shaft_hz: float, known_orders: Sequence[float]) -> list[float]:
-    """Over the floor: the comb at the stated speed, and the best at a slower and at a faster one
+    """Over the floor: the comb at the stated speed, that at half of it, and the best at any other
     that neither a known order nor the mains explains."""
     lines_db = 10 * np.log10(np.maximum(signal.over_floor, 1))
     spacing = shaft_hz / signal.spectrum.step_hz
@@ -28,5 +28,5 @@ def shaft_combs_db(signal: Signal, shaft_hz: float, known_orders: Sequence[float
     mains = [k * hz / shaft_hz for hz in MAINS_HZ for k in (1, 2)]
     reach = np.array([*(NEAR for _ in known_orders), *(0.005 for _ in mains)])
     is_free = (abs(factors[:, None] / [*known_orders, *mains] - 1) > reach).all(axis=1)
-    places = abs(factors - 1) <= NEAR, is_free & (factors < 1), is_free & (factors > 1)
+    places = abs(factors - 1) <= NEAR, is_free & (abs(2 * factors - 1) <= NEAR), is_free
     return [float(combs_db.max(where=each, initial=0)) for each in places]

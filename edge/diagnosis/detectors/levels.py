@@ -24,6 +24,8 @@ def broadband(view: View) -> list[Finding]:
     if not view.knows("floor") or view.latest.is_scrap:
         return []
     rises_db = np.minimum(view.rise_db("floor"), _steady_rise_db(view) + REFINING_DB)
+    # The lowest band's many tones spread when the speed swings, and wear never shows there alone.
+    rises_db[:, 0] = np.minimum(rises_db[:, 0], rises_db[:, 1:].max(axis=1) + REFINING_DB)
     beyond_db = (rises_db - view.spread_db("floor")) / view.usual.slack
     shares = beyond_db / (MARGIN_DB + np.minimum(view.common_db(), GAIN_DB))
     level_db = max(broadband_rises_db(view).values())

@@ -21,11 +21,9 @@ def speed_is_contradicted(view: View) -> bool:
 
 
 def _contradict(combs_db: FloatArray) -> bool:
-    own_db, slower_db, faster_db = combs_db.max(axis=0, initial=0)
-    return bool(
-        max(slower_db - own_db, faster_db - 2 * own_db) > 0
-        and max(slower_db, faster_db) >= CLEAR_COMB_DB
-    )
+    # At twice the true speed, every second harmonic still fits.
+    own_db, half_db, other_db = combs_db.max(axis=0, initial=0)
+    return bool(half_db > max(own_db, CLEAR_COMB_DB) or other_db > max(2 * own_db, CLEAR_COMB_DB))
 
 
 def wrong_speed(view: View) -> list[Finding]:
