@@ -36,6 +36,10 @@ TRAINER_COMMANDS = {
     "train": "Make a model file from recordings.",
     "evaluate": "Score the training method on recordings that it has not seen.",
 }
+SHARED_MODULES = {  # any other command has a module of its own name
+    "answers": ("acknowledge", "accept", "reset", "maintenance"),
+    "training": ("train", "evaluate"),
+}
 
 
 def main() -> None:
@@ -79,7 +83,7 @@ def _dispatch(chosen: str) -> None:
 
 
 def _load(name: str) -> Callable[..., None]:
-    module = "answers" if name in ("acknowledge", "accept", "reset", "maintenance") else name
+    module = next((each for each, names in SHARED_MODULES.items() if name in names), name)
     command: Callable[..., None] = getattr(import_module(f"{__name__}.{module}"), name)
     return command
 

@@ -1,0 +1,156 @@
+"""`spallwatch train` and `evaluate`."""
+
+import json
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.errors import InputError
+from edge.model.model_file import Model, save_model
+from trainer.config import Preset, training_settings
+from trainer.data.examples import HEALTHY
+from trainer.data.inputs import read_inputs
+from trainer.data.splits import make_folds, strictest_split, untested_reason
+
+log = logging.getLogger(__name__)
+
+InputsArgument = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="[MACHINE] MANIFEST...",
+        help="A machine file serves the manifests after it. A `machine` column names one for "
+        "each row. Several machines give a fleet model.",
+    ),
+]
+PresetOption = Annotated[Preset, typer.Option(help="`paper` follows the two papers exactly.")]
+SettingsOption = Annotated[
+    Path | None, typer.Option("--settings", help="A YAML file of changes to the preset.")
+]
+SeedOption = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")
+]
+
+
+def train(
+    paths: InputsArgument,
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    preset: PresetOption = "default",
+    settings_file: SettingsOption = None,
+    baseline_only: Annotated[
+        bool, typer.Option("--baseline-only", help="Learn only the healthy baseline.")
+    ] = False,
+    seed: SeedOption = 0,
+) -> None:
+    """Make a model file from recordings, and beside it a report of how far to trust it."""
+    settings = training_settings(preset, settings_file)
+    inputs = read_inputs(paths)
+    _require_writable(out, inputs.paths)
+    if baseline_only:
+        save_model(out, inputs.baseline_model())
+        healthy = sum(row.condition == HEALTHY for row in inputs.rows)
+        print(f"Wrote {out}: a baseline from {healthy} healthy recordings.")
+        return
+    examples = inputs.examples(settings)
+    _, machine, baseline, _ = examples.tasks[0]
+    model = Model(machine, baseline) if examples.space.is_portable else inputs.baseline_model()
+    split, untested = strictest_split(examples), untested_reason(examples)
+    folds = [] if untested else make_folds(examples, split, seed)
+
+    # TensorFlow takes seconds to load, so it waits until the input is known to be good.
+    from trainer.evaluation.evaluation import evaluate_folds
+    from trainer.fitting import fit
+    from trainer.report.page import trust_in_words, write_report
+
+    evaluation = None
+    if folds:
+        if split == "time":
+            log.info("A class has only one known bearing, so validation is by time.")
+        evaluation = evaluate_folds(split, folds, settings, seed)
+        model = replace(model, validation=evaluation.validation())
+    log.info("Training the model on all recordings")
+    fitted = fit(examples, settings, seed)
+    save_model(out, replace(model, networks=fitted.networks))
+    report = out.with_name(f"{out.stem}.report.html")
+    trust = trust_in_words(evaluation) if evaluation else untested
+    write_report(report, trust, settings, fitted, examples, evaluation, seed)
+    print(*trust, f"Wrote {out} and {report}.", sep="\n")
+
+
+def evaluate(
+    paths: InputsArgument,
+    split: Annotated[
+        str | None,
+        typer.Option(help="windows, time or a manifest column. Default: the strictest possible."),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, help="With --split windows: test this many parts in turn."),
+    ] = None,
+    preset: PresetOption = "default",
+    settings_file: SettingsOption = None,
+    seed: SeedOption = 0,
+    report: Annotated[Path, typer.Option(help="The report to write.")] = Path(
+        "evaluation.report.html"
+    ),
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Train on one side of a split and score the int8 model on the other."""
+    settings = training_settings(preset, settings_file)
+    inputs = read_inputs(paths)
+    _require_writable(report, inputs.paths)
+    if len({row.condition for row in inputs.rows}) < 2:
+        raise InputError(f"{paths[-1]}: every row is healthy, so there is no classifier to score.")
+    split = split and split.lower()
+    if folds and split != "windows":
+        raise InputError("--folds goes with --split windows. Other splits make their own folds.")
+    examples = inputs.examples(settings)
+    split = split or strictest_split(examples)
+    parts = make_folds(examples, split, seed, folds or 0)
+
+    # TensorFlow takes seconds to load, so it waits until the input is known to be good.
+    from trainer.evaluation.evaluation import evaluate_folds
+    from trainer.evaluation.verdicts import count_verdicts
+    from trainer.report.page import trust_in_words, write_report
+
+    evaluation = evaluate_folds(split, parts, settings, seed)
+    trust = trust_in_words(evaluation)
+    others = write_report(
+        report, trust, settings, evaluation.models[0], parts[0].test, evaluation, seed
+    )
+    verdicts = count_verdicts(evaluation)
+    if not as_json:
+        print(*trust, verdicts.in_words(), f"Wrote {report}.", sep="\n")
+        return
+    result = {
+        "split": split,
+        "windows": evaluation.windows,
+        **asdict(evaluation.scores),
+        "scored": evaluation.unit,  # in place of their number
+        "type_and_grade_accuracy": evaluation.type_and_grade_accuracy,
+        "float_accuracy": evaluation.float_answers.right_type(evaluation.truth).mean(),
+        "reconstruction_mse": evaluation.reconstruction_mse(),
+        "comparisons": {name: asdict(scores) for name, scores in others.items()},
+        "folds": [
+            {"held_out": fold.name, "windows": fold.test.window_count, **asdict(scores)}
+            for fold, scores in zip(parts, evaluation.fold_scores(), strict=True)
+        ],
+        "machines": {name: asdict(each) for name, each in evaluation.machine_scores().items()},
+        "grades": {unit: asdict(each) for unit, each in evaluation.grade_scores().items()},
+        "trusted_faults": evaluation.validation().trusted_faults,
+        "verdicts": asdict(verdicts),
+        "leaks": evaluation.leaks(),
+    }
+    print(json.dumps(result, allow_nan=False))
+
+
+def _require_writable(path: Path, inputs: Iterable[Path]) -> None:
+    """Checked first, so that no training is lost to a mistyped path."""
+    if path.resolve() in {other.resolve() for other in inputs}:
+        raise InputError(f"{path}: writing here would overwrite an input. Choose another name.")
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
