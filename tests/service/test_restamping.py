@@ -12,7 +12,7 @@ from edge.recordings.npz import Description, description_text
 from edge.recordings.windows import read_windows
 from edge.service.agent import run_agent
 from edge.storage.clock import Clock
-from edge.storage.kept.restamping import RestampingFolder
+from edge.storage.kept.folder import RestampingFolder
 from edge.storage.store import Store
 from harness.broker import wait_until
 from tests.fake_clock import DAY_MS, FakeClock

@@ -16,8 +16,7 @@ from edge.machine import Machine
 from edge.messages.wording import raised_label
 from edge.settings import Settings
 from edge.storage.clock import Clock
-from edge.storage.kept.folder import SAMPLE
-from edge.storage.kept.restamping import RestampingFolder
+from edge.storage.kept.folder import SAMPLE, RestampingFolder
 from edge.storage.kept.segments import JudgedWindow, belongs, parted, rpm_of, split_into_segments
 from edge.window import Window
 
