@@ -20,9 +20,9 @@ from edge.messages.command import (
 from edge.messages.event import Event, event_of
 from edge.publish.inbox import Inbox
 from edge.service.agent_monitor import AgentMonitor
-from edge.service.fetcher import Fetcher
 from edge.service.model_fallback import ModelFallback
 from edge.storage.folder import KEPT
+from edge.storage.kept.fetched import Fetcher
 from edge.storage.state import requests
 from edge.storage.store import Store
 from edge.window import now_ms

@@ -7,8 +7,7 @@ import pytest
 from edge.errors import SpallwatchError
 from edge.messages.command import FetchCommand
 from edge.recordings.manifest import read_manifest
-from edge.service.fetcher import Fetcher
-from edge.storage.kept.fetched import Saved, save_fetched
+from edge.storage.kept.fetched import Fetcher, Saved, save_fetched
 from edge.storage.kept.folder import SnapshotFolder
 from harness import rig
 from harness.broker import wait_until
