@@ -19,7 +19,7 @@ from edge.service.systemd import Signals, feed_watchdog, notify, notify_ready
 from edge.service.window_socket import WindowServer
 from edge.sources.choice import open_source
 from edge.storage.folder import KEPT, holding
-from edge.storage.history.evidence_message import evidence_payload
+from edge.storage.history.capture import evidence_payload
 from edge.storage.history.recorder import Recorder
 from edge.storage.kept.selector import SnapshotSelector
 from edge.window import Window

@@ -12,8 +12,7 @@ from edge.messages.fields import LARGEST_NUMBER
 from edge.report.history_plots import trend_plots
 from edge.report.plots import Packer, Plot
 from edge.report.signal_plots import signal_plots
-from edge.storage.history.capture import Capture
-from edge.storage.history.evidence_message import capture_in
+from edge.storage.history.capture import Capture, capture_in
 from edge.storage.history.levels import Levels
 from edge.subscribe.decoder import MOST_COMPONENTS
 from fleet.periods import Period, index_key

@@ -10,7 +10,7 @@ from edge.machine.bearings import Bearing
 from edge.publish.session import MOST_EVIDENCE_BYTES
 from edge.report.signal_plots import signal_plots
 from edge.storage.clock import Clock
-from edge.storage.history.evidence_message import capture_in, evidence_payload
+from edge.storage.history.capture import capture_in, evidence_payload
 from edge.storage.history.recorder import HOUR_MS, Recorder
 from edge.storage.state import Record
 from harness import rig

@@ -16,7 +16,7 @@ from edge.mqtt.link import Received
 from edge.recordings.manifest import read_manifest
 from edge.recordings.manifest.appending import append_rows
 from edge.report.signal_plots import signal_plots
-from edge.storage.history.evidence_message import capture_in
+from edge.storage.history.capture import capture_in
 from edge.subscribe.decoder import Decoder
 from harness import rig
 from harness.broker import HOST, wait_until

@@ -30,10 +30,10 @@ from edge.storage.history.file import (
     RISES,
     STATUS,
     HistoryFile,
+    Writer,
 )
 from edge.storage.history.levels import MeanLevels, levels_of
 from edge.storage.history.status import Changes, Status, status_of
-from edge.storage.history.writer import Writer
 from edge.storage.state import Record
 from edge.window import Window
 
