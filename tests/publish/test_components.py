@@ -169,7 +169,7 @@ def test_an_agent_that_may_only_write_clears_its_own_after_a_restart(tmp_path):
 
 @both_versions
 def test_an_access_list_that_denies_them_breaks_nothing(tmp_path, caplog, monkeypatch, protocol):
-    monkeypatch.setattr("edge.publish.component_topics.RETRY_DENIED_S", 0.1)
+    monkeypatch.setattr("edge.publish.json_session.RETRY_DENIED_S", 0.1)
     leaves = ("health", "history", "state", "status", "info")
     (rules := tmp_path / "acl").write_text("".join(f"topic spallwatch/pump/{n}\n" for n in leaves))
     with (
