@@ -20,12 +20,11 @@ from edge.recordings.channels import overlapping
 from edge.recordings.manifest import Row
 from edge.recordings.windows import read_windows
 from edge.report.of_recordings import capture_of
-from edge.settings import load_settings
+from edge.settings import load_settings, read_yaml
 from edge.storage.folder import check_access
 from edge.storage.history.capture import Capture, is_like_the_baseline
 from edge.storage.history.file import BASELINES, HistoryFile
 from edge.storage.state import SavedState
-from edge.yaml_file import read_yaml
 
 log = logging.getLogger(__name__)
 SUSPECT = "the agent's baseline was learned under a warning, so it cannot vouch for health"
