@@ -4,10 +4,13 @@ import io
 import secrets
 import threading
 import time
+import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Callable, Mapping
 from importlib import resources
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import jinja2
@@ -15,22 +18,22 @@ from flask import Flask, abort, flash, redirect, render_template, request, send_
 from flask.typing import ResponseReturnValue
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from edge.errors import SpallwatchError
+from edge.errors import InputError, SpallwatchError
 from edge.files import file_tag
-from edge.messages.command import MOST_MODEL_BYTES
+from edge.messages.command import MOST_MODEL_BYTES, command_of
 from edge.messages.fields import cut_text
 from edge.mqtt.config import MqttConfig
 from edge.report import wording
+from edge.storage.kept.fetched import save_fetched
+from edge.subscribe.remote_agent import RemoteAgent, model_keys
 from edge.terminal import printable
 from edge.window import now_ms
 from fleet.agent import Agent
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS
 from fleet.registry import Registry
-from fleet.web.commands import run_command
 from fleet.web.figures import Figures
-from fleet.web.guard import Guard
 from fleet.web.rows import Row, as_csv, component_rows, notices_of, row_of, rows_of
-from fleet.web.site import Site
+from fleet.web.site import Guard, Site
 
 SPANS = {"day": (MINUTE_MS, 1), "month": (HOUR_MS, 31), "year": (HOUR_MS, 400)}  # step and days
 MOST_COMMANDS_AT_ONCE = 4  # each holds one of the server's threads
@@ -39,6 +42,12 @@ ASSETS = {
     "plots.js": ("edge.report", "plots.js"),
     "report.css": ("edge.report", "report.css"),
 }
+COMMAND_TIMEOUT_S = 30
+MOST_FETCHED_BYTES = 128 * 2**20
+_FORM_KEYS = (
+    *("command", "sender", "note"),
+    *("bearing", "component", "minutes", "last", "kept_for", "fresh_s"),
+)
 
 
 def make_app(registry: Registry, mqtt: MqttConfig, site: Site) -> Flask:
@@ -114,7 +123,7 @@ class _Pages:
         if not self._commands.acquire(blocking=False):
             abort(503, "Nothing was sent, as other commands are under way. Try again shortly.")
         try:
-            said, archive = run_command(self._mqtt, name, form, model)
+            said, archive = _run_command(self._mqtt, name, form, model)
             if archive:
                 return _download(archive, f"{file_tag(name)}.zip")
             flash(cut_text(said), "done")
@@ -178,3 +187,35 @@ def _ago(ts_ms: int | None) -> str:
     units = (("days", 86_400), ("h", 3600), ("min", 60))
     unit, size = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
     return f"{seconds // size} {unit} ago"
+
+
+def _run_command(
+    mqtt: MqttConfig, name: str, form: Mapping[str, str], model: bytes
+) -> tuple[str, bytes | None]:
+    """Gives a sentence, and for `fetch` a ZIP of the folder. Raises SpallwatchError."""
+    values: dict[str, object] = {key: form[key] for key in _FORM_KEYS if form.get(key)}
+    if form.get("command") == "model" or model:
+        values |= model_keys(model, "Nothing was sent")
+    order = command_of(values, prefix="Nothing was sent. ")
+    # The name tells the format, whichever an agent's config on the command line has.
+    with RemoteAgent(mqtt.model_copy(update={"format": "json"}), name, COMMAND_TIMEOUT_S) as agent:
+        said = agent.run(order, model)
+        archive = _fetched(name, agent.download) if order.command == "fetch" else None
+    return said, archive
+
+
+def _fetched(name: str, download: Callable[[int], bytes | None]) -> bytes:
+    size_bytes = 0
+
+    def within_limit(file: int) -> bytes | None:
+        nonlocal size_bytes
+        content = download(file)
+        if (size_bytes := size_bytes + len(content or b"")) > MOST_FETCHED_BYTES:
+            raise InputError("That is too much for the page. Fetch fewer, or use `send`.")
+        return content
+
+    with TemporaryDirectory() as folder, zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        save_fetched(Path(folder), name, within_limit, {})
+        for path in sorted(Path(folder).iterdir()):
+            archive.write(path, path.name)
+    return packed.getvalue()
