@@ -14,8 +14,7 @@ from edge.messages.sparkplug.payload import Metric, encode
 from edge.mqtt.config import MqttConfig
 from edge.mqtt.link import Received
 from edge.window import now_ms
-from fleet.intake import Intake
-from fleet.registry import Registry
+from fleet.intake import Intake, Registry
 from fleet.store import Store
 from fleet.web.app import make_app
 from fleet.web.site import Site

@@ -29,8 +29,8 @@ from edge.subscribe.remote_agent import RemoteAgent, model_keys
 from edge.terminal import printable
 from edge.window import now_ms
 from fleet.agent import Agent
+from fleet.intake import Registry
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS
-from fleet.registry import Registry
 from fleet.web.figures import Figures
 from fleet.web.rows import Row, as_csv, component_rows, notices_of, row_of, rows_of
 from fleet.web.site import Guard, Site

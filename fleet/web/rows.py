@@ -21,8 +21,8 @@ from edge.report.wording import when, words
 from edge.terminal import printable
 from edge.window import DeviceStatus, now_ms
 from fleet.agent import Agent
+from fleet.intake import Registry
 from fleet.periods import DAY_MS
-from fleet.registry import Registry
 from fleet.store import Store
 
 INDEX_CHANGE = 10

@@ -10,8 +10,7 @@ from typing import Annotated
 import typer
 
 from edge.errors import SpallwatchError
-from fleet.intake import run_intake
-from fleet.registry import Registry
+from fleet.intake import Registry, run_intake
 from fleet.store import Store
 from fleet.web.app import make_app
 from fleet.web.site import checked_site, serving

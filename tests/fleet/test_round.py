@@ -16,7 +16,7 @@ from edge.messages.health import CANNOT_START, FIELDS, HELD_CODES
 from edge.messages.sparkplug.payload import Metric, encode
 from edge.mqtt.link import Received
 from edge.window import now_ms
-from fleet import registry, store
+from fleet import intake, store
 from fleet.agent import ReceivedSeqs
 from fleet.periods import DAY_MS, HOUR_MS, MINUTE_MS, index_key
 from fleet.web.rows import UNWATCHED, notices_of
@@ -192,7 +192,7 @@ def test_an_odd_historical_text_is_not_stored_as_it_came(fleet, text):
 
 
 def test_nodes_beyond_the_limit_take_no_memory_and_are_asked_for_nothing(fleet, monkeypatch):
-    monkeypatch.setattr(registry, "MOST_AGENTS", 1)
+    monkeypatch.setattr(intake, "MOST_AGENTS", 1)
     hear_births(fleet)
     for kind in ("NBIRTH", "NDATA"):
         topic, payload = sparkplug(kind, 0, {"seq": 0, "ts": 0})
@@ -299,7 +299,7 @@ def test_an_alarm_stands_through_a_failed_start(fleet, before, told):
 
 
 def test_the_store_is_bounded(fleet, monkeypatch):
-    monkeypatch.setattr(registry, "MOST_AGENTS", 1)
+    monkeypatch.setattr(intake, "MOST_AGENTS", 1)
     monkeypatch.setattr(store, "MOST_EVENTS", 3)
     long_ago_ms = now_ms() - 401 * DAY_MS
     fleet.hear("a/status", b"online")

@@ -10,9 +10,8 @@ import pytest
 
 from edge.mqtt.config import MqttConfig
 from edge.window import now_ms
-from fleet.intake import Intake, run_intake
+from fleet.intake import Intake, Registry, run_intake
 from fleet.periods import HOUR_MS
-from fleet.registry import Registry
 from fleet.store import Store
 from harness import broker as brokers
 from harness.broker import Broker, wait_until
