@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -140,7 +141,7 @@ class Inbox:
         if not upload or upload.command.id != part.id:
             return False
         self.replies.append(upload.add(part).model_dump_json().encode())
-        if upload.is_complete:
+        if len(upload.content) >= upload.command.size_bytes:
             self._end_upload("" if upload.is_as_sent else "the model fails its checksum")
         return True
 
@@ -178,10 +179,6 @@ class Upload(_Transfer):
         self.heading, self.command, self.content = heading, command, bytearray()
 
     @property
-    def is_complete(self) -> bool:
-        return len(self.content) >= self.command.size_bytes
-
-    @property
     def is_as_sent(self) -> bool:
         has_size = len(self.content) == self.command.size_bytes
         return has_size and hashlib.sha256(self.content).hexdigest() == self.command.sha256
@@ -205,7 +202,7 @@ class Offer(_Transfer):
     def read(self, wanted: Wanted, most_bytes: int) -> Reply:
         self._used_at, data = time.monotonic(), None
         size_bytes = min(wanted.size_bytes, most_bytes)
-        try:
+        with suppress(OSError, IndexError):  # as when it was deleted to make room
             if isinstance(source := self._files[wanted.file], bytes):
                 content = source[wanted.offset : wanted.offset + size_bytes]
             else:
@@ -213,6 +210,4 @@ class Offer(_Transfer):
                     file.seek(wanted.offset)
                     content = file.read(size_bytes)
             data = base64.b64encode(content).decode()
-        except (OSError, IndexError):
-            pass  # as when it was deleted to make room
         return Reply(id=wanted.id, file=wanted.file, offset=wanted.offset, data=data)

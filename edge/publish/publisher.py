@@ -46,25 +46,6 @@ EARLY_SHARE = 0.01  # of the interval; without it, jitter would often add a whol
 STOP_TIMEOUT_S = 2.0
 
 
-class Interval:
-    """Which windows' health messages go out."""
-
-    def __init__(self, interval_s: float | None) -> None:
-        self._least_s = (interval_s or 0) * (1 - EARLY_SHARE)
-        self._sent: Message = {}
-        self._sent_at = 0.0
-
-    def is_due(self, message: Message) -> bool:
-        if not self._sent or any(message[key] != self._sent[key] for key in NEWS):
-            return True
-        # A playback's windows have a time of their own, which may run faster or slower.
-        windows_s = abs(message["ts"] - self._sent["ts"]) / 1000
-        return bool(max(windows_s, time.monotonic() - self._sent_at) >= self._least_s)
-
-    def note_sent(self, message: Message) -> None:
-        self._sent, self._sent_at = message, time.monotonic()
-
-
 class Publisher:
     def __init__(
         self,
@@ -83,7 +64,8 @@ class Publisher:
         self._conflict = IdConflict(agent_id, config.client_id_of(agent_id), self.boot_id)
         self._subscriptions = subscriptions or {}
         self._event_numbers = itertools.count()
-        self._seq, self._interval = 0, Interval(config.interval_s)
+        self._seq, self._sent_at = 0, 0.0
+        self._sent: Message = {}  # the last health message that went out
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         # Set by the agent's thread
         self._intake: deque[Intake] = deque()
@@ -130,8 +112,8 @@ class Publisher:
             ts=ts_ms,
             clock_synced=self.clock.is_set,
         )
-        if is_due := bool(events) or self._interval.is_due(message):
-            self._interval.note_sent(message)
+        if is_due := bool(events) or self._is_due(message):
+            self._sent, self._sent_at = message, time.monotonic()
             self._seq += 1
         parts = [component_message(each, message) for each in components]
         told = [each.following(message, next(self._event_numbers)) for each in events]
@@ -155,6 +137,14 @@ class Publisher:
         """True once the broker has every message, those of earlier runs included."""
         with self._progress:
             return self._progress.wait_for(lambda: self._delivered == self._seq, timeout_s)
+
+    def _is_due(self, message: Message) -> bool:
+        if not self._sent or any(message[key] != self._sent[key] for key in NEWS):
+            return True
+        # A playback's windows have a time of their own, which may run faster or slower.
+        windows_s = abs(message["ts"] - self._sent["ts"]) / 1000
+        least_s = (self._config.interval_s or 0) * (1 - EARLY_SHARE)
+        return bool(max(windows_s, time.monotonic() - self._sent_at) >= least_s)
 
     def _wake(self) -> None:
         with suppress(OSError):  # full, so it will wake; or closed, so it has stopped

@@ -58,6 +58,7 @@ class SparkplugSession(Session):
         self._dictionary = b""
         self._components = ComponentMetrics()
         self.command_topic = self._topic("NCMD")
+        self._data_topics = [self._topic(kind) for kind, _ in _DATA]
         self._host_is_offline = False
 
     def will(self) -> Will:
@@ -67,6 +68,7 @@ class SparkplugSession(Session):
 
     def open(self, link: Link) -> None:
         super().open(link)
+        self.reply_room_bytes = link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
         self.is_heard = self._primary_host is None
         self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
@@ -132,9 +134,6 @@ class SparkplugSession(Session):
         for kind, fields in _DATA:
             self._send_data(kind, changed_metrics(fields, message, before, None))
 
-    def reply_room_bytes(self) -> int:
-        return self._link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
-
     def send_reply(self, payload: bytes) -> None:
         if self._current:
             self._send_text(REPLY, payload)
@@ -163,7 +162,7 @@ class SparkplugSession(Session):
             self._send_text(EVIDENCE, payload)
             return self._link.round_trip(proof)
 
-        return bool(self._current) and self._send_evidence(proof, self.reply_room_bytes(), publish)
+        return bool(self._current) and self._send_evidence(proof, self.reply_room_bytes, publish)
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
@@ -188,10 +187,6 @@ class SparkplugSession(Session):
     def close(self) -> None:
         self._link.publish(self._topic("NDEATH"), encode([self._bd_seq_metric()]))
         self._link.close(send_will=True)
-
-    @property
-    def _data_topics(self) -> list[str]:
-        return [self._topic(kind) for kind, _ in _DATA]
 
     def _send_text(self, name: str, payload: bytes) -> None:
         self._text_ms = max(now_ms(), self._text_ms + 1)
