@@ -65,10 +65,7 @@ class _Agent:
         self.history = enter(Recorder(folder, config.id, clock))
         self.commands = CommandRunner(self.publisher.inbox, monitor, self.models)
         self.changes, self.logged_notices = ChangeLog(), set[str]()
-
-    @property
-    def _period_s(self) -> float:
-        return self.monitor.machine.window_s / self.config.source.pace
+        self._period_s = monitor.machine.window_s / config.source.pace  # no reload changes it
 
     def run(self) -> None:
         self._log_notices()

@@ -7,8 +7,8 @@ import errno
 import logging
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Self
 
 from edge.config import AgentConfig, load_machine_and_model
 from edge.diagnosis.assessment import Assessment
@@ -36,7 +36,7 @@ SAVE_EVERY_S = 600
 RETRY_S = 60
 
 
-class AgentMonitor:
+class AgentMonitor(AbstractContextManager["AgentMonitor"]):
     """Whoever makes one must hold the state folder."""
 
     def __init__(self, config: AgentConfig) -> None:
@@ -57,9 +57,6 @@ class AgentMonitor:
             state.is_lost = True
         self._start(state)
         self._save()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._save()

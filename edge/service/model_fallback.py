@@ -45,7 +45,6 @@ class ModelFallback:
                 error, "the last good one" if monitor.model else "the baseline alone"
             )
             return False
-        self.notice = self.problem = None
         self._keep(monitor)
         log.info("Took the new model, %s.", self._config.model_in_use)
         return True
@@ -61,7 +60,6 @@ class ModelFallback:
             raise InputError(str(error).replace(str(draft), "the model")) from error
         finally:
             draft.unlink(missing_ok=True)
-        self.notice = self.problem = None
         self._keep(monitor)
 
     def _load(self, monitor: AgentMonitor, config: AgentConfig) -> None:
@@ -84,6 +82,7 @@ class ModelFallback:
         log.error("The model is refused: %s", self.problem)
 
     def _keep(self, monitor: AgentMonitor) -> None:
+        self.notice = self.problem = None
         path = self._config.model_in_use
         try:
             for sent in self._config.own_dir.glob(f"sent-{file_tag(self._config.id)}-*.spall"):

@@ -55,10 +55,6 @@ class MeanLevels:
         self._counts: Counter[tuple[str, ...]] = Counter()
         self.add(first)
 
-    @property
-    def ts_ms(self) -> int:
-        return self._mean.ts_ms
-
     def add(self, levels: Levels) -> None:
         mean = self._mean
         mean.judged_s += levels.judged_s

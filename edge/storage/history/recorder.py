@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -58,7 +58,7 @@ class News(NamedTuple):
     evidence: Capture | None
 
 
-class Recorder:
+class Recorder(AbstractContextManager["Recorder"]):
     def __init__(self, folder: Path, agent_id: str, clock: Clock) -> None:
         self._clock = clock
         self._writer = writer = Writer(HistoryFile(folder, agent_id), clock)
@@ -76,9 +76,6 @@ class Recorder:
         self._shown: tuple[object, int] | None = None  # the last evidence's verdict and time
         self._now_s = self._tried_s = 0.0
         self._prompt_s: deque[float] = deque(maxlen=PROMPT_WRITES)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self._has_started and self._status:
