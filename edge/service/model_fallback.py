@@ -82,6 +82,7 @@ class ModelFallback:
         log.error("The model is refused: %s", self.problem)
 
     def _keep(self, monitor: AgentMonitor) -> None:
+        """The model that was meant to run does, so no refusal stands."""
         self.notice = self.problem = None
         path = self._config.model_in_use
         try:

@@ -32,11 +32,11 @@ log = logging.getLogger(__name__)
 READ_WAIT_S = 10
 BATCH_ROWS = 200  # a reader lets go after so many, so that the agent is not kept waiting
 WRITE_WAIT_S = 0.2
-
-EntryT = TypeVar("EntryT", bound=Entry)
 TROUBLE = (OSError, sqlite3.Error, SpallwatchError)
 # While the disk takes nothing, the newest of each table wait in memory, up to this.
 WAITING_BYTES = 2**19
+
+EntryT = TypeVar("EntryT", bound=Entry)
 
 
 @dataclass(frozen=True)
