@@ -26,7 +26,6 @@ class JsonSession(Session):
     def open(self, link: Link) -> None:
         super().open(link)
         self._awaits_status, self.command_topic = True, self._topic("command")
-        self.reply_room_bytes = link.limits.room_bytes(self._topic("reply"))
         self._components = ComponentTopics(
             link, self._topic("component"), self._store, self.tolerance
         )
@@ -44,6 +43,9 @@ class JsonSession(Session):
 
     def send(self, payloads: list[bytes], *, is_live: bool) -> list[int]:
         return [self._send(payload, is_live) for payload in payloads]
+
+    def reply_room_bytes(self) -> int:
+        return self._link.limits.room_bytes(self._topic("reply"))
 
     def send_reply(self, payload: bytes) -> None:
         self._link.publish_unanswered(self._topic("reply"), payload)

@@ -161,7 +161,7 @@ class Sender:
             self._note_problem(link.limits.problem(self._config.format))
             self._session.open(link)
             self._handlers = {**self._subscriptions, **self._session.handlers}
-            self._inbox.part_bytes = part_bytes_within(self._session.reply_room_bytes)
+            self._inbox.part_bytes = part_bytes_within(self._session.reply_room_bytes())
             for topic in self._handlers:
                 is_obeyed = bool(self._inbox.allowed) and topic == self._session.command_topic
                 link.subscribe(topic, tells_retained=is_obeyed)

@@ -26,7 +26,6 @@ class Session(ABC):
     is_heard = True  # whether data may be sent; if it turns False, the connection is ended
     takes_history = True
     command_topic: str
-    reply_room_bytes: int  # once it is open
     _link: Link
 
     def __init__(
@@ -88,6 +87,9 @@ class Session(ABC):
     @abstractmethod
     def send(self, payloads: list[bytes], *, is_live: bool) -> list[int]:
         """Health messages and events. Returns for each the ticket whose answer confirms it."""
+
+    @abstractmethod
+    def reply_room_bytes(self) -> int: ...
 
     @abstractmethod
     def send_reply(self, payload: bytes) -> None:

@@ -68,7 +68,6 @@ class SparkplugSession(Session):
 
     def open(self, link: Link) -> None:
         super().open(link)
-        self.reply_room_bytes = link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
         self.is_heard = self._primary_host is None
         self._host_is_offline = False  # by its own word; until then it is merely not heard
         self._host_state_ms = 0
@@ -134,6 +133,9 @@ class SparkplugSession(Session):
         for kind, fields in _DATA:
             self._send_data(kind, changed_metrics(fields, message, before, None))
 
+    def reply_room_bytes(self) -> int:
+        return self._link.limits.room_bytes(self._topic("NDATA")) - FRAME_BYTES
+
     def send_reply(self, payload: bytes) -> None:
         if self._current:
             self._send_text(REPLY, payload)
@@ -162,7 +164,7 @@ class SparkplugSession(Session):
             self._send_text(EVIDENCE, payload)
             return self._link.round_trip(proof)
 
-        return bool(self._current) and self._send_evidence(proof, self.reply_room_bytes, publish)
+        return bool(self._current) and self._send_evidence(proof, self.reply_room_bytes(), publish)
 
     def tick(self, has_history: bool) -> None:
         self._has_history = has_history
