@@ -17,7 +17,7 @@ from edge.batch import Basis, judge_recording, judge_rows, learn_baseline
 from edge.messages.flatten import health_of
 from edge.model.model_file import Model
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.windows import read_windows
 from harness import rigs
 from harness.fleet_rigs import MOTORS, STRANGER

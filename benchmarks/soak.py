@@ -23,7 +23,7 @@ from edge.config import AgentConfig
 from edge.machine import Machine, SignalSpec
 from edge.machine.bearings import Bearing
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.settings import load_settings
 from harness import rig
 from harness.broker import Broker, Subscriber

@@ -22,7 +22,7 @@ from edge.messages.flatten import health_of
 from edge.messages.health import health_message
 from edge.model.model_file import load_model
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings

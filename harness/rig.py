@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from edge.machine import Machine
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from edge.sources.adc import Adc
 from edge.sources.config import AdcConfig

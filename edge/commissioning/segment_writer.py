@@ -8,7 +8,7 @@ from pathlib import Path
 from edge.errors import SpallwatchError
 from edge.files import locked
 from edge.machine import Machine
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from edge.storage.kept import segments
 from edge.storage.kept.segments import JudgedWindow

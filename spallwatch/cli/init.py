@@ -12,7 +12,7 @@ from edge.errors import InputError
 from edge.files import write_atomically
 from edge.machine.bearings import look_up
 from edge.recordings.channels import check_given_rate
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.terminal import counted, printable
 
 MACHINE_FILE, MANIFEST_FILE, CONFIG_FILE = "machine.yaml", "all.csv", "agent.yaml"

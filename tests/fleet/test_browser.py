@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from harness import rig
 from harness.broker import PATIENCE_S, Broker, Subscriber, wait_until
 from harness.served import message, served

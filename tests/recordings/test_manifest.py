@@ -8,7 +8,7 @@ import pytest
 
 from edge.errors import InputError
 from edge.recordings.manifest import is_manifest, read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.windows import read_windows
 from tests.recordings.helpers import machine
 

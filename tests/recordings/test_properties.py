@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from edge.config import AgentConfig
 from edge.errors import InputError
 from edge.recordings.manifest import is_manifest, read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.summary import summarise
 from edge.settings import load_settings
 from tests.recordings.helpers import machine, noise, read_all, windows_of

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.errors import InputError
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.summary import summarise
 from harness import rig
 from tests.recordings.helpers import joined, machine, noise, windows_of

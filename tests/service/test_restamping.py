@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import Description, description_text
 from edge.recordings.windows import read_windows
 from edge.service.agent import run_agent

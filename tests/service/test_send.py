@@ -14,7 +14,7 @@ from edge.errors import SpallwatchError
 from edge.messages.sparkplug.payload import decode
 from edge.mqtt.link import Received
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.report.signal_plots import signal_plots
 from edge.storage.history.evidence_message import capture_in
 from edge.subscribe.decoder import Decoder

@@ -20,7 +20,7 @@ from edge.errors import InputError
 from edge.model import model_file
 from edge.model.model_file import Validation, load_model, save_model
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from harness import rig
 from tests.training.conftest import MACHINE, ODD_NAME, stretch
 

@@ -23,7 +23,7 @@ from edge.machine import Machine
 from edge.model.model_file import Model, load_model, save_model
 from edge.model.networks import Graph
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.windows import read_windows
 from edge.service.agent_monitor import AgentMonitor
 from edge.settings import load_settings

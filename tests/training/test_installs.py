@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from harness import rig
 from harness.broker import HOST, Broker, Subscriber
 from tests.training.conftest import MACHINE, QUICK

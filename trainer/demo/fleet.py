@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 import yaml
 
 from edge.messages.command import CommandName
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from trainer.demo.stage import Command, record, run_shown, start_broker
 from trainer.simulator import Defect, Part, Rig
 from trainer.simulator.campaign import write_machine_file

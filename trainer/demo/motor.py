@@ -7,7 +7,7 @@ import yaml
 
 from edge.messages.wording import machine_text
 from edge.mqtt.config import MqttConfig
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.subscribe.agent_view import Watcher
 from edge.subscribe.decoder import Update
 from trainer.demo.stage import Command, record, run_shown, start_broker

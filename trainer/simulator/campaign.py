@@ -11,7 +11,7 @@ import yaml
 
 from edge.errors import InputError
 from edge.machine import Machine
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from trainer.data.examples import with_progress
 from trainer.simulator.chance import stream

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from edge.window import Window
 from trainer.data.examples import HEALTHY, with_progress

@@ -14,7 +14,7 @@ from edge.errors import SpallwatchError
 from edge.files import file_tag, write_atomically
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.storage.kept.segments import MACHINE_FILE, MANIFEST, manifest_row, prepare_folder
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from pathlib import Path
 from edge.errors import SpallwatchError
 from edge.machine import Machine
 from edge.recordings.manifest import Row, is_manifest, read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from edge.storage.kept.segments import (
     MACHINE_FILE,

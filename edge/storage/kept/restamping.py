@@ -13,7 +13,7 @@ from edge.errors import SpallwatchError
 from edge.files import write_atomically
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import DESCRIPTION, Description, description_text
 from edge.storage.clock import Clock, Origin
 from edge.storage.kept.folder import Snapshot, SnapshotFolder
