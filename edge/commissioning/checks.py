@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from edge.commissioning.boot import check_boot
-from edge.commissioning.delivery_checks import check_delivery
+from edge.commissioning.broker_checks import check_delivery
 from edge.commissioning.feed import open_feed
 from edge.commissioning.result import CheckResult
 from edge.commissioning.window_checks import check_measurements
