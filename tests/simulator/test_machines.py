@@ -11,7 +11,7 @@ from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
 from edge.settings import load_settings
 from trainer.config import TrainingSettings
-from trainer.data.fleet import load_fleet
+from trainer.data.inputs import load_fleet
 from trainer.simulator import Rig, papers_machine, simulate
 from trainer.simulator.chance import stream
 from trainer.simulator.design import Design, Sensor

@@ -1,21 +1,32 @@
-"""The rows to train on, and the machine that each was recorded on."""
+"""The rows to train on, the machine that each was recorded on, and that machine's baseline."""
 
+import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from edge.batch import learn_baseline
+from edge.diagnosis.baseline.baseline import Baseline
 from edge.errors import InputError
 from edge.machine import Machine
+from edge.model.feature_space import FleetSpace
+from edge.model.fleet_features import judged_bearings
 from edge.model.model_file import Model
 from edge.recordings.cells import is_empty
+from edge.recordings.channels import overlapping
 from edge.recordings.manifest import Row, is_manifest, locator, read_manifest
+from edge.recordings.windows import read_windows
 from edge.settings import load_settings
+from edge.terminal import counted
 from trainer.config import TrainingSettings
-from trainer.data.examples import HEALTHY, Examples, labelled_rows, load_examples
-from trainer.data.fleet import baseline_of, load_fleet
+from trainer.data.examples import HEALTHY, Examples, extract_all, labelled_rows, load_examples
+from trainer.data.extraction import Task, with_speed
+
+log = logging.getLogger(__name__)
 
 YAML = (".yaml", ".yml")
+YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 
 @dataclass(frozen=True)
@@ -36,10 +47,8 @@ class Inputs:
                 f"a baseline is one machine's, but the rows are of {', '.join(self.machines)}. "
                 "Give --baseline-only one machine's rows."
             )
-        (machine,), healthy = (
-            self.machines.values(),
-            [r for r in self.rows if r.condition == HEALTHY],
-        )
+        (machine,) = self.machines.values()
+        healthy = [row for row in self.rows if row.condition == HEALTHY]
         return Model(machine, baseline_of(healthy, machine, keep_short=True))
 
 
@@ -49,7 +58,8 @@ def read_inputs(paths: Sequence[Path]) -> Inputs:
     listed: list[tuple[Row, Path]] = []
     manifests, default = [], None
     for path, following in zip(paths, [*paths[1:], None], strict=True):
-        if _is_machine_file(path, is_first=path is paths[0] and following is not None):
+        is_first = path is paths[0] and following is not None
+        if path.suffix.lower() in YAML or (is_first and not is_manifest(path)):
             default = path.resolve()
             files[default] = load_settings(path, Machine)
             if following is None or following.suffix.lower() in YAML:
@@ -70,10 +80,6 @@ def read_inputs(paths: Sequence[Path]) -> Inputs:
         {names[f]: files[f].model_copy(update={"name": names[f]}) for f in used},
         [*files, *manifests, *(row.path for row in rows)],
     )
-
-
-def _is_machine_file(path: Path, *, is_first: bool) -> bool:
-    return path.suffix.lower() in YAML or (is_first and not is_manifest(path))
 
 
 def _with_machines(
@@ -107,3 +113,95 @@ def _in_fleet(row: Row, machine: str) -> Row:
     """Two machines may each have a bearing called B1."""
     bearing = row.bearing and f"{machine}/{row.bearing}"
     return replace(row, bearing=bearing, columns=row.columns | {"machine": machine})
+
+
+def load_fleet(
+    rows: Sequence[Row], machines: Mapping[str, Machine], settings: TrainingSettings
+) -> Examples:
+    """An example for each sensor, against its own machine's baseline.
+
+    No window of a baseline is an example, as it would be judged against itself.
+    """
+    if any(row.severity is not None for row in rows):
+        log.info("A fleet model gives no grade, so `severity` is not used.")
+    space, tasks = FleetSpace(settings.fleet_domains), []
+    for name, machine in machines.items():
+        own = [replace(row, severity=None) for row in rows if row.columns["machine"] == name]
+        try:
+            space.check_fits(machine, machine)
+        except InputError as error:
+            raise InputError(f"{own[0].place}: {error}") from error
+        usual, others = _set_baseline_aside(own, name, machine)
+        for row, other in overlapping(others, usual, machine):
+            raise InputError(
+                f"{row.place}: its part of {row.file} overlaps the baseline's, at "
+                f"{other.place}. Part them with `start_s` and `end_s`, or remove one row."
+            )
+        try:
+            baseline = baseline_of(usual, machine)
+        except InputError as error:
+            raise InputError(f"machine {name}: {error}") from error
+        tasks += [Task(row, machine, baseline, _bearings_of(row, machine)) for row in others]
+    if not any(task.row.condition == HEALTHY for task in tasks):
+        raise InputError(
+            f"{rows[0].place}: the baselines take every healthy window, and none is left to "
+            "train on. Add healthy rows that are not marked as `baseline`."
+        )
+    return extract_all(tasks, space, settings)
+
+
+def baseline_of(rows: Sequence[Row], machine: Machine, *, keep_short: bool = False) -> Baseline:
+    recordings = counted(len(rows), "healthy recording")
+    log.info("Learning the baseline of %s from %s", machine.name, recordings)
+    windows = (with_speed(row, read_windows(row, machine, keep_short=keep_short)) for row in rows)
+    return learn_baseline(machine, windows, [row.label for row in rows])
+
+
+def _set_baseline_aside(
+    rows: Sequence[Row], name: str, machine: Machine
+) -> tuple[list[Row], list[Row]]:
+    """The rows that are marked, or else the first half of each healthy one; then the rest."""
+    if marked := [row for row in rows if _is_marked(row)]:
+        return marked, [row for row in rows if not _is_marked(row)]
+    usual, others, short = [], [row for row in rows if row.condition != HEALTHY], []
+    for row in rows:
+        if row.condition == HEALTHY:
+            starts_ms = [each.start_ms - (row.time_ms or 0) for each in read_windows(row, machine)]
+            if len(starts_ms) < 2:
+                short.append(row)
+                continue
+            middle_s = starts_ms[(len(starts_ms) + 1) // 2] / 1000
+            usual.append(replace(row, end_s=middle_s))
+            others.append(replace(row, start_s=middle_s))
+    if not usual and not short:
+        raise InputError(
+            f"{rows[0].place}: machine {name} has no `healthy` row. Each machine is judged "
+            "against its own baseline: add recordings of it when sound, or remove its rows."
+        )
+    return usual + short[::2], others + short[1::2]
+
+
+def _is_marked(row: Row) -> bool:
+    cell = row.columns.get("baseline", "").casefold()
+    if cell not in (*YES, *NO) and not is_empty(cell):
+        raise InputError(f"{row.place}: `baseline` is {cell!r}. Write yes, or leave it empty.")
+    if cell in YES and row.condition != HEALTHY:
+        raise InputError(
+            f"{row.place}: it is marked as `baseline`, but its condition is {row.condition}. "
+            "Only a healthy row can be one: correct either cell."
+        )
+    return cell in YES
+
+
+def _bearings_of(row: Row, machine: Machine) -> tuple[str, ...]:
+    """Those that the row's label speaks of."""
+    names = tuple(each.name for each in judged_bearings(machine))
+    if row.condition == HEALTHY or len(machine.bearing) == 1:
+        return names
+    cell = row.columns.get("component", "")
+    if named := [name for name in names if name.casefold() == cell.casefold()]:
+        return (named[0],)
+    raise InputError(
+        f"{row.place}: machine {machine.name} has several bearings. In a `component` column, "
+        f"name the damaged one, of those whose orders are known: {', '.join(names)}."
+    )
