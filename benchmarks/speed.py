@@ -33,8 +33,7 @@ from trainer.data.splits import make_folds
 from trainer.networks.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
 from trainer.networks.descent import BATCH_SIZE
 from trainer.networks.export import fit_scaling
-from trainer.search.genetic import decode
-from trainer.search.reconstruction import tune
+from trainer.search import decode, tune
 
 DEFAULT = PRESETS["default"]
 TITLES = ["Work", "Ours", "Peer", "Ratio"]

@@ -29,9 +29,7 @@ from trainer.networks.grader import (
     train_speed_graders,
 )
 from trainer.networks.tensors import tf
-from trainer.search.genetic import Found
-from trainer.search.held_out import by_held_out
-from trainer.search.reconstruction import by_reconstruction
+from trainer.search import Found, by_held_out, by_reconstruction
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,7 @@ from tests.training.conftest import QUICK
 from trainer.config import Search
 from trainer.networks.classifier import Side, train_designs
 from trainer.networks.descent import as_tensors
-from trainer.search.genetic import evolve
-from trainer.search.held_out import by_held_out, new_fusion, read_design
+from trainer.search import by_held_out, evolve, new_fusion, read_design
 
 BLOCKS = [Block("vibration", "sound", 0, 3), Block("vibration", "fickle", 3, 6)]
 SETTINGS = QUICK.model_copy(update={"search": Search(population=4, held_out_steps=100)})

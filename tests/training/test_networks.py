@@ -25,8 +25,7 @@ from trainer.networks.autoencoder import (
 )
 from trainer.networks.descent import as_tensors
 from trainer.networks.export import require_little_loss
-from trainer.search.genetic import decode
-from trainer.search.reconstruction import tune
+from trainer.search import decode, tune
 
 POINTS = 0.5 + 0.4 * np.sin(np.random.default_rng(0).uniform(0, 3, (200, 1)) + np.arange(6))
 WIDTHS = [6, 8, 2]

@@ -1,1 +1,0 @@
-"""The search strategies that tune the networks."""
