@@ -42,11 +42,7 @@ class Identity:
     name: str
     board_type: int | None
     serial: int | None  # its last eight hex digits
-
-    @property
-    def model_filters(self) -> list[str]:
-        found = (each for name, each in MODEL_FILTERS.items() if re.search(name, self.name))
-        return next(found, "").split()
+    model_filters: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,8 +54,11 @@ class Line:
 def read_identity(device_tree: Path) -> Identity:
     revision = device_tree / "system/linux,revision"
     serial = text_or_empty(device_tree / "serial-number").rstrip("\0")[-8:]
+    name = text_or_empty(device_tree / "model").rstrip("\0")
+    fitting = (filters for model, filters in MODEL_FILTERS.items() if re.search(model, name))
     return Identity(
-        name=text_or_empty(device_tree / "model").rstrip("\0"),
+        name=name,
+        model_filters=next(fitting, "").split(),
         board_type=int.from_bytes(revision.read_bytes()) >> 4 & 0xFF if revision.exists() else None,
         serial=_number(f"0x{serial}"),
     )
@@ -69,19 +68,17 @@ def text_or_empty(path: Path) -> str:
     return path.read_text(errors="replace") if path.is_file() else ""
 
 
-def obeyed_lines(path: Path, board: Identity) -> Iterator[Line]:
-    """In order, with included files in their places."""
-    return _lines(path, board, {}, None, 0)
-
-
 def _lines(
     path: Path,
     board: Identity,
     filters: dict[str, tuple[str, bool | None]],
-    include_doubt: str | None,
-    depth: int,
+    include_doubt: str | None = None,
+    depth: int = 0,
 ) -> Iterator[Line]:
-    """`filters` has the latest of each kind. All must hold, and they outlast an included file."""
+    """Those that the board obeys, in order, with included files in their places.
+
+    `filters` has the latest of each kind. All must hold, and they outlast an included file.
+    """
     for written in text_or_empty(path).splitlines():
         text = written.partition("#")[0].strip()
         if text.lower() == "[all]":
@@ -129,7 +126,7 @@ def check_boot(transfer_bytes: int, root: Path = Path("/")) -> CheckResult:
         return CheckResult(STEP, True, "not checked, as this is no Raspberry Pi 3, 4, 5 or Zero 2")
     core_mhz = next((mhz for model, mhz in PINNED_CORE_MHZ.items() if model in models), None)
     folder = root / "boot/firmware"
-    lines = list(obeyed_lines(folder / "config.txt", board))
+    lines = list(_lines(folder / "config.txt", board, {}))
     values = _possible_values(lines)
 
     missing = []

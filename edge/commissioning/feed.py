@@ -46,8 +46,15 @@ def open_feed(config: AgentConfig, machine: Machine) -> Iterator[Feed]:
                 judged_windows = _agents_windows(stream, config, machine)
                 yield Feed(judged_windows, lambda: _hang_up(connection), is_the_agents=True)
             return
-    with _own_feed(config) as feed:
-        yield feed
+    # It judges as the agent would, to find the speed, but leaves its baseline and alarm alone.
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        AgentMonitor(config.model_copy(update={"state_dir": Path(scratch)})) as monitor,
+        open_source(config.source, monitor.machine) as source,
+        _subscribed(config, monitor.subscriptions),
+    ):
+        judged_windows = (observe(window, monitor, source)[1] for window in source.windows())
+        yield Feed(judged_windows, source.stop, is_the_agents=False)
 
 
 def greet_agent(config: AgentConfig, period_s: float) -> window_socket.Greeting | None:
@@ -101,19 +108,6 @@ def _agents_windows(
             f"{agent} sends no windows: it hangs, or {window_socket.MOST_READERS} commands are "
             f"reading from it already. {RESTART}"
         ) from error
-
-
-@contextmanager
-def _own_feed(config: AgentConfig) -> Iterator[Feed]:
-    """Judges as the agent would, to find the speed, but leaves its baseline and alarm alone."""
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        AgentMonitor(config.model_copy(update={"state_dir": Path(scratch)})) as monitor,
-        open_source(config.source, monitor.machine) as source,
-        _subscribed(config, monitor.subscriptions),
-    ):
-        judged_windows = (observe(window, monitor, source)[1] for window in source.windows())
-        yield Feed(judged_windows, source.stop, is_the_agents=False)
 
 
 @contextmanager
