@@ -73,6 +73,10 @@ def unit_in_name(name: str) -> str | None:
     return None
 
 
+def bracketed_unit(name: str) -> str | None:
+    return unit_in_name(name) if name.endswith((")", "]")) else None
+
+
 def without_unit(name: str) -> str:
     return re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", name)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.recordings.formats.labview import open_lvm, open_tdms
 from edge.recordings.formats.mat import open_hdf5, open_mat
-from edge.recordings.formats.npy import open_npy, open_npz, open_own
+from edge.recordings.formats.npy import open_archive, open_npy
 from edge.recordings.formats.text import open_text
 from edge.recordings.formats.uff import open_uff
 from edge.recordings.formats.wav import open_wav
@@ -52,20 +52,7 @@ def _open(path: Path) -> Recording:
         if re.match(signature, start, re.DOTALL):
             return reader(path)
     if start.startswith(b"PK"):
-        return _open_archive(path)
+        return open_archive(path)
     if path.suffix.lower() == ".mat" and b"\0" in start:
         return open_mat(path)  # version 4 has no signature
     return open_text(path)
-
-
-def _open_archive(path: Path) -> Recording:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.namelist()
-    if DESCRIPTION in members:
-        return open_own(path)
-    if not any(name.endswith(".npy") for name in members):
-        raise InputError(
-            f"{path}: it is a workbook or an archive, not a recording. "
-            "Unpack it, or save the sheet of samples as CSV."
-        )
-    return open_npz(path, members)

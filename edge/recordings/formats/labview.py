@@ -202,15 +202,12 @@ def _gap_s(before: dict[str, Any], after: dict[str, Any], rate_hz: float | None)
     if not rate_hz:
         return 0
     length_s = len(before["data"]) / rate_hz
-    gaps_s = [start(after) - start(before) - length_s for start in (_x0_s, _time_of_day_s)]
+    pairs = zip(_starts_s(before), _starts_s(after), strict=True)
+    gaps_s = [later_s - earlier_s - length_s for earlier_s, later_s in pairs]
     if any(abs(gap_s) <= 1 / rate_hz for gap_s in gaps_s):
         return None
     return max([0, *filter(math.isfinite, gaps_s)])
 
 
-def _x0_s(segment: dict[str, Any]) -> float:
-    return float(segment.get("X0", [math.nan])[0])
-
-
-def _time_of_day_s(segment: dict[str, Any]) -> float:
-    return stamp_s(segment.get("Time", [""])[0])
+def _starts_s(segment: dict[str, Any]) -> tuple[float, float]:
+    return float(segment.get("X0", [math.nan])[0]), stamp_s(segment.get("Time", [""])[0])

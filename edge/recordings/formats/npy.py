@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.recordings.formats.arrays import REAL_KINDS, Series, array_recording, column_names, listed
-from edge.recordings.npz import Description, Part, array_name, description_text
+from edge.recordings.npz import DESCRIPTION, Description, Part, array_name, description_text
 from edge.recordings.recording import (
     PIECE_SAMPLES,
     SAME_RATE,
@@ -78,7 +78,16 @@ def open_npy(path: Path) -> Recording:
     return _recording(path, "NPY", {"data": stored_array(lambda: path.open("rb"))})
 
 
-def open_npz(path: Path, members: list[str]) -> Recording:
+def open_archive(path: Path) -> Recording:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+    if DESCRIPTION in members:
+        return _open_own(path)
+    if not any(name.endswith(".npy") for name in members):
+        raise InputError(
+            f"{path}: it is a workbook or an archive, not a recording. "
+            "Unpack it, or save the sheet of samples as CSV."
+        )
     check_variable_count(path, len(members))
     arrays = {
         name.removesuffix(".npy"): stored_array(partial(member, path, name))
@@ -127,7 +136,7 @@ def _field_parts(array: StoredArray, field: str, size: int) -> Iterator[NDArray[
     return (part[field] for part in array.parts(size, length=max(array.shape)))
 
 
-def open_own(path: Path) -> Recording:
+def _open_own(path: Path) -> Recording:
     description = Description.model_validate_json(description_text(path))
     parts = description.parts
     if not parts:

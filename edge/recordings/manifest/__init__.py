@@ -145,15 +145,12 @@ def spelt_alike(rows: list[Row], column: str) -> list[Row]:
     """`B1` and `b1` are one bearing, or a split would put it on both sides."""
     firsts: dict[tuple[str, ...], str] = {}
     for number, row in enumerate(rows):
-        name = getattr(row, column)
-        if name and (first := firsts.setdefault(_plain(name), name)) != name:
+        name = getattr(row, column) or ""
+        words = tuple(name.casefold().replace("_", " ").split())
+        if name and (first := firsts.setdefault(words, name)) != name:
             spelling: dict[str, Any] = {column: first}
             rows[number] = replace(row, columns={**row.columns, **spelling}, **spelling)
     return rows
-
-
-def _plain(name: str) -> tuple[str, ...]:
-    return tuple(name.casefold().replace("_", " ").split())
 
 
 def _check_paths_differ(rows: list[Row]) -> None:
@@ -184,15 +181,12 @@ def _locate(folder: Path, listing: Listing, file: str) -> Path:
     for start in starts:
         path = folder
         for part in windows.parts[start:]:
-            path = _in_any_case(path, part.replace("\\", "/"), listing)
+            name = part.replace("\\", "/")
+            alike = [] if os.path.lexists(path / name) else listing(path).get(name.casefold(), [])
+            path /= alike[0] if len(alike) == 1 else name
         if os.path.lexists(path):
             return path
     return typed if windows.drive else folder / windows.as_posix()
-
-
-def _in_any_case(folder: Path, name: str, listing: Listing) -> Path:
-    alike = [] if os.path.lexists(folder / name) else listing(folder).get(name.casefold(), [])
-    return folder / (alike[0] if len(alike) == 1 else name)
 
 
 def _listing(folder: Path) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from edge.errors import InputError
 from edge.recordings.cells import is_number, parse_number
 from edge.recordings.formats.clock import SECONDS_IN
 from edge.recordings.formats.text.layout import Layout
-from edge.recordings.units import is_other_quantity, is_unit, unit_in_name
+from edge.recordings.units import bracketed_unit, is_other_quantity, is_unit, unit_in_name
 
 _NUMBER_SETTING = re.compile(r"(\D+?)[\s:=]+(\d[\d.,']*(?:[eE][-+]?\d+)?)\s*(\D*)")
 # A number ends a setting, unless its unit follows.
@@ -106,7 +106,7 @@ def find_headings(path: Path, layout: Layout, beside: list[list[str]]) -> Headin
     ]
     named = [row for row in worded if row not in unit_rows and all(row[n] for n in wanted)]
     # A stray word under the headings must not hide their units.
-    with_units = [row for row in named[:3] if any(map(_has_bracketed_unit, row))]
+    with_units = [row for row in named[:3] if any(map(bracketed_unit, row))]
     names, units = next(iter(with_units + named), blank), next(iter(unit_rows), blank)
     if names is blank and rows and any(_has_signal_unit(cell) for cell in rows[-1]):
         raise InputError(
@@ -126,12 +126,9 @@ def find_headings(path: Path, layout: Layout, beside: list[list[str]]) -> Headin
     return Headings(names, own, [n for n in failed if not _NOTES.search(names[n])])
 
 
-def _has_bracketed_unit(heading: str) -> bool:
-    return heading.endswith((")", "]")) and unit_in_name(heading) is not None
-
-
 def _has_signal_unit(heading: str) -> bool:
-    return _has_bracketed_unit(heading) and not is_other_quantity(unit_in_name(heading))
+    unit = bracketed_unit(heading)
+    return unit is not None and not is_other_quantity(unit)
 
 
 def _cells(row: list[str], layout: Layout) -> list[str]:

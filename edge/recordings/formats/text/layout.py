@@ -9,7 +9,7 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.recordings.cells import NUMBER, SEPARATORS, is_number, split
 from edge.recordings.recording import check_channel_count
-from edge.recordings.units import is_unit, unit_in_name
+from edge.recordings.units import bracketed_unit, is_unit
 
 _STAMP = re.compile(r"([\d./-]{6,10}[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?")
 # A serial monitor's clock, as in "10:00:00.033 -> " or "[2026-03-04 10:00:00.033] ".
@@ -90,8 +90,7 @@ class Layout:
         )
 
     def states_units(self, line: str) -> bool:
-        cells = self._cells(line)
-        return any(is_unit(c) or (c.endswith((")", "]")) and unit_in_name(c)) for c in cells)
+        return any(is_unit(cell) or bracketed_unit(cell) for cell in self._cells(line))
 
     def _cells(self, line: str) -> list[str]:
         """Those in the columns of numbers; none if the row is too short."""
