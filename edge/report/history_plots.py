@@ -62,11 +62,8 @@ def trend_plots(levels: Sequence[Levels], events: Sequence[Event], machine: Mach
     )
     tops = machine.iso.tops_mm_s if machine.iso else ()
     styles = (MUTED, COLOURS["warning"], COLOURS["alarm"])
-    plots.append(
-        _with_limits(
-            velocity, list(zip(("zone B", "zone C", "zone D"), tops, styles, strict=False))
-        )
-    )
+    zones = list(zip(("zone B", "zone C", "zone D"), tops, styles, strict=False))
+    plots.append(_with_limits(velocity, zones))
     for kind, unit in dict.fromkeys((each.kind, each.unit) for each in machine.signals):
         alike = [each for each in machine.signals if (each.kind, each.unit) == (kind, unit)]
         title = f"{kind.capitalize()} RMS"

@@ -61,12 +61,6 @@ class Contents:
     details: list[Detail] = field(default_factory=list)  # the most wanted first
 
 
-@dataclass(frozen=True)
-class _Drawn:
-    detail: Detail
-    figures: dict[str, Figures]  # by signal
-
-
 def check_path(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report is a web page. Give a name that ends in .html.")
@@ -92,7 +86,7 @@ def write_report(path: Path, contents: Contents) -> None:
             order = top_order(bearings_at(layout, spec.name))
             waterfalls += packed(waterfall_plots(contents.spectra, spec, order, rows))
 
-    drawn: list[_Drawn] = []
+    drawn: dict[Detail, dict[str, Figures]] = {}  # each one's figures, by signal
     for detail in contents.details:
         capture = detail.capture
         size_bytes = len(library) + TEXT_BYTES + packer.size_bytes
@@ -102,26 +96,21 @@ def write_report(path: Path, contents: Contents) -> None:
         signals = sorted(
             capture.signals, key=lambda each: -_rise_db(capture.status, each.spec.name)
         )
-        drawn.append(
-            _Drawn(detail, {s.spec.name: packed(signal_plots(capture, s)) for s in signals})
-        )
+        drawn[detail] = {each.spec.name: packed(signal_plots(capture, each)) for each in signals}
 
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            vars(contents),
-            layout=layout,
-            trends=trends,
-            waterfalls=waterfalls,
-            drawn=drawn,
-            places={each.detail: n for n, each in enumerate(drawn)},
-            listed_events=contents.events[::-1][:EVENTS_LISTED],
-            events_open=EVENTS_OPEN,
-            line_names=LINE_NAMES,
-            library=library,
-            plot_data={"figures": packer.figures, "arrays": packer.arrays},
-        )
+    template = _templates().get_template("report.html")
+    page = template.render(
+        vars(contents),
+        layout=layout,
+        trends=trends,
+        waterfalls=waterfalls,
+        drawn=drawn,
+        places={detail: n for n, detail in enumerate(drawn)},
+        listed_events=contents.events[::-1][:EVENTS_LISTED],
+        events_open=EVENTS_OPEN,
+        line_names=LINE_NAMES,
+        library=library,
+        plot_data={"figures": packer.figures, "arrays": packer.arrays},
     )
     write_atomically(path, page.encode(errors="replace"))
 
