@@ -85,7 +85,6 @@ class Outputs(NamedTuple):
 class Fitted:
     networks: Networks[Graph]
     float_networks: Networks[FloatGraph]  # the same before quantisation, to measure what that costs
-    strategy: str  # the search's, which may not be the one that was asked for
     search: Found
 
     def answers(self, examples: Examples, *, in_float: bool = False) -> Answers:
@@ -121,9 +120,12 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
     classes = fitting.classes
 
     whole = _side(fitting, scaled, np.ones(len(fitting), dtype=bool))
-    strategy, found = _search(fitting, whole, held_scaled, settings, seed, random)
+    found = _search(fitting, whole, held_scaled, settings, seed, random)
     log.info(
-        "  `%s` chose among %d candidates, by the %s", strategy, found.candidates, found.fitness
+        "  `%s` chose among %d candidates, by the %s",
+        found.strategy,
+        found.candidates,
+        found.fitness,
     )
     trained = train_designs(
         [found.design], found.start, whole, settings.autoencoder_steps, found.random
@@ -152,8 +154,7 @@ def fit(examples: Examples, settings: TrainingSettings, seed: int) -> Fitted:
             familiar_error=float(np.percentile(errors, FAMILIAR_PERCENTILE)),
             fleet=np.unique(examples.machine_names).tolist() if examples.space.is_portable else (),
         )
-        networks = Networks(description, graphs)
-        return Fitted(networks, Networks(description, floats), strategy, found)
+        return Fitted(Networks(description, graphs), Networks(description, floats), found)
 
     checked = _train_graders(fitting, scaling, settings, deepcopy(random))
     if len(classes) > 1:
@@ -172,8 +173,7 @@ def _search(
     settings: TrainingSettings,
     seed: int,
     random: np.random.Generator,
-) -> tuple[str, Found]:
-    """Gives the name of the strategy too."""
+) -> Found:
     held_out, masks = inner_splits(fitting)
     if settings.search.fitness == "held_out":
         if masks and settings.fine_tuning:
@@ -182,16 +182,14 @@ def _search(
                 for m in masks
             ]
             classes = len(fitting.classes)
-            return "held_out", by_held_out(
-                splits, held_out, fitting.blocks, classes, settings, seed
-            )
+            return by_held_out(splits, held_out, fitting.blocks, classes, settings, seed)
         lack = (
             "a machine, or a bearing of each class, to spare"
             if settings.fine_tuning
             else "`fine_tuning`"
         )
         log.info("  the `held_out` search needs %s, so `reconstruction` is used", lack)
-    return "reconstruction", by_reconstruction(fitting, whole, held_scaled, settings, random)
+    return by_reconstruction(fitting, whole, held_scaled, settings, random)
 
 
 def _side(examples: Examples, scaled: FloatArray, chosen: Mask) -> Side:

@@ -38,6 +38,7 @@ FIXED_NOISY_SHARE = 1 / 21  # of the cross-entropy, which `reconstruction` does 
 class Found(NamedTuple):
     """What any strategy gives."""
 
+    strategy: str  # which may not be the one that was asked for
     design: Design
     start: Fusion  # the weights to train on from
     random: np.random.Generator  # for that training
@@ -168,7 +169,7 @@ def by_held_out(
     search = settings.search.model_copy(update={"good_enough_mse": None})
     histories = {"whole model": evolve(scores, genes, search, seed, by_roulette=False)}
     best, fitness = min(tried, key=lambda each: each[0])[1], f"Brier score on unseen {held_out}"
-    return Found(best, *new_fusion(best, classes, seed), fitness, histories, len(tried))
+    return Found("held_out", best, *new_fusion(best, classes, seed), fitness, histories, len(tried))
 
 
 def new_fusion(design: Design, classes: int, seed: int) -> tuple[Fusion, np.random.Generator]:
@@ -211,6 +212,7 @@ def by_reconstruction(
         new_layers([sum(w[-1] for w in widths.values()), classes], random) if is_guided else []
     )
     return Found(
+        "reconstruction",
         design,
         Fusion([best.layers for best in tuned.values()], softmax),
         random,

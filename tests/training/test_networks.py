@@ -198,5 +198,5 @@ def test_a_search_that_cannot_be_had_says_which_is_used(bench, caplog):
     rows = [replace(row, bearing=None) for row in read_manifest(bench / "all.csv")[:4]]
     with caplog.at_level("INFO"):
         fitted = fit(load_examples(rows, MACHINE, QUICK), QUICK, 0)
-    assert (QUICK.search.fitness, fitted.strategy) == ("held_out", "reconstruction")
+    assert (QUICK.search.fitness, fitted.search.strategy) == ("held_out", "reconstruction")
     assert "so `reconstruction` is used" in caplog.text

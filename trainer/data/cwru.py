@@ -47,6 +47,7 @@ PAPER_SIZE_MM = 0.36
 PAPER_WINDOW_S = 0.25
 FOLD_SIZES_MM = (0.18, 0.36, 0.53)
 SEARCH_DEPTH = 4
+MANIFESTS = ("all.csv", "baseline.csv", "day-one.csv", "paper.csv", "ten-classes.csv")
 
 log = logging.getLogger(__name__)
 
@@ -84,14 +85,8 @@ RECORDS = tuple(
 )
 
 
-@dataclass(frozen=True)
-class Contents:
-    channel: str
-    rpm: int
-    seconds: float
-
-
-def read_contents(record: Record, content: bytes, place: str, fix: str) -> Contents:
+def read_contents(record: Record, content: bytes, place: str, fix: str) -> tuple[str, int, float]:
+    """The name of its drive-end channel, its rpm, and its length in seconds."""
     try:
         variables = loadmat(BytesIO(content))
     except Exception as error:  # SciPy raises many kinds for a damaged file
@@ -105,7 +100,7 @@ def read_contents(record: Record, content: bytes, place: str, fix: str) -> Conte
         raise InputError(f"{place}: holds no drive-end signal of record {record.number}. {fix}")
     stored_rpm = variables.get(f"{prefix}RPM")
     rpm = NOMINAL_RPM[record.load_hp] if stored_rpm is None else int(stored_rpm.item())
-    return Contents(channels[0], rpm, variables[channels[0]].size / record.rate_hz)
+    return channels[0], rpm, variables[channels[0]].size / record.rate_hz
 
 
 def download(folder: Path, base_url: str) -> None:
@@ -155,27 +150,24 @@ def _mat_files(folder: Path) -> dict[str, Path]:
 
 
 def _manifests(folder: Path, found: dict[Record, Path]) -> dict[str, Rows]:
-    manifests: dict[str, Rows] = {
-        name: []
-        for name in ("all.csv", "baseline.csv", "day-one.csv", "paper.csv", "ten-classes.csv")
-    }
+    manifests: dict[str, Rows] = {name: [] for name in MANIFESTS}
     for record, path in found.items():
         fix = "Delete it, and fetch it again with --download."
-        contents = read_contents(record, path.read_bytes(), str(path), fix)
+        channel, rpm, seconds = read_contents(record, path.read_bytes(), str(path), fix)
         file = path.relative_to(folder).as_posix()
         row: dict[str, object] = {
             "file": file if file[0].isalnum() else f"./{file}",  # never a spreadsheet formula
             "condition": record.condition,
             "severity": record.size_mm,
             "bearing": record.bearing,
-            "rpm": contents.rpm,
+            "rpm": rpm,
             "sample_rate_hz": record.rate_hz,
-            "channels": contents.channel,
+            "channels": channel,
             "load_hp": record.load_hp,
             "clock": record.clock,
         }
         manifests["all.csv"].append(row)
-        middle_s = None if record.size_mm else round(contents.seconds / 2)
+        middle_s = None if record.size_mm else round(seconds / 2)
         manifests["day-one.csv"].append(row | {"start_s": middle_s})
         if not record.size_mm:
             manifests["baseline.csv"].append(row | {"end_s": middle_s})

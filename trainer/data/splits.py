@@ -152,19 +152,15 @@ def _by_windows(examples: Examples, folds: int, random: np.random.Generator) -> 
     return {f"fold {part + 1}": parts == part for part in range(folds)}
 
 
-def _bearings_by_class(rows: Sequence[Row]) -> dict[str, list[str]]:
-    """In order of grade, so that dealing them out gives each fold every grade that it can."""
-    found: dict[str, list[str]] = {}
+def _by_bearing(examples: Examples, rows: Sequence[Row]) -> dict[str, Mask]:
+    """They are dealt out in order of grade, so that each fold gets every grade that it can."""
+    by_class: dict[str, list[str]] = {}
     for row in sorted(rows, key=lambda row: row.severity or 0):
-        bearings = found.setdefault(str(row.condition), [])
+        bearings = by_class.setdefault(str(row.condition), [])
         if row.bearing not in bearings:
             bearings.append(str(row.bearing))
-    return found
-
-
-def _by_bearing(examples: Examples, rows: Sequence[Row]) -> dict[str, Mask]:
     part_of: dict[str, int] = {}
-    for bearings in _bearings_by_class(rows).values():
+    for bearings in by_class.values():
         for index, bearing in enumerate(bearings):
             part_of.setdefault(bearing, index % BEARING_FOLDS)
     parts = examples.spread([part_of.get(str(row.bearing), -1) for row in examples.rows])

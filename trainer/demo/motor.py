@@ -56,10 +56,8 @@ def _write_inputs(folder: Path) -> None:
     machine = write_machine_file(folder)
     (folder / "training.yaml").write_text(yaml.safe_dump(BRIEF_TRAINING))
     bench = [("bench.csv", n, hole_mm, BENCH_S) for n, hole_mm in enumerate(BENCH_HOLES_MM, 1)]
-    for manifest, specimen, hole_mm, seconds in [
-        *bench,
-        *(("life.csv", 0, *each) for each in LIFE),
-    ]:
+    life = [("life.csv", 0, hole_mm, seconds) for hole_mm, seconds in LIFE]
+    for manifest, specimen, hole_mm, seconds in bench + life:
         rig = Rig(specimen, defects=(Defect("outer_race", hole_mm),) if hole_mm else ())
         row = record(folder / f"bearing-{specimen}-{hole_mm}mm.npz", machine, rig, seconds, hole_mm)
         condition = "outer_race" if hole_mm else "healthy"

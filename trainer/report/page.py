@@ -41,11 +41,10 @@ def write_report(
 ) -> dict[str, Scores]:
     """The charts are of `model` on `shown`. Returns the scores of the methods compared."""
     log.info("Writing the report")
-    found = compare(evaluation, seed) if evaluation else {}
     scores, confusions = {}, {}
     if evaluation:
         truth = evaluation.truth
-        for name, faults in found.items():
+        for name, faults in compare(evaluation, seed).items():
             scores[name] = Scores.of(truth.faults, faults)
             confusions[name] = confusion_matrix(truth.faults, faults, labels=truth.classes)
 
@@ -107,9 +106,8 @@ def _image(draw: Callable[[], Figure]) -> str:
 
 def trust_in_words(evaluation: Evaluation) -> list[str]:
     """The verdict, then its grounds."""
-    verdict, *grounds = (_of_fleet if evaluation.truth.space.is_portable else _of_machine)(
-        evaluation
-    )
+    sentences_of = _of_fleet if evaluation.truth.space.is_portable else _of_machine
+    verdict, *grounds = sentences_of(evaluation)
     how = SPLITS.get(evaluation.split, f"by `{evaluation.split}`")
     scores, unit = evaluation.scores, evaluation.unit
     return [
