@@ -17,12 +17,13 @@ from trainer.networks.classifier import Design, Fusion, Side, train_designs
 from trainer.networks.descent import Layer, affine, as_tensors, new_layers
 from trainer.networks.tensors import tf
 
+MUTATION_DEVIATION = 0.15
+PROGRESS = 0.99  # a generation that does not cut the best loss to this has stalled
+
 # An autoencoder's three genes are spread over these ranges.
 LOG10_WEIGHT_DECAY = (-8.0, -4.0)
 LOG10_SPARSITY_WEIGHT = (-7.0, -3.0)
 SPARSITY = (0.05, 0.9)
-MUTATION_DEVIATION = 0.15
-PROGRESS = 0.99  # a generation that does not cut the best loss to this has stalled
 # The ranges of the genes that `held_out` adds to those three. Then comes one for each domain.
 WIDTH_SHARE = (0.125, 0.5)  # of `hidden_units`, then of `code_units`
 # Machines differ far more than bearings. A candidate is trained too briefly to show that with

@@ -1,7 +1,6 @@
 """Opens a recording of any format, going by its content and not by its name."""
 
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,6 @@ from edge.recordings.formats.npy import open_archive, open_npy
 from edge.recordings.formats.text import open_text
 from edge.recordings.formats.uff import open_uff
 from edge.recordings.formats.wav import open_wav
-from edge.recordings.npz import DESCRIPTION
 from edge.recordings.recording import Piece, Recording, first_bytes, reading
 
 _READERS = (
