@@ -66,7 +66,6 @@ TRIALS = {
     "rule shaft_explains": (None, DAY_ONE),
     "rule sensor_explains": (None, "Loose sensor on day one"),
     "rule other_bearing_explains": (None, ENDS),
-    "rule shaft_is_excused": (None, DAY_ONE),
     "joined windows": (None, "Few turns"),
     "bursts": (None, "Cycling load"),
     "a start after a standstill": (None, "Started at rest"),

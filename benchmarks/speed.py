@@ -22,7 +22,7 @@ from edge.messages.flatten import health_of
 from edge.messages.health import health_message
 from edge.model.model_file import load_model
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import write_recording
 from edge.recordings.windows import read_windows
 from edge.settings import load_settings
@@ -33,8 +33,7 @@ from trainer.data.splits import make_folds
 from trainer.networks.autoencoder import Genes, encoder_widths, reconstruction_mse, train_candidates
 from trainer.networks.descent import BATCH_SIZE
 from trainer.networks.export import fit_scaling
-from trainer.search.genetic import decode
-from trainer.search.reconstruction import tune
+from trainer.search import decode, tune
 
 DEFAULT = PRESETS["default"]
 TITLES = ["Work", "Ours", "Peer", "Ratio"]

@@ -25,8 +25,7 @@ from trainer.networks.autoencoder import (
 )
 from trainer.networks.descent import as_tensors
 from trainer.networks.export import require_little_loss
-from trainer.search.genetic import decode
-from trainer.search.reconstruction import tune
+from trainer.search import decode, tune
 
 POINTS = 0.5 + 0.4 * np.sin(np.random.default_rng(0).uniform(0, 3, (200, 1)) + np.arange(6))
 WIDTHS = [6, 8, 2]
@@ -199,5 +198,5 @@ def test_a_search_that_cannot_be_had_says_which_is_used(bench, caplog):
     rows = [replace(row, bearing=None) for row in read_manifest(bench / "all.csv")[:4]]
     with caplog.at_level("INFO"):
         fitted = fit(load_examples(rows, MACHINE, QUICK), QUICK, 0)
-    assert (QUICK.search.fitness, fitted.strategy) == ("held_out", "reconstruction")
+    assert (QUICK.search.fitness, fitted.search.strategy) == ("held_out", "reconstruction")
     assert "so `reconstruction` is used" in caplog.text

@@ -1,7 +1,6 @@
 """Opens a recording of any format, going by its content and not by its name."""
 
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,10 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.recordings.formats.labview import open_lvm, open_tdms
 from edge.recordings.formats.mat import open_hdf5, open_mat
-from edge.recordings.formats.npy import open_npy, open_npz, open_own
+from edge.recordings.formats.npy import open_archive, open_npy
 from edge.recordings.formats.text import open_text
 from edge.recordings.formats.uff import open_uff
 from edge.recordings.formats.wav import open_wav
-from edge.recordings.npz import DESCRIPTION
 from edge.recordings.recording import Piece, Recording, first_bytes, reading
 
 _READERS = (
@@ -52,20 +50,7 @@ def _open(path: Path) -> Recording:
         if re.match(signature, start, re.DOTALL):
             return reader(path)
     if start.startswith(b"PK"):
-        return _open_archive(path)
+        return open_archive(path)
     if path.suffix.lower() == ".mat" and b"\0" in start:
         return open_mat(path)  # version 4 has no signature
     return open_text(path)
-
-
-def _open_archive(path: Path) -> Recording:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.namelist()
-    if DESCRIPTION in members:
-        return open_own(path)
-    if not any(name.endswith(".npy") for name in members):
-        raise InputError(
-            f"{path}: it is a workbook or an archive, not a recording. "
-            "Unpack it, or save the sheet of samples as CSV."
-        )
-    return open_npz(path, members)

@@ -16,7 +16,7 @@ from edge.files import file_tag, write_atomically
 from edge.machine import Machine
 from edge.messages.command import FetchCommand
 from edge.recordings.manifest import read_manifest
-from edge.recordings.manifest.appending import append_rows
+from edge.recordings.manifest.sheet import append_rows
 from edge.recordings.npz import recording_bytes
 from edge.settings import load_settings
 from edge.storage.kept.folder import SnapshotFolder
