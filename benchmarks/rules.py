@@ -28,12 +28,16 @@ from edge.diagnosis.measure.spans import Spans
 from edge.diagnosis.states import State
 from edge.diagnosis.verdict import rules
 from edge.diagnosis.verdict.alarm import Alarm, Delay
+from edge.recordings.manifest import read_manifest
+from edge.recordings.windows import read_windows
 from harness import machines, rigs
+from harness.plant import Agent, looped
 from harness.plant_cases import CASES
 
 SEEDS = range(*map(int, os.environ.get("SEEDS", "0:120").split(":")))
 INF, NO_DELAY = float("inf"), Delay(0, 1)
 DAY_ONE, ENDS, SHORTS = "day one", "cwru-two-ends", "stator-shorts"
+STARTS = "healthy recordings, self-learned"
 NEW_SPEED = "A sound bearing at a new speed"
 # Methods, and what stands in for each.
 METHODS = {
@@ -64,7 +68,6 @@ TRIALS = {
     "rule gain_explains": (None, "Gain changed"),
     "rule swing_explains": (None, "Swinging speed"),
     "rule shaft_explains": (None, DAY_ONE),
-    "rule sensor_explains": (None, "Loose sensor on day one"),
     "rule other_bearing_explains": (None, ENDS),
     "joined windows": (None, "Few turns"),
     "bursts": (None, "Cycling load"),
@@ -78,7 +81,7 @@ TRIALS = {
     "peaks.CLEAR_DB": (0, DAY_ONE),
     "peaks.PLAIN_DB": (1e3, "Damage labelled healthy"),
     "peaks.SUSPECT_DB": (1e3, "Damage labelled healthy"),
-    "peaks.ELSEWHERE_DB": (0, "A sound machine's first 16 s"),
+    "peaks.ELSEWHERE_DB": (0, STARTS),
     "orders.LONE_LINE": (1e3, "Harmless changes"),
     "family_search.RIVAL_SHARE": (0, "One damaged race"),
     "family_search.CAGE_SHARE": (1, DAY_ONE),
@@ -92,10 +95,9 @@ TRIALS = {
     "reference.MARGIN_DB": (9, DAY_ONE),
     "reference.GAIN_DB": (0, "Harmless changes"),
     "levels.LARGE_IMPACTS_DB": (INF, "A quieter end of life"),
-    "levels.WARMING_DB": (0, DAY_ONE),
     "lingering.FAINT": ((), "Swinging speed"),
     "states.LARGE_RISE_DB": (17.99, "A quieter end of life"),
-    "baseline.NEAR_STEPS": (INF, "Damage at a new speed"),
+    "baseline.NEAR_STEPS": (INF, "Damage at a far higher speed"),
     "baseline.SLACK_PER_STEP": (0, NEW_SPEED),
     "band.RISE_DB_PER_DECADE": (0, NEW_SPEED),
     "band.FALL_DB_PER_DECADE": (0, NEW_SPEED),
@@ -220,12 +222,22 @@ def real_errors(name, where):
                 bool(h.machine_state_code) != bool(row.columns.get("other_fault"))
                 for row, h in judged
             )
+        if where == STARTS:
+            return sum(not_healthy_at_first(data / rig) for rig in rigs.RIGS)
         if where != DAY_ONE:
             case, variations = CASES[where]
             return sum(not case(data, *each)[0] for each in variations)
         hits, totals = rigs.tally(pair for rig in rigs.RIGS for pair in rigs.day_one(data / rig))
     lacking = sum(totals[n] - hits[n] for n in ("found", "named", "healthy", "rough", "misaligned"))
     return lacking + sum(hits[n] for n in ("missed", "wrong", "false", "shaft", "shaft alarm"))
+
+
+def not_healthy_at_first(folder):
+    runs = (
+        read_windows(row, rigs.machine_of(folder)) for row in read_manifest(folder / "baseline.csv")
+    )
+    ends = (Agent(folder, is_history=False).run(looped(list(each), 16))[-1] for each in runs)
+    return sum(each.state is not State.HEALTHY for each in ends)
 
 
 def cache_measurements():

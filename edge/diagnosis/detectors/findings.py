@@ -42,7 +42,6 @@ class Cause(Enum):
     """What else may lie behind a sign."""
 
     MOUNTING = auto()
-    SENSOR = auto()
     KNOCK = auto()
     SHAFT = auto()
     SHAFT_OR_SUPPLY = auto()

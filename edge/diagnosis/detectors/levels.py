@@ -14,7 +14,6 @@ from edge.window import FloatArray
 
 IMPACT_MARGIN_DB = 3.0  # twice the kurtosis
 LARGE_IMPACTS_DB = 10.0  # ten times, and all the time: an alarm whatever their cause
-WARMING_DB = 2.0
 ALIKE_DB = 2.5  # beyond an indicator's own scatter
 
 
@@ -46,11 +45,7 @@ def one_band(view: View) -> list[Finding]:
     rises_db = np.minimum(view.rise_db("toneless_power"), steady_db)
     rises_db = np.maximum(rises_db, _with_new_tones_db(view, rises_db))
     is_alike = np.ptp(view.rise_db("floor"), axis=1, keepdims=True) < 2 * ALIKE_DB
-    # A bearing that has warmed up since its baseline is quieter in all other bands.
-    warmer_db = np.median(rises_db, axis=1, keepdims=True).clip(-WARMING_DB, 0)
-    beyond_db = (
-        rises_db - view.spread_db("toneless_power") - is_alike * view.common_db() - warmer_db
-    )
+    beyond_db = rises_db - view.spread_db("toneless_power") - is_alike * view.common_db()
     row, band = np.unravel_index(beyond_db.argmax(), beyond_db.shape)
     name, share = list(view.vibrations)[row], beyond_db.max() / MARGIN_DB / view.usual.slack
     rate_hz = next(s.spec.sample_rate_hz for s in view.latest.signals if s.spec.name == name)

@@ -42,15 +42,6 @@ def shaft_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -
     return finding
 
 
-def sensor_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
-    """A sensor that has come loose rattles."""
-    if sign := _if_vague(finding, Kind.IMPACTS, Kind.PEAKS):
-        own = [each.sign for each in doubts_in(others) if each.component is sign.component]
-        if any(each.kind is Kind.DULLNESS for each in own):
-            return Doubt(sign, Cause.SENSOR)
-    return finding
-
-
 def other_bearing_explains(finding: Finding, others: Sequence[Finding], _: HeldFaults) -> Finding:
     """Damage carries through the frame to all sensors. Where nothing decides, both keep theirs."""
     if not isinstance(finding, Sign) or finding.component.kind != "bearing":
@@ -84,7 +75,6 @@ RULES: list[Rule] = [
     gain_explains,
     swing_explains,
     shaft_explains,
-    sensor_explains,
     other_bearing_explains,
     hint_yields,
     shaft_is_excused,

@@ -44,7 +44,6 @@ SUGGESTIONS = {
 }
 CAUSES = {
     Cause.MOUNTING: f"check the sensor's mounting, and if that is sound, {ACCEPT}",
-    Cause.SENSOR: "the sensor may be the cause",
     Cause.KNOCK: "one window cannot tell them from a knock",
     Cause.SHAFT: "the shaft may be the cause, so correct that first",
     Cause.SHAFT_OR_SUPPLY: "a bearing, a shaft or the supply could each make them: inspect it, "
