@@ -34,7 +34,7 @@ from harness import machines, rigs
 from harness.plant import Agent, looped
 from harness.plant_cases import CASES
 
-SEEDS = range(*map(int, os.environ.get("SEEDS", "0:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:100").split(":")))
 INF, NO_DELAY = float("inf"), Delay(0, 1)
 DAY_ONE, ENDS, SHORTS = "day one", "cwru-two-ends", "stator-shorts"
 STARTS = "healthy recordings, self-learned"

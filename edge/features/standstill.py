@@ -6,6 +6,7 @@ has tones, or rings its frame.
 
 import numpy as np
 
+from edge.features.floor import TINY
 from edge.features.frequencies import MAINS_HZ
 from edge.features.levels import NOISE_BANDS, noise_levels_db
 from edge.features.signal import HUM_TOP_HZ, TONE_RATIO, Signal
@@ -45,3 +46,8 @@ def rings(signal: Signal, g_per_unit: float = 0) -> bool:
         return True
     chance_db = 25 / (len(signal.power) / NOISE_BANDS) ** 0.5
     return bool((floor_db - np.minimum.accumulate(floor_db)).max() > RIPPLE_DB + chance_db)
+
+
+def noise_share(signal: Signal) -> float:
+    """The share of its RMS that is left without its tones."""
+    return float(np.sqrt(signal.power @ signal.toneless_gains**2 / (signal.power.sum() + TINY)))

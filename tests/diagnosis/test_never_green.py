@@ -243,3 +243,13 @@ def test_drawn_machines_end_right():
     damaged = [machines.lived(seed, is_damaged=True) for seed in range(1000, 1008)]
     plain = [each for each in damaged if each.ratio_db >= 6]
     assert len(plain) >= 3 and not any(each.is_green for each in plain)
+
+
+def test_a_coarse_converter_s_own_tones_do_not_prove_that_the_machine_runs():
+    times_s = np.arange(8000) / 8000
+    stray = 0.012 * np.sin(2 * np.pi * 965.3 * times_s)
+    noises = (np.random.default_rng(n).normal(0, 0.001, 8000) for n in range(15))
+    rest = [Window({"x": Trace(stray + each, 8000)}, 1, 0, 1770) for each in noises]
+    agent = Agent(MACHINE, is_history=False)
+    healths = agent.play(plant.digitised(rest + plant.at_level(HEALTHY[:25], 0.3), 0.008))
+    assert not warnings(healths) and healths[-1].state is State.HEALTHY

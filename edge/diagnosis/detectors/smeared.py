@@ -15,6 +15,7 @@ from edge.window import FloatArray
 WIDTH = 32  # steps of the grid of orders: 4 % to each side
 ORDERS = FAMILY_ORDERS[WIDTH // 2 : 1 - WIDTH // 2 : WIDTH // 4]
 LEAST_LINES = 8  # in that width; with fewer, one sharp peak fills it
+BAND_BLOCKS = 5  # the 10 % of speed that a baseline's band serves
 HUMP_DB = 2.0
 CHANCE_DB = 12  # for one line in one window
 
@@ -41,9 +42,13 @@ def smeared_peaks(view: View) -> list[Finding]:
     if not (usual and usual.is_own and view.vibrations and EACH_BAND[0] in usual.spectra):
         return []
     now, learned = view.mean_spectra(EACH_BAND), view.own_spectra(usual.spectra, EACH_BAND)
-    # A sharp peak lifts no median, and the baseline's own may have been smeared too.
-    medians = np.sort(_blocks(now)[..., ::2])[..., WIDTH // 4]
-    humps_db = decibels(medians / np.maximum(widened(_blocks(learned).mean(axis=-1), 1), 1))
+    # The baseline's sharp peaks may have been smeared too. Its humps, where two resonances beat,
+    # stay at their frequency, and so move in order with the speed.
+    peaks, humps = (
+        widened(_blocks(learned).mean(axis=-1), 1),
+        widened(_medians(learned), BAND_BLOCKS),
+    )
+    humps_db = decibels(_medians(now) / np.maximum(np.maximum(peaks, humps), 1))
     lines = ORDERS * WIDTH * (STEP - 1) * latest.shaft_hz * latest.duration_s
     chance_db = CHANCE_DB * np.sqrt((1 / len(view.recent) + 1 / usual.windows) / lines)
     is_sought = (lines >= LEAST_LINES) & (LOWEST_ORDER * view.component.ratio <= ORDERS)
@@ -55,6 +60,11 @@ def smeared_peaks(view: View) -> list[Finding]:
         Kind.SMEARED_PEAKS, float(humps_db[best]), shares[best], signal=name, value=order
     )
     return [Doubt(sign, Cause.UNSTEADY_SPEED)]
+
+
+def _medians(spectra: FloatArray) -> FloatArray:
+    """A sharp peak lifts none."""
+    return np.asarray(np.sort(_blocks(spectra)[..., ::2])[..., WIDTH // 4])
 
 
 def _blocks(spectra: FloatArray) -> FloatArray:

@@ -26,7 +26,7 @@ from edge.features.orders import SPAN_TURNS, envelopes_by_turn
 from edge.features.quality import find_flaws
 from edge.features.rotor_sidebands import RotorSidebands
 from edge.features.signal import Signal, condition_window
-from edge.features.standstill import MOST_STRAY_TONES, TURNING, count_tones, rings
+from edge.features.standstill import MOST_STRAY_TONES, TURNING, count_tones, noise_share, rings
 from edge.features.stator import Stator, measure_stator
 from edge.machine import M_S2_PER_G, MIN_WINDOW_SAMPLES, Machine, SignalKind, SignalSpec
 from edge.machine.component import Shaft
@@ -43,7 +43,7 @@ WORST_FIRST = (
 )
 SLOWEST_RATIO = 0.08  # a slower shaft's outer race lies under the grid of orders
 FEW_CODES = 4  # of the converter, in RMS
-LEAST_CODES = 0.75  # under this, only the last bit toggles
+LEAST_CODES = 0.75  # of noise; under this, only the last bit toggles
 # The RMS that a cheap sensor may give at rest. An uncalibrated one is known only by its codes.
 NOISE = {"g": 0.02, "m/s2": 0.2, "A": 0.05, "raw": 0}
 G_PER_UNIT = {"g": 1, "m/s2": 1 / M_S2_PER_G}
@@ -243,7 +243,8 @@ def _levels(
     tones = count_tones(signal) if spec.kind == "vibration" else TURNING
     if spec.kind == "current":
         rotation, is_idle = TURNING, is_faint or not is_flowing(signal)
-    elif codes < LEAST_CODES:  # the converter's steps then make tones and a floor of their own
+    elif codes < 2 * FEW_CODES and codes * noise_share(signal) < LEAST_CODES:
+        # With so little noise, the converter's steps make tones and a floor of their own.
         rotation, is_idle = min(tones, MOST_STRAY_TONES), not tones
     else:
         is_turning = tones > MOST_STRAY_TONES or rings(signal, G_PER_UNIT.get(spec.unit, 0))
