@@ -9,7 +9,7 @@ from edge.diagnosis.baseline.band import LOUDEST
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.diagnosis.baseline.learning import LEARNING_SCORE
 from edge.diagnosis.baseline.reference import MARGIN_DB
-from edge.diagnosis.detectors.bursts import LEAST_BURSTS, LONGEST_CYCLE_S
+from edge.diagnosis.detectors.bursts import LONGEST_CYCLE_S
 from edge.diagnosis.detectors.findings import Cause, Doubt, Finding, changes_in, seen_in, signs_in
 from edge.diagnosis.states import ALARM_LEVEL
 from edge.diagnosis.verdict.alarm import Alarm, Delay, Timer
@@ -20,8 +20,7 @@ from edge.diagnosis.verdict.rules import weigh
 from edge.diagnosis.wording.reasons import STILL_BURSTS, probation_text
 from edge.features.frequencies import SPEED_ERROR
 
-# A lull is not the end of what was accepted, and bursts take some cycles to show.
-PASSED_DELAY = Delay((LEAST_BURSTS + 1) * LONGEST_CYCLE_S, 5)
+PASSED_DELAY = Delay(LONGEST_CYCLE_S, 5)  # a lull is not the end of what was accepted
 
 
 def check_reset(
@@ -39,11 +38,17 @@ def check_reset(
         return healthy
     if (changes := changes_in(own)) or not healthy:
         new.trust, new.remark = new.trust.once_doubted(), probation_text(next(iter(changes), None))
-    elif (new.louder_than_db(healthy, LOUDEST) or 0) >= MARGIN_DB:  # the medians pass over it
+    elif _bursts_db(new, healthy) >= MARGIN_DB:  # the medians pass over them
         new.trust, new.remark = new.trust.once_doubted(), STILL_BURSTS
     else:
         memory.before_reset = None
     return new
+
+
+def _bursts_db(new: Baseline, healthy: Baseline) -> float:
+    """How much more its loudest windows have risen than its usual ones."""
+    loudest_db, usual_db = (new.louder_than_db(healthy, n) or 0 for n in (LOUDEST, "steady_floor"))
+    return loudest_db - max(usual_db, 0)
 
 
 class Acceptance:

@@ -213,6 +213,14 @@ def test_noise_under_a_cycling_load_is_unsure_and_only_accept_settles_it(site, a
         assert phases(feed(monitor, cycling * 2)[42:]) == [state]
 
 
+def test_accept_settles_bursts_that_come_only_once_a_minute(site):
+    cycling = [noisier(w, 12) if n % 55 > 52 else w for n, w in enumerate(windows(175))]
+    with site.start() as monitor:
+        assert feed(monitor, cycling)[-1].state is State.UNSURE
+        monitor.obey(AcceptCommand(sender="a"))
+        assert phases(feed(monitor, cycling[10:] + cycling[10:70])) == ["learning", "healthy"]
+
+
 def test_knocks_are_no_cycling_load():
     knocked = [plant.knocked(w, 30) if n % 6 == 0 else w for n, w in enumerate(HEALTHY[20:60])]
     assert phases(started().play(knocked)) == ["healthy"]

@@ -99,6 +99,9 @@ class Learner:
         """From a window that is not raised. `nearest` is the highest score of any sign in it."""
         baseline = self.baseline
         assert measured.point
+        own = baseline.band_for(measured.point)
+        if own and own.age_s < BLIND_S and baseline.trust is Trust.ACCEPTED:
+            own.note_loudest(measured)
         # Far from all that is known, the reference is a guess, and the state says so.
         is_guess = reference.is_far and not reference.is_own
         if nearest >= (1 if is_guess else LEARNING_SCORE):
@@ -109,8 +112,6 @@ class Learner:
                 is_shown = each.rpm <= VOUCHED_SPEEDS * measured.point.rpm
                 each.is_confirmed |= is_shown and each.windows >= SETTLED_WINDOWS
         band = baseline.band_or_new(measured.point, is_confirmed=False)
-        if baseline.trust is Trust.ACCEPTED and reference.is_own and band.age_s < BLIND_S:
-            band.note_loudest(measured)
         if reference.is_own and _is_unlike(band, measured):
             return  # the first windows of a change, which the median has yet to show
         band.anchor()

@@ -43,10 +43,13 @@ class Bursts:
             self._starts_s.append(self._now_s)
             self._rise_db = float(rises_db.max())
         self._is_loud = share >= (QUIET_SHARE if self._is_loud else 1)
-        if len(self._starts_s) < LEAST_BURSTS:
+        cycle_s = max((later - earlier for earlier, later in pairwise(self._starts_s)), default=0)
+        recurs = len(self._starts_s) == LEAST_BURSTS and cycle_s <= LONGEST_CYCLE_S
+        recurs = recurs and self._now_s - self._starts_s[-1] <= 1.5 * cycle_s + 5
+        if not recurs and share < 1:
             return []
-        cycle_s = max(later - earlier for earlier, later in pairwise(self._starts_s))
-        if cycle_s > LONGEST_CYCLE_S or self._now_s - self._starts_s[-1] > 1.5 * cycle_s + 5:
-            return []
-        sign = view.sign(Kind.BURSTS, self._rise_db, 1, value=cycle_s, is_limit=True)
+        # One burst is no doubt yet, but neither is it a quiet machine.
+        sign = view.sign(
+            Kind.BURSTS, self._rise_db, 1 if recurs else 0.9, value=cycle_s, is_limit=True
+        )
         return [Doubt(sign, Cause.LOAD)]
