@@ -38,7 +38,7 @@ SEEDS = range(*map(int, os.environ.get("SEEDS", "0:100").split(":")))
 INF, NO_DELAY = float("inf"), Delay(0, 1)
 DAY_ONE, ENDS, SHORTS = "day one", "cwru-two-ends", "stator-shorts"
 STARTS = "healthy recordings, self-learned"
-NEW_SPEED = "A sound bearing at a new speed"
+NEW_SPEED = "A healthy bearing at a new speed"
 # Methods, and what stands in for each.
 METHODS = {
     "joined windows": (Spans, "add", lambda _, latest: latest),

@@ -41,7 +41,7 @@ def loose_for_a_while(data, rig, corner_hz):
         count(loose, State.UNSURE, State.TRANSIENT),
         count(agent.run(good[115:]), State.HEALTHY),
     )
-    text = f"{doubted} of 100 not vouched for, {learned} learned; then {healthy} of 100 healthy"
+    text = f"{doubted} of 100 not confirmed, {learned} learned; then {healthy} of 100 healthy"
     return (doubted, learned, healthy) == (100, 0, 100), text
 
 

@@ -92,7 +92,7 @@ def damage_at_a_new_speed(data, rig, good, bad, factor):
 
 
 @case(
-    "A sound bearing at a new speed",
+    "A healthy bearing at a new speed",
     ("hit", "Normal_1200", "Normal_900"),
     ("hit", "Normal_1200", "Normal_600"),
     ("uestc", "N_800", "N_1400"),
