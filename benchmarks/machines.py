@@ -14,6 +14,7 @@ from itertools import pairwise
 from benchmarks.tables import print_table, run_parts
 from edge.diagnosis.states import State
 from harness.machines import lived
+from harness.rigs import RAISED
 from trainer.simulator.events import PASSING
 from trainer.simulator.installation import RATES_HZ
 
@@ -50,7 +51,7 @@ def healthy():
 
     def cells(kind):
         own = [each for each in found if each.event == kind]
-        after = [each for each in own if each.state in (State.WARNING, State.ALARM)]
+        after = [each for each in own if each.state in RAISED]
         return [kind, len(own), sum(kind in each.raised_in for each in own), len(after)]
 
     print_table(

@@ -189,7 +189,7 @@ def simulated_errors(job, names):
         if is_damaged:
             errors[name, "Missed"] += end.is_green and ratio_db >= 0
             errors[name, "Wrong part"] += end.fault not in ("none", "unknown", end.event)
-        elif end.state in machines.RAISED or end.raised_in - {end.event, "end"}:
+        elif end.state in rigs.RAISED or end.raised_in - {end.event, "end"}:
             errors[name, "False warning"] += 1
         else:
             errors[name, "Not confirmed"] += end.state is not State.HEALTHY

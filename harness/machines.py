@@ -6,12 +6,12 @@ from edge.diagnosis.detectors.findings import doubts_in, signs_in
 from edge.diagnosis.monitor import Monitor
 from edge.diagnosis.states import State, state_of
 from harness.days import source_of
+from harness.rigs import RAISED
 from trainer.simulator.events import PASSING, ratio_db
 from trainer.simulator.installation import draw_installation
 from trainer.simulator.life import draw_life
 
 LAST_WINDOWS = 20
-RAISED = (State.WARNING, State.ALARM)
 
 
 @dataclass(frozen=True)

@@ -95,13 +95,10 @@ def is_same_family(order: float, other: float, ratio: float = 1) -> bool:
 
 def _if_vague(finding: Finding, *kinds: Kind) -> Sign | None:
     """A sign of these kinds that counts, but names no part and is not large."""
-    if isinstance(finding, Sign) and finding.kind in kinds and finding.counts:
-        return (
-            None
-            if finding.fault or finding.is_severe or finding.size_db >= LARGE_RISE_DB
-            else finding
-        )
-    return None
+    if not (isinstance(finding, Sign) and finding.kind in kinds and finding.counts):
+        return None
+    is_large = finding.is_severe or finding.size_db >= LARGE_RISE_DB
+    return None if finding.fault or is_large else finding
 
 
 class _Suspect(NamedTuple):
