@@ -5,6 +5,7 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,18 +54,38 @@ static void find_steps(const float *restrict x, int count, signed char *restrict
     }
 }
 
+/* For each byte, which of its bits are set. */
+static struct {
+    int count, at[8];
+} set_bits[256];
+
+static void list_set_bits(void)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        int count = 0;
+        for (int bit = 0; bit < 8; bit++)
+            if (byte >> bit & 1)
+                set_bits[byte].at[count++] = bit;
+        set_bits[byte].count = count;
+    }
+}
+
 /* Stores where x turns, and returns how often. Peaks and troughs alternate. Turns in noise
-   cannot be predicted, so each position is stored, and then kept or not with no branch. */
+   cannot be predicted, so eight samples are looked up at once, with no branch. */
 static int find_turns(const float *x, int n, signed char *restrict step, int *restrict turns)
 {
     find_steps(x, n - 1, step);
     for (int i = 0; i < n - 2; i++)
         step[i] = step[i] != step[i + 1];
+    memset(step + n - 2, 0, 8);
     size_t count = 0;
-#pragma GCC unroll 8
-    for (int i = 1; i < n - 1; i++) {
-        turns[count] = i;
-        count += (unsigned char)step[i - 1];
+    for (int i = 0; i < n - 2; i += 8) {
+        uint64_t flags; /* little-endian, as on x86 and Arm */
+        memcpy(&flags, step + i, sizeof flags);
+        size_t byte = flags * 0x0102040810204080 >> 56; /* a bit for each flag */
+        for (int j = 0; j < 8; j++)
+            turns[count + j] = i + 1 + set_bits[byte].at[j];
+        count += set_bits[byte].count;
     }
     return count;
 }
@@ -249,5 +270,6 @@ static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_sift", NULL, 0, met
 
 PyMODINIT_FUNC PyInit__sift(void)
 {
+    list_set_bits();
     return PyModule_Create(&module);
 }

@@ -17,6 +17,17 @@ def median_of(values: ArrayLike) -> float:
     return float(row_medians(values))
 
 
+def row_means(rows: FloatArray) -> FloatArray:
+    """The same as `mean` along the last axis, in half its time."""
+    return np.asarray(rows.sum(axis=-1) / rows.shape[-1])
+
+
+def as_index(rows: list[int]) -> slice | list[int]:
+    """Of rising row numbers. Where they follow each other, a slice spares a copy."""
+    is_unbroken = rows and rows[-1] - rows[0] + 1 == len(rows)
+    return slice(rows[0], rows[-1] + 1) if is_unbroken else rows
+
+
 def row_dots(rows: FloatArray, others: FloatArray) -> FloatArray:
     """The dot product of each pair of rows."""
     return np.asarray(rows[..., None, :] @ others[..., None])[..., 0, 0]

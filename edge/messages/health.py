@@ -172,8 +172,8 @@ def health_message(
     health: Health, *, agent_id: str, boot_id: str, seq: int, ts: int, clock_synced: int
 ) -> Message:
     envelope = {"schema": SCHEMA_VERSION, "id": agent_id, "boot_id": boot_id, "seq": seq, "ts": ts}
-    values = envelope | {"clock_synced": clock_synced} | vars(health)
-    return HealthMessage.model_validate(values).as_message()
+    envelope["clock_synced"] = clock_synced
+    return Envelope.model_validate(envelope).as_message() | health.as_message()
 
 
 def component_message(component: ComponentHealth, health: Message) -> Message:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edge.diagnosis.baseline.reference import LearnedEnvelopes, Reference
 from edge.diagnosis.measure.indicators import ALL_BANDS, ENVELOPES, IMPACTS, SHAPES, TONES
 from edge.diagnosis.measure.measurement import Measurement
-from edge.features.arrays import row_medians
+from edge.features.arrays import as_index, row_means, row_medians
 from edge.features.domains import FEATURE_NAMES
 from edge.features.envelope import FAULTS
 from edge.features.floor import TINY, decibels
@@ -96,10 +96,11 @@ class Sensors:
         self._ratio, self._orders = bearing.as_measured(measured.ratios)
         self._places = _places_of(self._ratio, tuple(self._orders.get(e, 0) for e in FAULTS))
         names = [each.spec.name for each in measured.signals]
-        vibrations = [each.spec.name for each in measured.signals_of("vibration")]
+        vibrations = {each.spec.name: each for each in measured.signals_of("vibration")}
         self.names = [name for name in vibrations if name in bearing.signals]
-        self._signal_rows = [names.index(name) for name in self.names]
-        self._sensor_rows = [vibrations.index(name) for name in self.names]
+        self._own = [vibrations[name] for name in self.names]
+        self._signal_rows = as_index([names.index(name) for name in self.names])
+        self._sensor_rows = as_index([list(vibrations).index(name) for name in self.names])
 
     def time_change(self) -> FloatArray:
         change_db = self._rise_db(SHAPES["time"])
@@ -131,7 +132,7 @@ class Sensors:
         found_db *= self._places.can_be_defect
         parts, is_shafts = self._places.is_parts, self._off_harmonic[: len(FAMILY_ORDERS)] < 0.5
         masks = [*parts, *(parts & ~is_shafts), is_shafts, self._places.is_stray & ~is_shafts]
-        highest_db = np.stack([(found_db * mask).max(axis=-1) for mask in masks], axis=-1)
+        highest_db = np.dstack([found_db.compress(e, -1).max(-1, initial=0) for e in masks])
         shares = highest_db / (highest_db.max(axis=-1, keepdims=True) + TINY)
         return np.asarray(highest_db * shares**SHARPNESS).reshape(len(self.names), -1)
 
@@ -140,7 +141,7 @@ class Sensors:
         harmonics, slow = self._places.shaft, self._places.slow
         shaft_db = widened(self._now_db, 2)[:, harmonics]
         usual_db = _usual_db(self._usual.envelopes)[self._signal_rows, 0][:, harmonics]
-        kurtoses = np.array([self._measured.signals[row].kurtosis for row in self._signal_rows])
+        kurtoses = np.array([each.kurtosis for each in self._own])
         return np.column_stack(
             [
                 self._level_db("impacts"),
@@ -148,10 +149,10 @@ class Sensors:
                 self._level_db("line_peak"),
                 self._rise_db("line_peak"),
                 decibels(kurtoses / NOISE_KURTOSIS),
-                shaft_db.mean(axis=1),
-                (shaft_db - usual_db).mean(axis=1),
-                self._now_db[:, slow].mean(axis=1),
-                self._pooled_db[:, slow].mean(axis=1),
+                row_means(shaft_db),
+                row_means(shaft_db - usual_db),
+                row_means(self._now_db[:, slow]),
+                row_means(self._pooled_db[:, slow]),
             ]
         )
 
@@ -168,7 +169,7 @@ class Sensors:
         upper_db = np.sort(rises_db[..., 1:])
         shaft_db = np.column_stack([row_medians(self._rise_db(name)) for name in SHAFT])
         measured, usual = self._measured, self._usual
-        rates_hz = np.array([measured.signals[e].spec.sample_rate_hz for e in self._signal_rows])
+        rates_hz = np.array([each.spec.sample_rate_hz for each in self._own])
         baseline = [usual.windows**-0.5, usual.slack - 1, bool(self._orders)]
         turns = self._ratio * measured.shaft_hz * measured.duration_s
         return np.column_stack(
@@ -178,7 +179,7 @@ class Sensors:
                 upper_db[..., -1] - upper_db[..., 0],
                 *(self._rise_db(name) for name in IMPACTS[1:]),
                 shaft_db,
-                shaft_db - rises_db[:, 0].mean(axis=1, keepdims=True),
+                shaft_db - row_means(rises_db[:, :1]),
                 np.full(len(self.names), math.log(turns)),
                 np.log(rates_hz * measured.duration_s / 1000),
                 [baseline] * len(self.names),
@@ -233,7 +234,7 @@ class Sensors:
         best = np.arange(len(FAULTS)), levels_db[:, places.combs].sum(axis=-1).argmax(axis=-1)
         combs_db = levels_db[rows, places.combs[best]]
         sidebands_db = widened(levels_db, 1)[rows, places.sidebands[best]]
-        parts_db = np.dstack([combs_db, combs_db.mean(axis=-1), sidebands_db.mean(axis=-1)])
+        parts_db = np.dstack([combs_db, row_means(combs_db), row_means(sidebands_db)])
         parts_db *= bool(self._orders)
         means_db = parts_db[..., len(HARMONICS)]
         any_db = (family_db(levels_db) * places.can_be_defect).max(axis=1)

@@ -56,19 +56,19 @@ def _are_belts(peaks_db: FloatArray) -> Mask:
     """A belt runs round more slowly than the motor, and no machine file gives its length. Its first
     peak could lie anywhere by chance, so one more must show, with half the decibels."""
     found = np.zeros(peaks_db[..., : len(FAMILY_ORDERS)].shape, dtype=bool)
+    first_db = peaks_db[..., _belt_places(1)] + SIBLING_DB
+    by_second, by_third = (np.minimum(first_db, 2 * peaks_db[..., _belt_places(k)]) for k in (2, 3))
     for harmonic in BELT_HARMONICS:
-        own, first, other = _belt_places(harmonic)
-        most_db = np.minimum(peaks_db[..., first] + SIBLING_DB, 2 * peaks_db[..., other])
-        found[..., own] |= peaks_db[..., own] <= most_db
+        own = _belt_places(harmonic)
+        found[..., own] |= peaks_db[..., own] <= (by_third if harmonic == 2 else by_second)
     return found
 
 
 @cache
-def _belt_places(harmonic: int) -> list[slice]:
-    """Of this harmonic for every belt, of their first, and of the lowest other one."""
-    count = int(np.searchsorted(ORDERS, 1))
-    shifts = place_of(ORDERS[0] * np.array([harmonic, 1, 3 if harmonic == 2 else 2]))
-    return [slice(shift, shift + count) for shift in shifts.tolist()]
+def _belt_places(harmonic: int) -> slice:
+    """Of this harmonic for every belt."""
+    shift = int(place_of(ORDERS[0] * harmonic))
+    return slice(shift, shift + int(np.searchsorted(ORDERS, 1)))
 
 
 class PeakSources:

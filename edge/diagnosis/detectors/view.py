@@ -11,6 +11,7 @@ from edge.diagnosis.detectors.findings import Cause, Kind, Sign
 from edge.diagnosis.measure.indicators import ENVELOPES, UNBALANCE, Indicators
 from edge.diagnosis.measure.measurement import Measurement
 from edge.diagnosis.measure.signal_levels import SignalLevels
+from edge.features.arrays import as_index
 from edge.machine.component import Component
 from edge.window import FloatArray
 
@@ -31,8 +32,8 @@ class View:
         self.in_the_current = _in_the_current(recent, reference)
         if self.in_the_current and self.vibrations:
             self.signals = {name: self.signals[name] for name in self.vibrations}
-        self._signal_rows = _as_index(list(self.signals.values()))
-        self._vibration_rows = _as_index(list(self.vibrations.values()))
+        self._signal_rows = as_index(list(self.signals.values()))
+        self._vibration_rows = as_index(list(self.vibrations.values()))
         self._rises_db: Indicators = {}
 
     @property
@@ -112,12 +113,6 @@ def _in_the_current(recent: Sequence[Measurement], usual: Reference | None) -> C
 
 def _rows_by_name(signals: Sequence[SignalLevels], component: Component) -> dict[str, int]:
     return {s.spec.name: row for row, s in enumerate(signals) if s.spec.name in component.signals}
-
-
-def _as_index(rows: list[int]) -> slice | list[int]:
-    """A slice spares a copy, and most components have signals that follow each other."""
-    is_unbroken = rows and rows[-1] - rows[0] + 1 == len(rows)
-    return slice(rows[0], rows[-1] + 1) if is_unbroken else rows
 
 
 @lru_cache(maxsize=32)  # several detectors and components ask for the same
