@@ -37,6 +37,8 @@ _OTHER_QUANTITY = re.compile(
     r"([cmμu]?m|in|inch|ft|deg|°|rad)[/_]s|ips|dps|mm|μm|um|mils?|k?pa|bar|n|newtons?|nm|db|rpm|hz"
     r"|°[cf]|deg[cf]|[fk]|[μu]t|gauss|hpa|mbar"
 )
+# As Chinese and Japanese keyboards type them.
+WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _NO_UNIT = ("", "none", "-", "eu", "unknown")
 # As USB accelerometers state it: a format, a serial number, two sensitivities and a date.
 # ALSA keeps 31 characters of a name, which can cut the date in half.
@@ -89,6 +91,7 @@ def kind_and_unit(unit: str | None) -> tuple[str | None, str]:
 
 def unit_in_name(name: str) -> str | None:
     """The unit in a heading such as "X (m/s²)", "X [g]", "X / mV" or "accel_x_g"."""
+    name = name.translate(WIDE_BRACKETS)
     if (match := re.search(r"[(\[]([^()\[\]]+)[)\]]$", name)) and is_unit(match[1]):
         return match[1].strip()
     for match in re.finditer(r"_|\s", name):
@@ -100,11 +103,11 @@ def unit_in_name(name: str) -> str | None:
 
 
 def bracketed_unit(name: str) -> str | None:
-    return unit_in_name(name) if name.endswith((")", "]")) else None
+    return unit_in_name(name) if name.translate(WIDE_BRACKETS).endswith((")", "]")) else None
 
 
 def without_unit(name: str) -> str:
-    return re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", name)
+    return re.sub(r"\s*(\(.*\)|\[\D.*\])$", "", name.translate(WIDE_BRACKETS))
 
 
 def conversion(unit: str | None, signal: "SignalSpec") -> float | None:

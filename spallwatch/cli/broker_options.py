@@ -27,6 +27,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "password_file": (Path, "A file that holds that user's password on one line."),
     "topic_prefix": (str, "The part of the JSON topics that comes before the agent's id."),
 }
+_VALUES = {str: "TEXT", int: "N", Path: "FILE"}  # as the help names them
 
 
 def with_broker_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,7 +43,9 @@ def with_broker_options(command: Callable[..., None]) -> Callable[..., None]:
             key,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[kind | None, typer.Option(help=meaning)],
+            annotation=Annotated[
+                kind | None, typer.Option(metavar=_VALUES.get(kind), help=meaning)
+            ],
         )
         for key, (kind, meaning) in _OPTIONS.items()
     ]

@@ -18,7 +18,9 @@ def check(
             metavar="HZ", help="Test the sampling with a sine wave of this frequency on the input."
         ),
     ] = None,
-    windows: Annotated[int, typer.Option(min=1, max=120, help="How many windows to measure.")] = 5,
+    windows: Annotated[
+        int, typer.Option(metavar="N", min=1, max=120, help="How many windows to measure.")
+    ] = 5,
 ) -> None:
     """Test the config, the sensors and the connection to the broker. The agent may be running."""
     if tone is not None and not 0 < tone < math.inf:

@@ -14,11 +14,13 @@ from trainer.demo.motor import run_demo
 
 def demo(
     seconds: Annotated[
-        float, typer.Option(min=1, help="How many seconds the bearing takes to fail.")
+        float, typer.Option(metavar="N", min=1, help="How many seconds the bearing takes to fail.")
     ] = 24,
     keep: Annotated[
         Path | None,
-        typer.Option(help="Keep the recordings, model, report and config in this new folder."),
+        typer.Option(
+            metavar="DIR", help="Keep the recordings, model, report and config in this new folder."
+        ),
     ] = None,
     fleet: Annotated[
         bool, typer.Option("--fleet", help="Serve the fleet page with a few motors, until Ctrl-C.")

@@ -38,17 +38,20 @@ def fleet(
     notify_file: Annotated[
         Path | None,
         typer.Option(
-            help="A file that says where to send notifications, with one Apprise URL on each line."
+            metavar="FILE",
+            help="A file that says where to send notifications, with one Apprise URL on each line.",
         ),
     ] = None,
     web_password_file: Annotated[
-        Path | None, typer.Option(help="A file that holds the page's password on one line.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A file that holds the page's password on one line."),
     ] = None,
     web_cert_file: Annotated[
-        Path | None, typer.Option(help="A certificate, to serve the page over https.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A certificate, to serve the page over https."),
     ] = None,
     web_key_file: Annotated[
-        Path | None, typer.Option(help="The private key of that certificate.")
+        Path | None, typer.Option(metavar="FILE", help="The private key of that certificate.")
     ] = None,
     proxy: Annotated[
         str | None,
@@ -59,6 +62,7 @@ def fleet(
     backup: Annotated[
         Path | None,
         typer.Option(
+            metavar="FILE",
             dir_okay=False,
             help="Copy the database to this file, and exit. The fleet service may be running.",
         ),

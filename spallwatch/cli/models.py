@@ -19,16 +19,22 @@ PresetOption = Annotated[
     Preset, typer.Option(help="The training settings. `paper` follows the two papers exactly.")
 ]
 SettingsOption = Annotated[
-    Path | None, typer.Option("--settings", help="A YAML file with changes to the preset.")
+    Path | None,
+    typer.Option("--settings", metavar="FILE", help="A YAML file with changes to the preset."),
 ]
 SeedOption = Annotated[
     int,
-    typer.Option(min=0, max=2**32 - 1, help="The random seed. The same seed gives the same model."),
+    typer.Option(
+        metavar="N",
+        min=0,
+        max=2**32 - 1,
+        help="The random seed. The same seed gives the same model.",
+    ),
 ]
 
 
 def train(
-    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
     paths: Annotated[list[Path] | None, INPUTS] = None,
     preset: PresetOption = "default",
     settings_file: SettingsOption = None,
@@ -40,6 +46,7 @@ def train(
     simulated: Annotated[
         int | None,
         typer.Option(
+            metavar="N",
             min=0,
             max=20_000,
             help="How many simulated machines to add to a fleet model. The default is 900.",
@@ -56,18 +63,23 @@ def evaluate(
     split: Annotated[
         str | None,
         typer.Option(
+            metavar="HOW",
             help="How to choose the test recordings: by `windows`, by `time`, or by a column of "
-            "the manifest. The default is the strictest split that the recordings allow."
+            "the manifest. The default is the strictest split that the recordings allow.",
         ),
     ] = None,
     folds: Annotated[
         int | None,
-        typer.Option(min=2, help="With --split windows, test this many parts, one after another."),
+        typer.Option(
+            metavar="N",
+            min=2,
+            help="With --split windows, test this many parts, one after another.",
+        ),
     ] = None,
     preset: PresetOption = "default",
     settings_file: SettingsOption = None,
     seed: SeedOption = 0,
-    report: Annotated[Path, typer.Option(help="The report to write.")] = Path(
+    report: Annotated[Path, typer.Option(metavar="FILE.html", help="The report to write.")] = Path(
         "evaluation.report.html"
     ),
     as_json: AsJson = False,

@@ -43,9 +43,12 @@ def send(
     note: Annotated[
         str, typer.Option(metavar="TEXT", help="Say why. It is published with the event.")
     ] = "",
-    sender: Annotated[str | None, typer.Option(help="Your name. The default is USER@HOST.")] = None,
+    sender: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Your name. The default is USER@HOST.")
+    ] = None,
     minutes: Annotated[
-        float | None, typer.Option(help="For `maintenance`: how long the pause lasts. 0 ends it.")
+        float | None,
+        typer.Option(metavar="N", help="For `maintenance`: how long the pause lasts. 0 ends it."),
     ] = None,
     bearing: Annotated[
         str | None,
@@ -54,7 +57,8 @@ def send(
     component: Annotated[
         str | None,
         typer.Option(
-            help="For `acknowledge`, `accept` and `reset`: apply it only to this bearing or shaft."
+            metavar="NAME",
+            help="For `acknowledge`, `accept` and `reset`: apply it only to this bearing or shaft.",
         ),
     ] = None,
     out: Annotated[
@@ -68,13 +72,15 @@ def send(
     last: Annotated[
         int | None,
         typer.Option(
-            help="For `fetch`: how many of the newest recordings to get. The default is 20."
+            metavar="N",
+            help="For `fetch`: how many of the newest recordings to get. The default is 20.",
         ),
     ] = None,
     kept_for: Annotated[
         str | None,
         typer.Option(
-            help="For `fetch`: get only those kept for this reason, such as sample or alarm."
+            metavar="REASON",
+            help="For `fetch`: get only those kept for this reason, such as sample or alarm.",
         ),
     ] = None,
     fresh_s: Annotated[
@@ -85,15 +91,17 @@ def send(
         ),
     ] = None,
     condition: Annotated[
-        str | None, typer.Option(help="For `fetch`: label the recordings, as `record` does.")
+        str | None,
+        typer.Option(metavar="NAME", help="For `fetch`: label the recordings, as `record` does."),
     ] = None,
     severity: Annotated[
-        float | None, typer.Option(help="For `fetch`: the size of the damage.")
+        float | None, typer.Option(metavar="SIZE", help="For `fetch`: the size of the damage.")
     ] = None,
     timeout: Annotated[
-        float, typer.Option(min=0, help="How many seconds to wait for each answer.")
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="How many seconds to wait for each answer."),
     ] = 30,
-    config: Annotated[Path | None, typer.Option(help=CONFIG_HELP)] = None,
+    config: Annotated[Path | None, typer.Option(metavar="CONFIG", help=CONFIG_HELP)] = None,
 ) -> None:
     """Send a command to an agent over MQTT, and wait for the result."""
     if not _NAME.fullmatch(name):

@@ -18,7 +18,10 @@ def simulate(
     machines: Annotated[
         int | None,
         typer.Option(
-            min=1, max=100_000, help="Simulate this many random machines, in place of the test rig."
+            metavar="N",
+            min=1,
+            max=100_000,
+            help="Simulate this many random machines, in place of the test rig.",
         ),
     ] = None,
     technology: Annotated[
@@ -26,14 +29,16 @@ def simulate(
         typer.Option(help="What the rig's bearings are made of.", show_default="metallic"),
     ] = None,
     seed: Annotated[
-        int, typer.Option(min=0, help="Each seed gives different bearings or machines.")
+        int,
+        typer.Option(metavar="N", min=0, help="Each seed gives different bearings or machines."),
     ] = 0,
     seconds: Annotated[
-        int, typer.Option(min=1, max=600, help="The length of each recording.")
+        int, typer.Option(metavar="N", min=1, max=600, help="The length of each recording.")
     ] = 10,
     bearings: Annotated[
         int | None,
         typer.Option(
+            metavar="N",
             min=1,
             help="How many of the rig's bearings have each defect. Twice as many are healthy.",
             show_default="3",

@@ -45,7 +45,7 @@ def watch(
     context: typer.Context,
     config: Annotated[Path | None, typer.Argument(help=CONFIG_HELP)] = None,
     seconds: Annotated[
-        float | None, typer.Option(min=0, help="Stop after this many seconds.")
+        float | None, typer.Option(metavar="N", min=0, help="Stop after this many seconds.")
     ] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a line of JSON for each agent, and stop.")

@@ -57,6 +57,9 @@ FORMS = {
     "time last": each_row(lambda row: ",".join(row.split(",")[1:] + row.split(",")[:1])),
     "milliseconds": HEADER.replace("time", "Time (ms)")
     + "".join(f"{n / 2},{x},{y}\n" for n, (x, y) in enumerate(SAMPLES)),
+    "full-width brackets": "时间\uff08ms\uff09,x\uff08g\uff09,y\uff3bm/s²\uff3d\n"
+    + "".join(f"{n / 2},{x},{y}\n" for n, (x, y) in enumerate(SAMPLES)),
+    "full-width units row": "time,x,y\n\uff08s\uff09,\uff08g\uff09,\uff08m/s²\uff09\n" + BODY,
     "ISO times": HEADER + each_row(lambda row: "2026-03-04T07:43:0" + row, BODY),
     "local times": HEADER + each_row(lambda row: "03/04/2026 7:43:0" + row, BODY),
     "Unix times": HEADER + each_row(lambda row: "177261018" + row, BODY),

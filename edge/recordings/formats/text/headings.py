@@ -11,7 +11,13 @@ from edge.errors import InputError
 from edge.recordings.cells import is_number, parse_number
 from edge.recordings.formats.clock import SECONDS_IN
 from edge.recordings.formats.text.layout import Layout
-from edge.recordings.units import bracketed_unit, is_other_quantity, is_unit, unit_in_name
+from edge.recordings.units import (
+    WIDE_BRACKETS,
+    bracketed_unit,
+    is_other_quantity,
+    is_unit,
+    unit_in_name,
+)
 
 _NUMBER_SETTING = re.compile(r"(\D+?)[\s:=]+(\d[\d.,']*(?:[eE][-+]?\d+)?)\s*(\D*)")
 # A number ends a setting, unless its unit follows.
@@ -121,13 +127,17 @@ def find_headings(path: Path, layout: Layout, beside: list[list[str]]) -> Headin
     failed = [n for n in layout.empty if names[n] and not is_number((rows[-1] + blank)[n])]
     is_headed = "unit" in "".join(names).lower()
     names, units = names[: len(blank)], units[: len(blank)]
-    own = [u.strip("()[]- ") or unit_in_name(n) or "" for u, n in zip(units, names, strict=True)]
+    own = [_bare(u).strip("- ") or unit_in_name(n) or "" for u, n in zip(units, names, strict=True)]
     for n, (unit, *others) in enumerate(map(set, zip(*beside, strict=False))):
         # A column of one unit speaks for the one before it, or for all if it is headed so.
         if not others and is_unit(unit) and (is_headed or unit.lower() not in ("a", "n")):
             first = 0 if is_headed else max(n - 1, 0)
             own[first:n] = (each or unit for each in own[first:n])
     return Headings(names, own, [n for n in failed if not _NOTES.search(names[n])])
+
+
+def _bare(unit: str) -> str:
+    return unit.translate(WIDE_BRACKETS).strip("()[] ")
 
 
 def _has_signal_unit(heading: str) -> bool:
@@ -145,5 +155,5 @@ def _are_units(row: list[str], layout: Layout, has_row_above: bool) -> bool:
     """Whether the cells over the samples are units. The first may say what the row is."""
     cells = [c for n, c in enumerate(row[: layout.width]) if c.strip("-") and n not in layout.empty]
     cells = cells[bool(_UNITS_LABEL.fullmatch("".join(cells[:1]))) :]
-    known = sum(is_unit(cell) or cell.strip("()[]").lower() in SECONDS_IN for cell in cells)
+    known = sum(is_unit(cell) or _bare(cell).lower() in SECONDS_IN for cell in cells)
     return 0 < known == len(cells) or (has_row_above and 2 * known > len(cells))
