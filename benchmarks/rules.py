@@ -19,7 +19,6 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.tables import data_folder, print_table
-from edge.batch import judge_rows
 from edge.diagnosis import detectors, monitor
 from edge.diagnosis.baseline.learning import Learner
 from edge.diagnosis.detectors.bursts import Bursts
@@ -250,7 +249,7 @@ def bearing_warnings_in_a_round(folder):
     rows = read_manifest(folder / "day-one.csv")
     healthy, shorted = ([r for r in rows if r.columns["shorted_percent"] == p] for p in ("", "40"))
     dated = [replace(row, time_ms=n * MONTH_MS) for n, row in enumerate([*healthy, *shorted])]
-    return sum(bool(outcome.assessment.worst.level) for _, outcome in judge_rows(dated, model))
+    return sum(bool(outcome.assessment.worst.level) for _, outcome in rigs.judge_rows(dated, model))
 
 
 def not_healthy_at_first(folder):

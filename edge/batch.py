@@ -100,10 +100,6 @@ def learn_baseline(
     return monitor.baseline
 
 
-def judge_rows(rows: Sequence[Row], basis: Model | Basis) -> Iterator[tuple[int, Outcome]]:
-    return diagnose_rows(rows, Basis.of(basis), lambda _, outcome: outcome)
-
-
 def diagnose_rows(
     rows: Sequence[Row], basis: Basis, result_of: Callable[[Row, Outcome], Result]
 ) -> Iterator[tuple[int, Result]]:

@@ -1,10 +1,10 @@
 """Real rigs, assessed as `diagnose machine.yaml` does."""
 
-from edge.batch import Basis, judge_rows
+from edge.batch import Basis
 from edge.diagnosis.baseline.baseline import Baseline
 from edge.messages.flatten import health_of
 from edge.recordings.manifest import read_manifest
-from harness.rigs import machine_of
+from harness.rigs import judge_rows, machine_of
 
 
 def with_no_baseline(folder):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
-from edge.batch import Basis, judge_rows, learn_baseline
+from edge.batch import Basis, diagnose_rows, learn_baseline
 from edge.diagnosis.states import State
 from edge.machine import Machine
 from edge.messages.flatten import health_of
@@ -57,6 +57,11 @@ def starter_for(machine):
 
 def basis_of(machine, healthy):
     return Basis(machine, model_of(machine, healthy).baseline, starter_for(machine))
+
+
+def judge_rows(rows, basis):
+    """Each row's index and its whole Outcome. `basis` may also be a model."""
+    return diagnose_rows(rows, Basis.of(basis), lambda _, outcome: outcome)
 
 
 def verdicts(machine, healthy, rows):

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from edge.batch import judge_rows
 from edge.recordings.manifest import read_manifest
-from harness.rigs import machine_of, model_of
+from harness.rigs import judge_rows, machine_of, model_of
 
 MONTH_MS = 30 * 86_400_000
 

@@ -31,8 +31,9 @@ class VerdictCounts:
     def in_words(self) -> str:
         return (
             f"Through the whole verdict, {self.found} of {self.damaged} damaged recordings are "
-            f"found, {self.named} with the right part and {self.wrong_part} with a wrong one; "
-            f"{self.false_alarms} of {self.sound} healthy ones are in warning or alarm."
+            f"found, {self.named} with the right part and {self.wrong_part} with a wrong one. "
+            f"It calls {self.called_healthy} of them healthy, and {self.false_alarms} of "
+            f"{self.sound} healthy ones are in warning or alarm."
         )
 
 
