@@ -22,7 +22,8 @@ from trainer.config import PRESETS, Augmentation, TrainingSettings
 from trainer.data.examples import load_examples
 from trainer.data.splits import make_folds
 from trainer.evaluation.comparisons import compare
-from trainer.evaluation.evaluation import GradeScores, Scores, evaluate_folds
+from trainer.evaluation.evaluation import Evaluation, GradeScores, Scores
+from trainer.fitting import fit
 from trainer.networks import grader
 from trainer.networks.export import fit_scaling
 from trainer.simulator import Technology
@@ -52,7 +53,7 @@ class Work:
 
 
 def networks(folds, machine, settings, seed, *, compared=False):
-    result = evaluate_folds("", folds, settings, seed)
+    result = Evaluation("", folds, [fit(each.training, settings, seed) for each in folds])
     figures = {
         "type": result.scores.accuracy,
         "f1": result.scores.macro_f1,
