@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.tables import data_folder, print_table, run_parts
+from edge.errors import SpallwatchError
 from edge.features.domains import feature_blocks
 from edge.machine import Machine
 from edge.recordings.manifest import read_manifest
@@ -128,9 +129,13 @@ def measure(cases):
         for (work, settings, method), (machine, examples) in zip(cases, loaded, strict=True)
         for seed in SEEDS
     ]
-    results = (job.result() for job in jobs)
-    for _ in cases:
-        runs = [next(results) for _ in SEEDS]
+    for first in range(0, len(jobs), len(SEEDS)):
+        runs = []
+        for seed, job in zip(SEEDS, jobs[first:], strict=False):
+            try:
+                runs.append(job.result())
+            except SpallwatchError as error:  # `train` would give no model either
+                print(f"The next row leaves out seed {seed}: {error}")
         yield {name: mean(float(run[name]) for run in runs) for name in runs[0]}
 
 
