@@ -100,7 +100,7 @@ def grader_alone(folds, machine, settings, seed):
             "",
             scaling(known.features),
             np.nan_to_num(known.grades, nan=-np.inf),
-            grader.grader_columns(machine, settings),
+            grader.grader_columns(known, settings),
             settings,
             np.random.default_rng(seed),
         )
