@@ -96,6 +96,20 @@ def samples_of(rows: Rows) -> tuple[Rows, Rows]:
     return rows[:LABEL_ROWS], rows[:: len(rows) // LABEL_ROWS + 1]
 
 
+class SpreadRows:
+    """Rows that are spread evenly over all that were added, and never many more than are needed."""
+
+    def __init__(self) -> None:
+        self.rows: list[str] = []
+        self._seen, self._step = 0, 1
+
+    def add(self, rows: list[str]) -> None:
+        self.rows += rows[-self._seen % self._step :: self._step]
+        self._seen += len(rows)
+        while len(self.rows) > 2 * LABEL_ROWS:
+            self.rows, self._step = self.rows[::2], 2 * self._step
+
+
 def check_labels(
     place: Path | str, heading: str, run: Sequence[str], spread: Sequence[str], *, is_text: bool
 ) -> None:

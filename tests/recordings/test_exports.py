@@ -15,6 +15,7 @@ from edge.commissioning.draft import draft, survey
 from edge.errors import InputError
 from edge.features.quality import find_flaws
 from edge.machine import Machine
+from edge.recordings.sense import LABEL_ROWS, SpreadRows
 from edge.recordings.summary import summarise
 from edge.window import DeviceStatus
 from harness.motor import MACHINE, OUTER, windows
@@ -239,6 +240,14 @@ def test_a_second_series_under_the_first_is_refused(save):
         summarise(save("X", [*NOISE[:2000], "Y", *NOISE[2000:]]))
     for row in ("X", "ERR"):  # a logger that restarts, and a failed reading
         assert summarise(save("X", [*NOISE[:2000], row, *NOISE[2000:]])).channels[0].samples == 4000
+
+
+@pytest.mark.parametrize("block", [1, 127, 50_000])
+def test_the_rows_kept_to_find_a_second_sensor_are_few_and_evenly_spread(block):
+    rows, spread = list(range(20 * LABEL_ROWS)), SpreadRows()
+    for first in range(0, len(rows), block):
+        spread.add(rows[first : first + block])
+    assert spread.rows == rows[::16]
 
 
 @pytest.mark.parametrize("read", [summarise, read_all])

@@ -33,6 +33,7 @@ from edge.recordings.sense import (
     LEAST_ROWS,
     MOST_SOURCES,
     ONE_TO_A_COLUMN,
+    SpreadRows,
     check_labels,
     check_turns,
     samples_of,
@@ -235,14 +236,14 @@ def _pieces(
         sample = [text[text.rfind("\n", 0, at) + 1 : text.find("\n", at)] for at in places]
         yield piece, count, sample, _rows_of_words(text, piece, layout), block.is_last
 
-    first_row, sampled = len(layout.titles) + 1, []
+    first_row, sampled = len(layout.titles) + 1, SpreadRows()
     words: dict[int, str] = {}
     parsed = spread(parse, _blocks(path), path.stat().st_size // BYTES_PER_WORKER)
     for piece, count, sample, own_words, is_last in parsed:
-        sampled += sample
+        sampled.add(sample)
         words |= {first_row + row: line for row, line in own_words.items()}
         if is_last:
-            check_sources(sampled)
+            check_sources(sampled.rows)
             _check_no_series_follows(path, layout, words, first_row + count)
         assert piece.rows is not None
         yield replace(piece, rows=first_row + piece.rows)
