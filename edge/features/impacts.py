@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from edge.features.arrays import row_means
 from edge.features.floor import TINY, decibels, local_floor
 from edge.features.signal import ENVELOPE_LOWEST, Signal, unit_phasors
 from edge.window import FloatArray
@@ -101,5 +102,5 @@ def _waveforms(shared: Lines, rates: FloatArray) -> FloatArray:
     blocks = unit_phasors(np.outer(np.arange(shared.shape[1]) * BLOCK_LINES, lags))
     around = (shared @ within * blocks).real.sum(axis=1, dtype=np.float64)
     around = around.reshape(len(shared), len(rates), len(LAGS))
-    powers = np.square(around).sum(axis=-1, keepdims=True) / len(LAGS)
+    powers = row_means(np.square(around))[..., None]
     return np.asarray(around / (np.sqrt(powers) + TINY))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.features.arrays import row_dots
+from edge.features.arrays import row_dots, row_means
 from edge.features.demodulation import LOWEST_CARRIER_HZ, envelopes
 from edge.features.floor import TINY, block_floors, decibels
 from edge.features.signal import BAND_FRACTION, SignalGroup, amplitude_spectrum, computed_once
@@ -41,7 +41,7 @@ def _densities_db(power: FloatArray, step_hz: float) -> FloatArray:
     parts = 4 if bands.shape[-1] >= 64 else 1
     width = bands.shape[-1] // parts
     floors = block_floors(bands[..., : width * parts], width)
-    return np.asarray(decibels(floors / (2 * HANN_BANDWIDTH * step_hz)).sum(axis=-1) / parts)
+    return row_means(decibels(floors / (2 * HANN_BANDWIDTH * step_hz)))
 
 
 @computed_once
