@@ -95,12 +95,11 @@ class Sensors:
         self._measured, self._usual = measured, usual
         self._ratio, self._orders = bearing.as_measured(measured.ratios)
         self._places = _places_of(self._ratio, tuple(self._orders.get(e, 0) for e in FAULTS))
-        names = [each.spec.name for each in measured.signals]
-        vibrations = {each.spec.name: each for each in measured.signals_of("vibration")}
-        self.names = [name for name in vibrations if name in bearing.signals]
-        self._own = [vibrations[name] for name in self.names]
-        self._signal_rows = as_index([names.index(name) for name in self.names])
-        self._sensor_rows = as_index([list(vibrations).index(name) for name in self.names])
+        signals, vibrations = measured.rows_of(bearing), measured.rows_of(bearing, "vibration")
+        self.names = list(vibrations)
+        self._own = [measured.signals[signals[name]] for name in self.names]
+        self._signal_rows = as_index([signals[name] for name in self.names])
+        self._sensor_rows = as_index(list(vibrations.values()))
 
     def time_change(self) -> FloatArray:
         change_db = self._rise_db(SHAPES["time"])

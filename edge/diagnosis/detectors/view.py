@@ -10,7 +10,6 @@ from edge.diagnosis.baseline.reference import MARGIN_DB, REFINING_DB, Reference
 from edge.diagnosis.detectors.findings import Cause, Kind, Sign
 from edge.diagnosis.measure.indicators import ENVELOPES, UNBALANCE, Indicators
 from edge.diagnosis.measure.measurement import Measurement
-from edge.diagnosis.measure.signal_levels import SignalLevels
 from edge.features.arrays import as_index
 from edge.machine.component import Component
 from edge.window import FloatArray
@@ -27,8 +26,8 @@ class View:
     ) -> None:
         self.component, self.recent, self.reference = component, tuple(recent), reference
         self.latest = latest = recent[-1]
-        self.signals = _rows_by_name(latest.signals, component)
-        self.vibrations = _rows_by_name(latest.signals_of("vibration"), component)
+        self.signals = latest.rows_of(component)
+        self.vibrations = latest.rows_of(component, "vibration")
         self.in_the_current = _in_the_current(recent, reference)
         if self.in_the_current and self.vibrations:
             self.signals = {name: self.signals[name] for name in self.vibrations}
@@ -109,10 +108,6 @@ def _in_the_current(recent: Sequence[Measurement], usual: Reference | None) -> C
     limit_db = max(usual.levels_db[UNBALANCE].item() + MARGIN_DB, UNBALANCED_DB)
     is_unbalanced = any(each.indicators.get(UNBALANCE, limit_db) > limit_db for each in recent)
     return Cause.WINDING if is_unbalanced else None
-
-
-def _rows_by_name(signals: Sequence[SignalLevels], component: Component) -> dict[str, int]:
-    return {s.spec.name: row for row, s in enumerate(signals) if s.spec.name in component.signals}
 
 
 @lru_cache(maxsize=32)  # several detectors and components ask for the same

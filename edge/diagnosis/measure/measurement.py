@@ -116,6 +116,11 @@ class Measurement:
     def signals_of(self, kind: SignalKind) -> list[SignalLevels]:
         return [each for each in self.signals if each.spec.kind == kind]
 
+    def rows_of(self, component: Component, kind: SignalKind | None = None) -> dict[str, int]:
+        """Each of the component's signals has a row among all signals, or those of one kind."""
+        names = (each.spec.name for each in (self.signals_of(kind) if kind else self.signals))
+        return {name: row for row, name in enumerate(names) if name in component.signals}
+
 
 def measure(
     window: Window,
