@@ -7,6 +7,7 @@ from functools import partial
 from multiprocessing import Pool
 from statistics import median
 
+from benchmarks.rules import without
 from benchmarks.tables import data_folder, print_table, run_parts
 from edge.diagnosis.states import State
 from harness import real_machines as cases
@@ -77,6 +78,9 @@ def gearboxes() -> None:
     seeds = {"tooth": GEARBOXES, "mesh": GEARBOXES[:30], "inner_race": GEARBOXES[:30]}
     seeds |= {"outer_race": GEARBOXES[30:45], "ball": GEARBOXES[45:60]}
     print_table(titles, (cells(*each) for each in seeds.items()))
+    with without("rule bearing_explains"):
+        rows = [cells(kind, seeds[kind]) for kind in ("inner_race", "outer_race", "ball")]
+    print_table(["Without `bearing_explains`", *titles[1:]], rows)
 
 
 if __name__ == "__main__":
