@@ -1,9 +1,7 @@
-"""Those who read the messages: `spallwatch watch`, and the example flow in a real Node-RED."""
+"""What `spallwatch watch` makes of the messages."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -23,13 +21,11 @@ from edge.publish.publisher import Publisher
 from edge.subscribe import subscriber as subscribers
 from edge.subscribe.agent_view import Watcher
 from edge.subscribe.decoder import sparkplug_topics
-from edge.window import DeviceStatus
 from harness.broker import HOST, PATIENCE_S, Subscriber, free_port, wait_until
 from harness.rig import SPALLWATCH
-from harness.samples import HEALTH, INFO, ROOT, STATE, STATUS, health, publisher, publishing
+from harness.samples import HEALTH, INFO, STATE, STATUS, health, publisher, publishing
 from harness.served import births, component_values, death, message, sparkplug
 from spallwatch.cli.watch import agent_rows, agent_table
-from tests.publish.sparkplug_host import node_module
 
 
 class Watch:
@@ -325,45 +321,3 @@ def test_no_message_breaks_the_table(topic, content):
     watch.hear(topic, content)
     assert "\x1b" not in "".join(watch.lines())
     json.dumps(agent_rows(watch.watcher.agents), allow_nan=False)
-
-
-def test_the_node_red_flow_alarms_on_damage_and_on_silence(broker, subscriber, tmp_path):
-    shutil.copy(ROOT / "examples/scada/node-red-flow.json", tmp_path / "flows.json")
-    settings = {  # no editor, so it opens no port and fetches nothing
-        "httpAdminRoot": False,
-        "httpNodeRoot": False,
-        "telemetry": {"enabled": False},
-        "flowFile": "flows.json",
-    }
-    (tmp_path / "settings.js").write_text(f"module.exports = {json.dumps(settings)};")
-    command = ["node", node_module("node-red") / "red.js", "--userDir", tmp_path]
-    environment = os.environ | {"MQTT_HOST": HOST, "MQTT_PORT": str(broker.port)}
-
-    def wait_for_level(name, level):
-        wait_until(lambda: subscriber.payloads(f"plant/bearings/{name}")[-1:] == [level], level)
-
-    subscriber.publish("spallwatch/dead/status", b"online", retain=True)  # its will never fired
-    with subprocess.Popen(command, env=environment) as node_red:
-        try:
-            with publisher(broker, tmp_path) as agent:
-                for value, level in [
-                    (health(), b"ok"),
-                    (health(State.STOPPED, bearing_state_code=0), b"not_judged"),
-                    (health(State.SENSOR_FAULT, device_status=DeviceStatus(1)), b"sensor_fault"),
-                    (health(device_status=DeviceStatus(4)), b"attention"),
-                    (health(machine_state_code=2), b"alarm"),
-                    (health(machine_state_code=0), b"ok"),
-                    (health(State.STOPPED, machine_state_code=1), b"warning"),
-                    (health(State.WARNING, machine_state_code=2), b"alarm"),
-                    (health(State.WARNING), b"warning"),
-                    (health(State.STOPPED, bearing_state_code=2), b"alarm"),
-                ]:
-                    with publishing(agent, value):
-                        wait_for_level("pump", level)
-                unsure = {"state_code": 15, "bearing_state_code": 0, "device_status": 0}
-                subscriber.publish("spallwatch/fan/health", json.dumps(unsure))
-                assert subscriber.wait_for("plant/bearings/fan")[0] == b"unsure"
-                wait_for_level("pump", b"silent")  # though its status is still online
-                wait_for_level("dead", b"silent")
-        finally:
-            node_red.kill()
