@@ -4,7 +4,6 @@ An agent's config and state need Linux, so their modules are imported only where
 """
 
 import logging
-import math
 import sqlite3
 import zipfile
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from edge.batch import Basis, judge_recording, learn_baseline
 from edge.diagnosis.baseline.baseline import Baseline
-from edge.diagnosis.measure.measurement import SPEED_STEP
+from edge.diagnosis.measure.measurement import speed_band
 from edge.diagnosis.verdict.memory import Memory
 from edge.errors import InputError, NewerFormat
 from edge.machine import Machine
@@ -118,13 +117,13 @@ def _captures_of(rows: Sequence[Row], basis: Basis) -> list[Capture]:
 
     captures: dict[int, Capture] = {}
     for row in rows:
-        speed = round(math.log(row.rpm, SPEED_STEP)) if row.rpm else 0
+        speed = speed_band(row.rpm) if row.rpm else 0
         if speed not in captures or not row.rpm:
             windows = read_windows(row, basis.machine, keep_short=True)
             while stretch := list(islice(windows, CAPTURE_WINDOWS)):
                 outcome = judge_recording(stretch, basis)
                 if is_like_the_baseline(outcome.assessment) and outcome.assessment.rpm:
-                    speed = speed or round(math.log(outcome.assessment.rpm, SPEED_STEP))
+                    speed = speed or speed_band(outcome.assessment.rpm)
                     capture = captures.setdefault(speed, capture_of(outcome, basis))
                     capture.clock_synced &= row.time_ms is not None
                     break

@@ -71,6 +71,11 @@ def speed_steps(rpm: float, other_rpm: float) -> float:
     return abs(math.log(rpm / other_rpm, SPEED_STEP))
 
 
+def speed_band(rpm: float) -> int:
+    """Numbers the speeds on a fixed scale, in bands one step wide."""
+    return round(math.log(rpm, SPEED_STEP))
+
+
 class SpeedSource(Protocol):
     is_live: bool  # it is measured apart from our signals, so it shows that the motor runs
 

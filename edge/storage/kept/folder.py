@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from edge.diagnosis.measure.measurement import speed_band
 from edge.errors import SpallwatchError
 from edge.files import write_atomically
 from edge.machine import Machine
@@ -41,7 +42,6 @@ SAMPLE = "sample"
 BEFORE = "before_"  # begins the kind of the windows that led up to a warning or alarm
 SPARE_DISK_BYTES = 200e6  # left for the outbox, the baseline and the system
 RISE_WEIGHT = 100
-SPEED_BAND = 1.1
 OUR_COLUMNS = ("file", "rpm", "time", "kept_for")
 _NAME = re.compile(
     r"(\d{8}T\d{6}Z)-(sample|(?:before_)?(?:machine_)?(?:warning|alarm))-(\d+\.\d)rpm(-\d+)?\.npz"
@@ -160,7 +160,7 @@ def _worth(kept: list[Snapshot]) -> dict[Snapshot, float]:
     worth = {}
     previous: dict[tuple[str, int], datetime] = {}
     for each in kept:
-        series = (each.kind, round(math.log(max(each.rpm, 1), SPEED_BAND)))
+        series = (each.kind, speed_band(max(each.rpm, 1)))
         gap_s = (each.time - previous[series]).total_seconds() if series in previous else math.inf
         age_s = (kept[-1].time - each.time).total_seconds()
         worth[each] = (gap_s + 1) / (age_s + 1) * (1 if each.kind == SAMPLE else RISE_WEIGHT)
